@@ -1,4 +1,4 @@
 warpstack_part(base
   USES third_party::fmt Threads::Threads
-  USES_PRIVATELY third_party::toml nlohmann_json::nlohmann_json)
+  USES_PRIVATELY Iconv::Iconv third_party::toml nlohmann_json::nlohmann_json)
 warpstack_compile_quickly(toml_values.cpp)

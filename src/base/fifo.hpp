@@ -30,6 +30,13 @@ class Fifo {
     pop();
   }
 
+  void persist(auto& archive) {
+    const std::size_t items = archive.carry(size());
+    while (size() > items) pop();
+    while (size() < items) push(Item());
+    for (std::size_t n = 0; n < items; ++n) archive((*this)[n]);
+  }
+
  private:
   [[gnu::noinline]] void grow() {
     std::vector<Item> larger(std::max<std::size_t>(8, 2 * capacity_));

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <memory>
@@ -12,6 +13,8 @@ namespace warpstack {
 
 void prefer_huge_pages() {
 #if defined(__GLIBC__) && defined(MADV_HUGEPAGE) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  // Under `ulimit -v`, even untouched pages count.
+  if (rlimit addresses{}; getrlimit(RLIMIT_AS, &addresses) != 0 || addresses.rlim_cur != RLIM_INFINITY) return;
   // Untouched pages take no memory. The padding makes the heap grow by this much at once and keep it.
   constexpr int padding = 128 * mib;
   constexpr int largest_from_heap = 4 * mib;

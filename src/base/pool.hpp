@@ -35,6 +35,8 @@ class Pool {
   Record& operator[](PoolIndex index) { return records_[index]; }
   const Record& operator[](PoolIndex index) const { return records_[index]; }
 
+  void persist(auto& archive) { archive(records_, free_); }
+
  private:
   std::vector<Record> records_;
   std::vector<PoolIndex> free_;

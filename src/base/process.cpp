@@ -1,10 +1,13 @@
 #include "base/process.hpp"
 
+#include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <sstream>
@@ -39,6 +42,18 @@ class MemoryFile {
   int descriptor_;
 };
 
+std::vector<std::string> variables_for(const ProcessPlan& plan) {
+  std::vector<std::string> variables = plan.variables;
+  for (char** entry = environ; plan.inherits_variables && *entry != nullptr; ++entry) {
+    const std::string_view ours = *entry;
+    const auto replaces = [&](const std::string& given) {
+      return given.starts_with(ours.substr(0, ours.find('=') + 1));
+    };
+    if (std::ranges::none_of(plan.variables, replaces)) variables.emplace_back(ours);
+  }
+  return variables;
+}
+
 }  // namespace
 
 std::string environment(const char* name) {
@@ -58,26 +73,61 @@ std::optional<std::filesystem::path> find_executable(const std::string& name) {
   return std::nullopt;
 }
 
+std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::size_t usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
   for (std::size_t n = 0; n < strings.size(); ++n) pointers[n] = const_cast<char*>(strings[n].c_str());
   return pointers;
 }
 
+StartedProcess start_process(const ProcessPlan& plan) {
+  const std::vector<std::string> variables = variables_for(plan);
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  if (!plan.folder.empty()) ::posix_spawn_file_actions_addchdir_np(&actions, plan.folder.c_str());
+  for (const auto& [from, to] :
+       {std::pair{plan.input, STDIN_FILENO}, {plan.output, STDOUT_FILENO}, {plan.errors, STDERR_FILENO}}) {
+    if (from == ProcessPlan::no_input) {
+      ::posix_spawn_file_actions_addopen(&actions, to, "/dev/null", O_RDONLY, 0);
+    } else if (from != to) {
+      ::posix_spawn_file_actions_adddup2(&actions, from, to);
+    }
+  }
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setflags(&attributes, static_cast<short>((plan.blocked ? POSIX_SPAWN_SETSIGMASK : 0) |
+                                                             (plan.leads_group ? POSIX_SPAWN_SETPGROUP : 0)));
+  if (plan.blocked) ::posix_spawnattr_setsigmask(&attributes, &*plan.blocked);
+
+  StartedProcess started;
+  const int error = ::posix_spawnp(&started.id, plan.command.front().c_str(), &actions, &attributes,
+                                   c_strings(plan.command).data(), c_strings(variables).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) started.problem = std::generic_category().message(error);
+  return started;
+}
+
+int shell_status(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
 std::string run_filter(const std::vector<std::string>& command, std::string_view input) {
   const MemoryFile in(input);
   const MemoryFile out;
   const MemoryFile complaints;
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, in.descriptor(), STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, out.descriptor(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, complaints.descriptor(), STDERR_FILENO);
-  pid_t child = 0;
-  const int error = ::posix_spawn(&child, command.front().c_str(), &actions, nullptr, c_strings(command).data(),
-                                  c_strings({}).data());
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw Failure("cannot run {}: {}", command.front(), std::generic_category().message(error));
+  const auto [child, problem] = start_process({.command = command,
+                                               .inherits_variables = false,
+                                               .input = in.descriptor(),
+                                               .output = out.descriptor(),
+                                               .errors = complaints.descriptor()});
+  if (!problem.empty()) throw Failure("cannot run {}: {}", command.front(), problem);
 
   // If the program that we are part of reaps all children, the status is lost and the output has to speak for itself.
   int status = 0;

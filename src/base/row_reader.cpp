@@ -86,6 +86,8 @@ bool RowReader::refill() {
   if (ended_) return false;
   std::string bytes(longest_line, '\0');
   bytes.resize(source_(bytes));
+  idle_bytes_ += bytes.size();
+  if (idle_bytes_ > most_idle_bytes) refuse(fmt::format("{} MiB of text hold no row", most_idle_bytes >> 20));
   text_.erase(0, std::exchange(start_, 0));
   ended_ = bytes.empty();
   if (ended_) text_ += '\n';

@@ -21,6 +21,8 @@ ByteSource open_bytes(const std::filesystem::path& path);
 class RowReader {
  public:
   static constexpr std::size_t longest_line = 65536;
+  /// Of titles, comments and blank lines in one stretch. A small file can decompress to terabytes of them.
+  static constexpr std::size_t most_idle_bytes = 16 << 20;
 
   /// `name` starts every message.
   RowReader(std::string name, ByteSource source);
@@ -30,6 +32,9 @@ class RowReader {
   /// A line's cells, without blanks and quotes around them, and without empty ones at the end. They are separated by
   /// semicolons if there are any, else by commas, else by blanks.
   static std::vector<std::string_view> cells_of(std::string_view line);
+
+  /// Says that the last line was a row of the table.
+  void note_row() { idle_bytes_ = 0; }
 
   [[nodiscard]] const std::string& name() const { return name_; }
   /// Throws `InputError` with the place of the last line.
@@ -52,6 +57,7 @@ class RowReader {
   bool ended_ = false;
   std::string text_;
   std::size_t start_ = 0;
+  std::size_t idle_bytes_ = 0;
   std::uint64_t line_number_ = 0;
 };
 

@@ -14,6 +14,9 @@
 namespace warpstack {
 namespace {
 
+bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"); }
+
+/// It stops early at a byte that no text holds.
 std::string read_at_most(const std::filesystem::path& path, std::size_t most_bytes) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) throw InputError("{}: is a folder, not a file", path.string());
@@ -22,7 +25,9 @@ std::string read_at_most(const std::filesystem::path& path, std::size_t most_byt
   std::array<char, 4096> chunk{};
   while (file) {
     file.read(chunk.data(), chunk.size());
-    bytes.append(chunk.data(), static_cast<std::size_t>(file.gcount()));
+    const std::string_view more(chunk.data(), static_cast<std::size_t>(file.gcount()));
+    bytes += more;
+    if (!is_utf16(bytes) && more.find('\0') != std::string_view::npos) return bytes;
     if (bytes.size() > most_bytes) throw InputError("{}: is longer than {} bytes", path.string(), most_bytes);
   }
   if (!file.eof()) throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
@@ -46,7 +51,7 @@ std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
 }
 
 std::optional<std::string> decode_text(const std::string& bytes) {
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return to_utf8(bytes, "UTF-16");
+  if (is_utf16(bytes)) return to_utf8(bytes, "UTF-16");
   if (bytes.starts_with("\xef\xbb\xbf")) return to_utf8(bytes.substr(3), "UTF-8");
   std::optional<std::string> text = to_utf8(bytes, "UTF-8");
   return text ? text : to_utf8(bytes, "WINDOWS-1252");

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/error.hpp"
+
 namespace warpstack {
 namespace {
 
@@ -47,9 +49,9 @@ std::optional<std::size_t> Workers::Share::take(bool from_front) {
 Workers::Workers(int count) : shares_(count) {
   try {
     for (int worker = 1; worker < count; ++worker) threads_.emplace_back([this, worker] { serve(worker); });
-  } catch (...) {
+  } catch (const std::exception& error) {
     stop();
-    throw;
+    throw Failure("cannot start {} threads: {}", count, error.what());
   }
 }
 

@@ -5,11 +5,12 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/cuda_files.hpp"
 #include "base/error.hpp"
+#include "base/foreground.hpp"
 #include "base/process.hpp"
 #include "base/text_file.hpp"
 #include "base/units.hpp"
-#include "hardware/profile/foreground.hpp"
 #include "hardware/profile/ncu_log.hpp"
 
 namespace warpstack::hardware {
@@ -36,10 +37,8 @@ class ScratchFolder {
 };
 
 std::string usual_ncu() {
-  // The toolkit puts it where the PATH often does not lead.
-  for (const char* name : {"ncu", "/usr/local/cuda/bin/ncu"}) {
-    if (find_executable(name)) return name;
-  }
+  if (find_executable("ncu")) return "ncu";
+  if (const auto found = find_cuda_tool("ncu")) return *found;
   throw InputError("cannot find ncu; install NVIDIA's Nsight Compute, or give its place with --ncu");
 }
 
@@ -56,7 +55,7 @@ std::string run_step(const std::string& ncu, std::vector<std::string> words, con
   constexpr std::size_t most_log_bytes = 1024 * mib;
   // A user's configuration file could change what is measured and how it is printed.
   words.insert(words.begin(), {ncu, "--config-file", "off", "--log-file", log_path});
-  const int status = run_in_foreground(words, std::move(settings));
+  const int status = run_in_foreground({words, std::move(settings)}).status_unless_interrupted();
   std::string log = fs::exists(log_path) ? read_text_file(log_path, most_log_bytes) : "";
   const std::vector<std::string_view> errors = log_messages(log, "ERROR");
   if (status == 0 && errors.empty() && fs::exists(product)) return log;

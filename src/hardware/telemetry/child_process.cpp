@@ -1,7 +1,5 @@
 #include "hardware/telemetry/child_process.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,15 +15,11 @@ namespace warpstack::hardware {
 
 ChildProcess::ChildProcess(const std::vector<std::string>& words) : output_(std::tmpfile()) {
   if (!output_) throw Failure("cannot make a temporary file: {}", std::strerror(errno));
-  const std::vector<char*> arguments = c_strings(words);
-  posix_spawn_file_actions_t streams;
-  posix_spawn_file_actions_init(&streams);
-  posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&streams, fileno(output_.get()), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&streams, fileno(output_.get()), STDERR_FILENO);
-  const int error = posix_spawnp(&id_, arguments.front(), &streams, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&streams);
-  if (error != 0) throw Failure("cannot run {}: {}", words.front(), std::strerror(error));
+  const int out = fileno(output_.get());
+  const auto [id, problem] =
+      start_process({.command = words, .input = ProcessPlan::no_input, .output = out, .errors = out});
+  if (!problem.empty()) throw Failure("cannot run {}: {}", words.front(), problem);
+  id_ = id;
 }
 
 ChildProcess::~ChildProcess() {
@@ -39,7 +33,7 @@ ChildProcess::~ChildProcess() {
 std::optional<int> ChildProcess::wait(std::chrono::milliseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (int status = 0; !status_; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
-    if (waitpid(id_, &status, WNOHANG) != 0) status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    if (waitpid(id_, &status, WNOHANG) != 0) status_ = shell_status(status);
     if (status_ || std::chrono::steady_clock::now() >= deadline) break;
   }
   return status_;

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "hardware/profile/foreground.hpp"
+#include "base/foreground.hpp"
 #include "hardware/telemetry/gpu_sensor.hpp"
 
 namespace warpstack::hardware {
@@ -58,7 +58,7 @@ WatchedCommand watch_power(const std::vector<std::string>& command, unsigned gpu
   });
   blocked.reset();
   try {
-    watched.status = run_in_foreground(command);
+    watched.status = run_in_foreground({command}).status_unless_interrupted();
   } catch (...) {
     ended = true;
     throw;
