@@ -24,11 +24,25 @@ Assembler& Assembler::overlapped() {
   return *this;
 }
 
+Assembler& Assembler::stalling(std::uint8_t cycles) {
+  stall_ = cycles;
+  return *this;
+}
+
+Assembler& Assembler::after(std::uint8_t counters) {
+  also_awaited_ = counters;
+  return *this;
+}
+
 void Assembler::emit(Word word, Latency latency) {
-  ControlBits control{.stall = counter_stall, .yield = true, .wait_mask = 1U << counter};
-  if (std::exchange(overlaps_, false)) control.wait_mask = 0;
+  ControlBits control{.stall = counter_stall, .yield = true, .wait_mask = std::exchange(also_awaited_, 0)};
+  if (!std::exchange(overlaps_, false) && (std::exchange(has_slow_under_way_, false) || !ignores_program_)) {
+    control.wait_mask |= 1U << counter;
+  }
+  has_slow_under_way_ |= latency == Latency::until_written || latency == Latency::until_read;
   if (latency == Latency::arithmetic) control.stall = arithmetic_stall;
   if (latency == Latency::longest_fixed) control.stall = longest_stall;
+  if (stall_ != 0) control.stall = std::exchange(stall_, 0);
   if (latency == Latency::until_written) control.write_counter = counter;
   if (latency == Latency::until_read) control.read_counter = counter;
   word = word.with(generation_->operand.guard, encoded(std::exchange(guard_, always)));
@@ -67,9 +81,12 @@ void Assembler::land(std::size_t from) {
   words_[from] = generation_->moved(words_[from].with(form.low, 0).with(form.high, 0), "BRA", -skipped * word_bytes);
 }
 
+void Assembler::own_address(Register to) {
+  emit(with_result(generation_->templates.return_address, to, {0}), Latency::longest_fixed);
+}
+
 void Assembler::call(Register link, std::size_t target) {
-  // The template gives the address after the call.
-  emit(with_result(generation_->templates.return_address, link, {0}), Latency::longest_fixed);
+  own_address(link);
   const auto skipped = static_cast<std::int64_t>(target) - 1;
   emit(generation_->moved(generation_->templates.call, "CALL.REL", -skipped * word_bytes), Latency::longest_fixed);
 }
@@ -108,8 +125,10 @@ void Assembler::save_predicates(Register to) {
   emit(with_result(generation_->templates.save_predicates, to), Latency::longest_fixed);
 }
 
-void Assembler::restore_predicates(Register from) {
-  emit(generation_->templates.restore_predicates.with(generation_->operand.a, from.index), Latency::longest_fixed);
+void Assembler::restore_predicates(Register from, std::uint8_t which) {
+  const auto& fields = generation_->operand;
+  emit(generation_->templates.restore_predicates.with(fields.a, from.index).with(fields.immediate, which),
+       Latency::longest_fixed);
 }
 
 void Assembler::read_special(Register to, std::uint16_t special_register) {
@@ -118,9 +137,9 @@ void Assembler::read_special(Register to, std::uint16_t special_register) {
        Latency::until_written);
 }
 
-void Assembler::read_timer(Register to) {
+void Assembler::read_timer(Register to, std::uint8_t counters) {
   emit(with_result(generation_->templates.read_timer, to), Latency::longest_fixed);
-  drain();
+  drain(counters);
 }
 
 void Assembler::load_constant(Register to, std::uint32_t offset) {
@@ -145,6 +164,19 @@ void Assembler::multiply_add(Register to, Register a, std::int32_t b, Register a
            .with(fields.immediate, static_cast<std::uint32_t>(b))
            .with(fields.c, addend.index),
        Latency::arithmetic);
+}
+
+void Assembler::multiply_add(Register to, Register a, Uniform b, Register addend) {
+  const auto& fields = generation_->operand;
+  emit(with_result(generation_->templates.multiply_add_uniform, to, a)
+           .with(fields.b, b.index)
+           .with(fields.c, addend.index),
+       Latency::arithmetic);
+}
+
+void Assembler::multiply_add_signed_wide(Register to, Register a, std::int32_t b, Register addend) {
+  multiply_add_wide(to, a, static_cast<std::uint32_t>(b), addend);
+  words_.back() = words_.back().with(generation_->operand.is_signed, 1);
 }
 
 void Assembler::multiply_add_wide(Register to, Register a, std::uint32_t b, Register addend) {
@@ -183,6 +215,11 @@ void Assembler::emit_comparison(Word word, Predicate to, Register a, Comparison 
 
 void Assembler::compare(Predicate to, Register a, Comparison comparison, Register b, Predicate also) {
   emit_comparison(generation_->templates.compare.with(generation_->operand.b, b.index), to, a, comparison, also);
+}
+
+void Assembler::compare(Predicate to, Register a, Comparison comparison, Uniform b, Predicate also) {
+  const Word word = generation_->templates.compare_uniform;
+  emit_comparison(word.with(generation_->operand.b, b.index), to, a, comparison, also);
 }
 
 void Assembler::is_below(Predicate to, Register a, Register b, Predicate also) {
@@ -232,6 +269,18 @@ void Assembler::load_global(Size size, Scope scope, Register to, Register addres
   emit(with_address(with_result(generation_->templates.load_global, to), size, address, offset)
            .with(generation_->operand.scope, static_cast<std::uint64_t>(scope)),
        Latency::until_written);
+}
+
+void Assembler::touch(Register address) {
+  emit(with_address(with_result(generation_->templates.load_global, no_register), Size::bits32, address, 0),
+       Latency::until_read);
+}
+
+void Assembler::prefetch(Register address, std::int32_t offset) {
+  const auto& fields = generation_->operand;
+  emit(generation_->templates.prefetch.with(fields.a, address.index)
+           .with(fields.immediate, static_cast<std::uint32_t>(offset)),
+       Latency::until_read);
 }
 
 void Assembler::store_global(Size size, Scope scope, Register address, std::int32_t offset, Register value) {

@@ -98,7 +98,8 @@ class OperandParser {
     } else if (text.starts_with('{') || in_counter_list_) {
       // `DEPBAR.LE SB0, 0x1, {2,1}` also waits for counters 2 and 1.
       in_counter_list_ = true;
-      const auto digit = static_cast<std::uint16_t>(text[text.starts_with('{') ? 1 : 0] - '0');
+      const std::string_view counter = text.substr(text.starts_with('{') ? 1 : 0, 1);
+      const auto digit = expected(whole_number<std::uint16_t>(counter, 10));
       operands_.push_back({.kind = OperandKind::scoreboard, .index = digit, .width = 1});
     } else if (const std::optional<std::int64_t> value = parse_immediate(text)) {
       operands_.push_back({.kind = OperandKind::immediate, .value = *value});
@@ -111,7 +112,10 @@ class OperandParser {
     const std::string_view prefix = take_until(text, '[');
     const std::string_view inside = take_until(text, ']');
     if (prefix.empty()) return add_address(parse_address(inside));
-    if (!prefix.ends_with("desc")) return parse_constant(inside, text.substr(1, text.find(']') - 1), negated);
+    if (!prefix.ends_with("desc")) {
+      take_until(text, '[');
+      return parse_constant(inside, take_until(text, ']'), negated);
+    }
 
     Operand descriptor = expected(parse_register(inside));
     descriptor.width = prefix == "gdesc" ? 4 : 2;
@@ -197,8 +201,9 @@ class OperandParser {
 std::optional<std::int64_t> target_of(const Instruction& instruction) {
   const std::int64_t next = instruction.pc + word_bytes;
   if (instruction.operands.empty() || instruction.operands.back().kind != OperandKind::immediate) return next;
+  const std::int64_t value = instruction.operands.back().value;
   // nvdisasm gives the offset reached, but for `BRX` the distance to it.
-  return instruction.operands.back().value + (instruction.opcode.starts_with("BRX") ? next : 0);
+  return instruction.opcode.starts_with("BRX") ? next + static_cast<std::int32_t>(value) : value;
 }
 
 }  // namespace

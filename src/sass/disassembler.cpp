@@ -10,6 +10,7 @@
 #include <sstream>
 #include <utility>
 
+#include "base/cuda_files.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
@@ -58,14 +59,10 @@ fs::path Disassembler::find_program() {
     if (const auto found = find_executable(chosen)) return *found;
     throw Failure("WARPSTACK_NVDISASM is '{}', which is not a program", chosen);
   }
-  for (const std::string& name : {std::string("nvdisasm"), environment("CUDA_HOME") + "/bin/nvdisasm",
-                                  std::string("/usr/local/cuda/bin/nvdisasm")}) {
-    if (const auto found = find_executable(name)) return *found;
-  }
+  if (const auto found = find_cuda_tool("nvdisasm")) return *found;
   throw Failure(
       "cannot find nvdisasm; it is in the CUDA toolkit and the Python package nvidia-cuda-nvdisasm: put it on the "
-      "PATH, "
-      "or name it in WARPSTACK_NVDISASM");
+      "PATH, or name it in WARPSTACK_NVDISASM");
 }
 
 fs::path Disassembler::default_cache() {

@@ -91,6 +91,8 @@ void ElfFile::make_room(std::size_t index, std::size_t bytes) {
 
 void ElfFile::write_section_headers() {
   const std::string_view headers = bytes_of(sections_);
+  // A section that lies over the file's header has just changed it.
+  if (header().e_shoff > bytes_.size()) throw InputError("the file's sections overlap its header");
   bytes_.replace(header().e_shoff, headers.size(), headers);
 }
 

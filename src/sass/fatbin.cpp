@@ -28,7 +28,7 @@ struct FatbinEntry {
   std::uint64_t name, flags, unused_2, plain_bytes;
 };
 
-constexpr std::uint64_t max_cubin_bytes = 1024 * mib;
+constexpr std::uint64_t max_cubin_bytes = 256 * mib;
 
 /// Removes a header and its content from the front of `bytes`, and returns the content.
 template <class Header>

@@ -19,7 +19,7 @@ struct RelativeOpcode {
 };
 
 /// How an instruction that names a uniform register is written without one. A memory access then has the default
-/// cache policy, and a branch on divergence is always taken.
+/// cache policy.
 struct PlainForm {
   std::string_view prefix;
   std::uint16_t opcode = 0;
@@ -56,12 +56,14 @@ struct Generation {
     Word multiply_add, multiply_add_immediate, multiply_add_wide, logic_immediate, highest_bit;
     Word compare, compare_immediate, vote_any, shuffle;
     Word load_local, store_local, load_global, store_global, fetch_add;
-    Word add_immediate, load_shared, return_address, call, sync_lanes;
+    Word add_immediate, load_shared, return_address, call, sync_lanes, multiply_add_uniform, compare_uniform, prefetch;
   } templates;
 
   /// Offsets in constant bank 0.
   struct LaunchConstants {
     std::uint32_t block_x, block_y, grid_x, grid_y, local_window, stack_top;
+    /// Where the generic address of this bank stands, and where the parameters start.
+    std::uint32_t own_address, parameters;
   } constants;
 
   /// Hardware numbers. Y and Z follow each X.

@@ -24,7 +24,6 @@ constexpr std::array hopper_plain_forms{
     PlainForm{"LD.", 0x980, {0, 0x0c001000}, {32, 32}},
     PlainForm{"STG.", 0x386, {0, 0x0c00103f}},
     PlainForm{"ATOMG.", 0x3a8, {0, 0x080000ff}},
-    PlainForm{"BRA.DIV", 0x947, {0x3'3f000000, 0x08000000}},
 };
 
 }  // namespace
@@ -87,9 +86,18 @@ constexpr Generation hopper{
                   .load_shared = {0x984, 0},
                   .return_address = {0x1000094e, 0},
                   .call = {0x944, 0x03c00000},
-                  .sync_lanes = {0x348, 0x03800000}},
-    .constants =
-        {.block_x = 0x0, .block_y = 0x4, .grid_x = 0xc, .grid_y = 0x10, .local_window = 0x20, .stack_top = 0x28},
+                  .sync_lanes = {0x348, 0x03800000},
+                  .multiply_add_uniform = {0xc24, 0x0f8e0200},
+                  .compare_uniform = {0xc0c, 0x08700270},
+                  .prefetch = {0x98f, 0x00800100}},
+    .constants = {.block_x = 0x0,
+                  .block_y = 0x4,
+                  .grid_x = 0xc,
+                  .grid_y = 0x10,
+                  .local_window = 0x20,
+                  .stack_top = 0x28,
+                  .own_address = 0xc0,
+                  .parameters = 0x210},
     .special = {.lane = 0x00, .thread_x = 0x21, .cta_x = 0x25, .shared_window_high = 0x2f, .cta_in_cluster = 0x88},
     .relative_opcodes = hopper_relative_opcodes,
     .plain_forms = hopper_plain_forms,

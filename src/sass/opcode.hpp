@@ -41,7 +41,7 @@ enum class OpClass : std::uint8_t {
   async_copy,
   async_commit,
   async_wait,
-  // From here on, timing needs operand values that only our own traces have.
+  // From here on, timing needs operand values that older Accel-Sim traces lack.
   tma_copy,
   tma_commit,
   tma_control,
@@ -74,6 +74,10 @@ class Opcode {
   [[nodiscard]] bool has(std::string_view wanted) const;
   [[nodiscard]] bool is_one_of(std::initializer_list<std::string_view> mnemonics) const;
   /// A tensor memory accelerator's operation on a tile of a tensor, or on a range of bytes.
+  /// Of an atomic.
+  [[nodiscard]] bool is_floating() const {
+    return has("F32") || has("F64") || has("F16x2") || has("BF16x2") || has("F32x2") || has("F32x4");
+  }
   [[nodiscard]] bool is_tensor_copy() const { return is_one_of({"UTMALDG", "UTMASTG", "UTMAREDG", "UTMAPF"}); }
   [[nodiscard]] bool is_bulk_copy() const { return is_one_of({"UBLKCP", "UBLKRED", "UBLKPF"}); }
   /// The rank of a tensor copy.

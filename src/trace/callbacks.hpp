@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "trace/kernel.hpp"
 
@@ -12,5 +13,8 @@ using KernelFilter = std::function<bool(const Kernel&)>;
 
 /// Hears how much of the input has been read, from 0 to 1.
 using ImportProgress = std::function<void(double fraction)>;
+
+/// Hears of something in the input that can be read, but looks wrong.
+using ImportWarning = std::function<void(const std::string& message)>;
 
 }  // namespace warpstack::trace

@@ -77,31 +77,40 @@ Placement copy_trace(const Trace& from, TraceWriter& to, const ImportProgress& p
   return {placement.first_command + count, next_stream, classes};
 }
 
-void convert_to_native(const Source& source, const fs::path& out, const ImportProgress& progress) {
+Trace open_with_warnings(const Source& source, const ImportProgress& progress, const ImportWarning& warn) {
+  Trace trace = Trace::open(source.path, {}, progress);
+  if (warn) std::ranges::for_each(trace.warnings(), warn);
+  return trace;
+}
+
+void convert_to_native(const Source& source, const fs::path& out, const ConvertOptions& options) {
+  if (options.tracez) throw InputError("--tracez needs an output named FOLDER/kernelslist.g");
   OutputFile file(out);
   TraceWriter writer([&](std::string_view bytes) { file.write(bytes); }, {.compression = archive_compression});
   if (source.kind == Source::Kind::native) {
-    copy_trace(Trace::open(source.path), writer, progress);
+    copy_trace(open_with_warnings(source, {}, options.warn), writer, options.progress);
   } else {
-    accelsim::import_trace(source, writer, {.progress = progress});
+    accelsim::import_trace(source, writer, {.progress = options.progress, .warn = options.warn});
   }
   writer.finish();
   file.commit();
 }
 
-void convert_to_text(const Source& source, const fs::path& out, const ImportProgress& progress) {
-  if (source.kind == Source::Kind::native) return accelsim::export_trace(Trace::open(source.path), out, progress);
-
+void convert_to_text(const Source& source, const fs::path& out, const ConvertOptions& options) {
+  const bool is_imported = source.kind != Source::Kind::native;
   std::error_code ignored;
-  if (fs::equivalent(fs::absolute(source.path).parent_path(), fs::absolute(out).parent_path(), ignored)) {
+  if (is_imported &&
+      fs::equivalent(fs::absolute(source.path).parent_path(), fs::absolute(out).parent_path(), ignored)) {
     throw InputError("{}: the kernel files would replace those being read; choose another folder",
                      printable(out.string()));
   }
-  const auto half = [&](double start) -> ImportProgress {
-    if (!progress) return {};
-    return [&progress, start](double fraction) { progress(start + fraction / 2); };
+  const auto part = [&](double start, double end) -> ImportProgress {
+    if (!options.progress) return {};
+    return [&options, start, end](double fraction) { options.progress(start + fraction * (end - start)); };
   };
-  accelsim::export_trace(Trace::open(source.path, {}, half(0)), out, half(0.5));
+  const double imported = is_imported ? 0.5 : 0;
+  accelsim::export_trace(open_with_warnings(source, part(0, imported), options.warn), out, options.tracez,
+                         part(imported, 1));
 }
 
 }  // namespace
@@ -115,13 +124,13 @@ void concatenate(const std::vector<fs::path>& traces, const fs::path& out) {
   file.commit();
 }
 
-void convert(const fs::path& in, const fs::path& out, const ImportProgress& progress) {
+void convert(const fs::path& in, const fs::path& out, const ConvertOptions& options) {
   const Source source = identify(in);
   std::error_code ignored;
   if (out.extension() == ".g") {
-    convert_to_text(source, out, progress);
+    convert_to_text(source, out, options);
   } else if (out.extension() == ".wst" || fs::is_other(out, ignored)) {
-    convert_to_native(source, out, progress);
+    convert_to_native(source, out, options);
   } else {
     throw InputError("{}: cannot tell the format; name the output NAME.wst or FOLDER/kernelslist.g",
                      printable(out.string()));

@@ -84,7 +84,10 @@ struct Code {
   std::vector<std::string> source_files;
   /// False for Accel-Sim traces, which leave out predicates, constants, operand widths and often uniform registers.
   bool complete_operands = false;
+  /// Such a trace from Accel-Sim 2.0 still has what TMA, mbarriers and clusters need, in the layouts of values.hpp.
+  bool async_operands = false;
 
+  [[nodiscard]] bool has_usable_values() const { return complete_operands || async_operands; }
   bool operator==(const Code&) const = default;
 };
 
@@ -146,6 +149,8 @@ struct Command {
   std::uint64_t stream = 0;
   /// Positions of earlier commands that must finish first.
   std::vector<std::uint64_t> after;
+  /// Its stream neither waits for the default stream nor holds that up.
+  bool non_blocking = false;
 
   bool operator==(const Command&) const = default;
 };

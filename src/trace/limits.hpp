@@ -11,6 +11,8 @@ namespace warpstack::trace {
 inline constexpr std::uint64_t max_block_threads = 32 * kib;
 inline constexpr std::size_t max_static_instructions = 1 * mib;
 inline constexpr std::size_t max_values_per_step = 1 * mib;
+/// Of one TMA copy. None that fits shared memory comes near it.
+inline constexpr std::int64_t max_copy_bytes = 16 * mib;
 inline constexpr std::size_t max_commands = 16 * mib;
 
 /// Each throws Malformed if no launch could have that shape.

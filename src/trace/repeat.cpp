@@ -168,6 +168,19 @@ class Repeater {
 
 }  // namespace
 
+Trace looped(const Trace& trace, int passes) {
+  const std::size_t length = trace.commands().size();
+  if (length * passes > max_commands)
+    throw InputError("--loop {} would make more than {} commands", passes, with_commas(max_commands));
+  Trace loop = trace.without_commands();
+  for (std::size_t position = 0; position < length * passes; ++position) {
+    Command command = trace.commands()[position % length];
+    for (std::uint64_t& earlier : command.after) earlier += position / length * length;
+    loop.add(std::move(command), trace.body_of(position % length));
+  }
+  return loop;
+}
+
 Trace repeat_layers(const Trace& trace, int times) { return Repeater(trace).repeat(times); }
 
 }  // namespace warpstack::trace

@@ -1,9 +1,8 @@
 #include "trace/source.hpp"
-#include "trace/accelsim/kernel_list.hpp"
 
-#include <cctype>
 #include <string>
 
+#include "base/row_reader.hpp"
 #include "trace/accelsim/kernel_list.hpp"
 #include "trace/file.hpp"
 #include "trace/malformed.hpp"
@@ -20,12 +19,15 @@ fs::path find_list(const fs::path& folder) {
     if (fs::exists(place / "kernelslist.g", ignored)) return place / "kernelslist.g";
   }
   for (const fs::path& place : {folder, folder / "traces"}) {
+    std::vector<fs::path> raw_lists;
     for (const fs::directory_entry& entry : fs::directory_iterator(place, ignored)) {
       const std::string name = entry.path().filename();
-      if (name.starts_with("kernelslist") && !name.ends_with(".g")) {
-        throw InputError("{}: this folder holds a raw trace; run Accel-Sim's post-traces-processing on {} first",
-                         printable(place.string()), printable(name));
-      }
+      if (name == "kernelslist" || name.starts_with("kernelslist_ctx_")) raw_lists.push_back(entry.path());
+    }
+    if (raw_lists.size() == 1) return raw_lists.front();
+    if (raw_lists.size() > 1) {
+      throw InputError("{}: this folder has a kernelslist for each of several CUDA contexts; name one of them",
+                       printable(place.string()));
     }
   }
   throw InputError("{}: this folder has no kernelslist.g or traces/kernelslist.g; name a trace file instead",
@@ -34,16 +36,16 @@ fs::path find_list(const fs::path& folder) {
 
 Source::Kind kind_of(const fs::path& path) {
   const File file(path);
-  std::string name = path.filename();
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string name = lower_case(path.filename().string());
   const std::string start = file.read(0, native::magic.size());
   if (start == std::string_view(native::magic.data(), native::magic.size()) || name.ends_with(".wst")) {
     return Source::Kind::native;
   }
-  if (name.ends_with(".traceg") || name.ends_with(".traceg.xz")) return Source::Kind::accelsim_kernel;
+  for (const char* suffix : {".traceg", ".traceg.xz", ".tracez", ".trace", ".trace.xz"}) {
+    if (name.ends_with(suffix)) return Source::Kind::accelsim_kernel;
+  }
   if (name.ends_with(".g") || name.starts_with("kernelslist")) return Source::Kind::accelsim_list;
-  naming_file(file.name(), [&] { accelsim::refuse_other_formats(name); });
-  throw InputError("{}: not a trace: expected a .wst, a kernelslist.g, a .traceg or a .traceg.xz", file.name());
+  throw InputError("{}: not a trace: expected a .wst, a kernelslist.g, a .traceg, a .tracez or a .trace", file.name());
 }
 
 }  // namespace

@@ -53,9 +53,13 @@ Trace Trace::open(const std::filesystem::path& path, const KernelFilter& keep, c
 
   File imported = File::temporary(printable(source.path.string()));
   TraceWriter writer([&](std::string_view bytes) { imported.append(bytes); }, {.compression = 1});
-  accelsim::import_trace(source, writer, {.keep = keep, .progress = progress, .record_origins = true});
+  std::vector<std::string> warnings;
+  const auto warn = [&](const std::string& message) { warnings.push_back(message); };
+  accelsim::import_trace(source, writer, {.keep = keep, .progress = progress, .warn = warn, .record_origins = true});
   writer.finish();
-  return Trace(std::move(imported));
+  Trace trace(std::move(imported));
+  trace.warnings_.insert(trace.warnings_.end(), warnings.begin(), warnings.end());
+  return trace;
 }
 
 Trace::Trace(File file, const KernelFilter& keep) {

@@ -17,7 +17,7 @@ class File;
 /// A program's commands in memory, with the warps of its kernels read from disk on demand.
 class Trace {
  public:
-  /// Opens a .wst, a kernelslist.g, its folder, or one .traceg or .traceg.xz. Text is first imported into a temporary
+  /// Opens a .wst, a kernelslist.g, its folder, or one of its kernel files. Text is first imported into a temporary
   /// .wst, so its faults are found here. Throws InputError.
   static Trace open(const std::filesystem::path& path, const KernelFilter& keep = {},
                     const ImportProgress& progress = {});

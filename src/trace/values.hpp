@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -11,13 +12,14 @@
 #include "sass/instruction.hpp"
 #include "trace/step.hpp"
 
-/// What a step's values mean in a trace with `complete_operands`. Each struct is made from the list that
-/// `WarpCursor::read_values` gives, and turns back into it. A step with an empty mask has an empty list.
+/// What a step's values mean. Each struct is made from the list that `WarpCursor::read_values` gives, and turns back
+/// into it. A step with an empty mask has an empty list.
 ///
 /// A shared address has 32 bits, of which the top 8 are the rank of its CTA in the cluster.
 namespace warpstack::trace {
 
 using Values = std::vector<std::uint64_t>;
+using RangeVisitor = std::function<void(Address first, std::int64_t bytes)>;
 
 enum class ValueLayout : std::uint8_t {
   none,

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "trace/native/path_codec.hpp"
 #include "trace/step.hpp"
 
@@ -42,6 +43,9 @@ class WarpCursor {
   /// Values are a second queue under the same rules, with an entry for each step whose instruction `has_values`,
   /// whatever its mask. docs/wst-format.md says what they mean.
   void read_values(std::vector<std::uint64_t>& out);
+
+  /// To be restored, it must have been opened on the same launch.
+  void persist(Archive& archive);
 
  private:
   friend class KernelReader;

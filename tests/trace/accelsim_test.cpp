@@ -1,17 +1,13 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <lzma.h>
 #include <rapidcheck.h>
 
 #include <bit>
 
-#include "support/input_error.hpp"
 #include "support/paths.hpp"
-#include "support/temp_dir.hpp"
-#include "support/trace_builder.hpp"
+#include "trace/accelsim_text.hpp"
 #include "trace/convert.hpp"
-#include "trace/recording.hpp"
 
 namespace warpstack::test {
 namespace {
@@ -24,49 +20,6 @@ using testing::EndsWith;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
-
-const Lines sample_lines = {"0000 ffffffff 1 R1 MOV 0 0 5 ", "0010 00000007 1 R2 LDG.E 1 R4 4 2 0x1000 8 -4 0 ",
-                            "0020 ffffffff 0 EXIT 0 0 0 "};
-
-/// The header takes 12 lines, so the first instruction is on line 17.
-std::string text_of(const Lines& lines, const Launch& launch = {}) {
-  return kernel_text(launch, [&](int /*cta*/, int /*warp*/) { return lines; });
-}
-
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
-std::string xz(const std::string& text) {
-  const std::vector<std::uint8_t> in(text.begin(), text.end());
-  std::vector<std::uint8_t> out(lzma_stream_buffer_bound(in.size()));
-  std::size_t size = 0;
-  EXPECT_EQ(lzma_easy_buffer_encode(0, LZMA_CHECK_CRC64, nullptr, in.data(), in.size(), out.data(), &size, out.size()),
-            LZMA_OK);
-  out.resize(size);
-  return {out.begin(), out.end()};
-}
-
-RecordedCommand import_text(const std::string& text) {
-  return read(Trace::open(TempDir().write("k.traceg", text))).at(0);
-}
-RecordedCommand import_lines(const Lines& lines) { return import_text(text_of(lines)); }
-sass::Instruction instruction_of(const std::string& line) { return import_lines({line}).code.instructions.at(0); }
-RecordedStep step_of(const std::string& line) { return import_lines({line}).ctas.at(0).warps.at(0).at(0); }
-
-/// With the folder left out of the message.
-std::string error_opening(const TempDir& folder, const std::string& name) {
-  return replaced(input_error_of([&] { Trace::open(folder / name); }), folder.path().string() + '/', "");
-}
-
-std::string error_importing(const std::string& text, const std::string& name = "k.traceg") {
-  TempDir folder;
-  folder.write(name, text);
-  return error_opening(folder, name);
-}
 
 Operand reg(std::uint16_t index, bool written = false) { return {.index = index, .written = written}; }
 Operand immediate(std::int64_t value) { return {.kind = OperandKind::immediate, .value = value}; }
@@ -140,38 +93,7 @@ TEST(Line, OfAnOlderTracerHasNoCommitFlag) {
   EXPECT_THAT(instruction_of("0000 ffffffff 0 HGMMA.64x8x16 0 0 1").operands, ElementsAre(immediate(1)));
 }
 
-TEST(Line, KeepsEachRegistersValuesAfterTheirCount) {
-  const std::string per_lane = fmt::format("32 {}", fmt::join(Lines(32, "0000000a"), " "));
-  std::vector<std::uint64_t> expected = {1, 0x8000'0000'0000'0001, 32};
-  expected.resize(35, 10);
-  EXPECT_EQ(step_of("0000 ffffffff 0 BAR.SYNC 2 R1 R2 0 0 0 Val 1 8000000000000001 " + per_lane).values, expected);
-}
-
 TEST(Line, WithNoValHasNoValues) { EXPECT_FALSE(instruction_of("0000 ffffffff 0 EXIT 0 0 0 0 NoVal").has_values); }
-
-TEST(TmaLine, BecomesValues) {
-  EXPECT_THAT(step_of("0100 00000001 0 UBLKCP.S.G 0 16 0x00000400 0 48 0 4 0x1000 3 16 -32 0 0 NoVal").values,
-              ElementsAre(16, 0x400, 0, 48, 0, 0x1000, 0x1010, 0xff0));
-}
-
-TEST(TmaLine, MayBeMulticastAndListItsAddresses) {
-  EXPECT_THAT(step_of("0100 00000001 0 UTMALDG.2D 0 2 0x400 1 0x3 4 0 3 2 0x10 0x40 0 0").values,
-              ElementsAre(2, 0x400, 3, 4, 0, 0x10, 0x40));
-}
-
-TEST(TmaLine, MayBePredicatedOff) {
-  EXPECT_THAT(step_of("0110 00000000 0 UTMALDG.2D 0 0 0x0 0 0 0 4 0x0 0 0 0 NoVal").values, ElementsAre(0, 0, 0, 0, 0));
-}
-
-TEST(TmaLine, MayCountElementsThatAreOutOfBounds) {
-  EXPECT_THAT(step_of("0100 00000001 0 UTMALDG.2D 0 2 0x400 0 8 4 4 0x10 4 2 0 0 NoVal").values,
-              ElementsAre(2, 0x400, 0, 8, 4, 0x10, 0x12));
-}
-
-TEST(TmaLine, MayBeLongerThanTheReadBuffer) {
-  const std::string deltas = fmt::format("{}", fmt::join(std::vector(99'999, 2), " "));
-  EXPECT_EQ(step_of("0100 00000001 0 UTMALDG.2D 0 2 0x0 0 0 0 4 0x0 100000 " + deltas + " 0 0").values.back(), 199'998);
-}
 
 TEST(Addresses, OfAnEmptyMaskAreNone) {
   EXPECT_EQ(step_of("0000 00000000 1 R2 LDG.E 1 R4 4 1 0x0 0 0"), (RecordedStep{{0, 0}}));
@@ -383,9 +305,6 @@ TEST(BadXz, ThatIsCorruptSaysSo) {
 }
 
 TEST(OtherFiles, AreToldWhatTheyAre) {
-  EXPECT_THAT(error_importing("", "kernel-1.tracez"), HasSubstr(".tracez container, which is not supported"));
-  EXPECT_THAT(error_importing("", "kernel-1.trace.xz"), HasSubstr("this is a raw trace"));
-  EXPECT_THAT(error_importing("kernel-1.trace", "kernelslist"), HasSubstr("kernelslist:1: this is a raw trace"));
   EXPECT_THAT(error_importing("", "kernelslist.g"), HasSubstr("names no kernel"));
   EXPECT_THAT(error_importing("", "notes.txt"), HasSubstr("not a trace"));
   EXPECT_THAT(error_importing("text", "a.wst"), HasSubstr("not a .wst trace"));

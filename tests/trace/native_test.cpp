@@ -169,7 +169,7 @@ TEST(Record, SkipsFieldsThatALaterReleaseAdded) {
 }
 
 TEST(Record, DefaultsFieldsThatAnEarlierReleaseLacked) {
-  std::string bytes = native::encode_record(Code{.source_files = {"a.cu"}, .complete_operands = true});
+  std::string bytes = native::encode_record(Code{.source_files = {"a.cu"}, .async_operands = true});
   bytes.pop_back();
   EXPECT_EQ(native::decode_record<Code>(bytes), Code{.source_files = {"a.cu"}});
 }

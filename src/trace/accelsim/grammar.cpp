@@ -70,6 +70,18 @@ std::size_t room_for_addresses(Fields fields) {
   return full_tail ? count - std::min(count, tail_fields) : max_values_per_step;
 }
 
+RegisterValues parse_register_values(Fields& fields) {
+  RegisterValues values{};
+  if (fields.skip("1")) {
+    values.fill(fields.hex("a register value"));
+  } else if (fields.skip("32")) {
+    for (std::uint64_t& value : values) value = fields.hex("a register value for each of 32 lanes");
+  } else {
+    throw Malformed("expected 1 or 32 register values, found {}", excerpt(fields.word("a count")));
+  }
+  return values;
+}
+
 }  // namespace
 
 bool is_tma(std::string_view opcode) {
@@ -83,7 +95,7 @@ void parse_operation(Fields& fields, sass::Instruction& instruction) {
   parse_registers(fields, true, instruction.operands);
   instruction.opcode = parse_opcode(fields);
   parse_registers(fields, false, instruction.operands);
-  if (is_tma(instruction.opcode)) return;
+  if (is_tma(instruction.opcode) && starts_with_tma_block(fields)) return;
 
   if (is_warpgroup_mma(instruction.opcode) && starts_with_commit_flag(fields) && fields.word("a commit flag") == "1") {
     instruction.operands.push_back({.kind = OperandKind::group_scoreboard});
@@ -111,12 +123,18 @@ void parse_addresses(Fields& fields, LaneMask mask, LaneAddresses& out) {
   }
 }
 
-void parse_tma_block(Fields& fields, std::vector<std::uint64_t>& values) {
-  values.push_back(fields.decimal("an element size"));
-  values.push_back(fields.hex("an mbarrier address"));
-  values.push_back(fields.decimal("a multicast flag", 1U) == 1 ? fields.hex("a CTA mask") : 0);
-  values.push_back(fields.decimal("a byte count"));
-  values.push_back(fields.decimal("a count of out-of-bounds bytes"));
+bool starts_with_tma_block(Fields fields) {
+  if (!fields.empty()) fields.word("an element size");
+  return fields.rest().starts_with("0x");
+}
+
+void parse_tma_block(Fields& fields, TmaBlock& out) {
+  out.element_bytes = fields.decimal<std::uint64_t>("an element size", max_copy_bytes);
+  out.mbarrier = fields.hex<std::uint32_t>("an mbarrier address");
+  out.multicast = fields.decimal("a multicast flag", 1U) == 1 ? fields.hex<std::uint16_t>("a CTA mask") : 0;
+  out.bytes = fields.decimal<std::uint64_t>("a byte count", max_copy_bytes);
+  out.bytes_out_of_bounds = fields.decimal<std::uint64_t>("a count of out-of-bounds bytes", max_copy_bytes);
+  out.elements.clear();
 
   const bool listed = fields.skip("3");
   if (!listed && !fields.skip("4"))
@@ -127,21 +145,21 @@ void parse_tma_block(Fields& fields, std::vector<std::uint64_t>& values) {
   for (std::size_t i = 0; i < count; ++i) {
     if (listed) address = fields.hex("an address");
     if (!listed && i > 0) address += fields.offset("a distance between addresses");
-    values.push_back(address);
+    out.elements.push_back(address);
   }
 }
 
-Tail parse_tail(Fields& fields, std::vector<std::uint64_t>& values) {
+Tail parse_tail(Fields& fields) {
   Tail tail;
   while (tail.immediate_count < tail.immediates.size() && !fields.empty() && !fields.rest().starts_with("Val") &&
          !fields.rest().starts_with("NoVal")) {
     tail.immediates[tail.immediate_count++] = static_cast<std::int64_t>(fields.offset("an immediate"));
   }
-  tail.has_register_values = !fields.skip("NoVal") && fields.skip("Val");
-  while (tail.has_register_values && !fields.empty()) {
-    const std::uint64_t count = fields.decimal<std::uint64_t>("a count of register values", warp_size);
-    values.push_back(count);
-    for (std::uint64_t lane = 0; lane < count; ++lane) values.push_back(fields.hex("a register value"));
+  tail.has_register_values = fields.skip("Val");
+  tail.is_version_6 = tail.has_register_values || fields.skip("NoVal");
+  for (bool is_first = true; tail.has_register_values && !fields.empty(); is_first = false) {
+    tail.last_register = parse_register_values(fields);
+    if (is_first) tail.first_register = tail.last_register;
   }
   fields.expect_end();
   return tail;

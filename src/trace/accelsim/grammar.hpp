@@ -18,19 +18,39 @@ namespace warpstack::trace::accelsim {
 bool is_tma(std::string_view opcode);
 bool is_warpgroup_mma(std::string_view opcode);
 
-/// The registers, opcode, commit flag and access width.
+/// The registers, opcode, commit flag and access width. It stops before a TMA block.
 void parse_operation(Fields& fields, sass::Instruction& instruction);
 void parse_addresses(Fields& fields, LaneMask mask, LaneAddresses& out);
-/// Stands for the width and addresses on a TMA line. Appends the values that docs/wst-format.md lists.
-void parse_tma_block(Fields& fields, std::vector<std::uint64_t>& values);
+
+/// Stands for the width and addresses on a TMA line.
+struct TmaBlock {
+  std::uint64_t element_bytes = 0;
+  Address mbarrier = 0;
+  std::uint64_t multicast = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t bytes_out_of_bounds = 0;
+  std::vector<Address> elements;
+};
+
+/// Tracers before 2.0 write TMA instructions like any other.
+bool starts_with_tma_block(Fields fields);
+void parse_tma_block(Fields& fields, TmaBlock& out);
+
+/// What a register held in each lane before the instruction ran.
+using RegisterValues = std::array<std::uint64_t, warp_size>;
 
 struct Tail {
   std::array<std::int64_t, 2> immediates{};
   std::size_t immediate_count = 0;
+  /// It has `Val` or `NoVal`.
+  bool is_version_6 = false;
   bool has_register_values = false;
+  /// The first and last registers are all that any instruction's timing needs.
+  RegisterValues first_register{};
+  RegisterValues last_register{};
 };
 
-/// The rest of the line. Appends each register's values, after their count.
-Tail parse_tail(Fields& fields, std::vector<std::uint64_t>& values);
+/// The rest of the line.
+Tail parse_tail(Fields& fields);
 
 }  // namespace warpstack::trace::accelsim

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "trace/accelsim/kernel_importer.hpp"
 #include "trace/accelsim/kernel_list.hpp"
@@ -50,7 +51,9 @@ class Importer {
       KernelHeader header = read_kernel_header(lines);
       if (options_->keep && !options_->keep(header.kernel)) return;
       if (!file.written) {
-        file.written = import_kernel(lines, header, *trace_);
+        file.written = import_kernel(lines, header, *trace_, [this](const std::string& message) {
+          if (options_->warn && !std::exchange(warned_, true)) options_->warn(message);
+        });
         file.cluster = header.kernel.cluster;
       }
       header.kernel.cluster = file.cluster;
@@ -70,6 +73,7 @@ class Importer {
   std::unordered_map<std::string, KernelFile> files_;
   std::uint64_t all_bytes_ = 0;
   std::uint64_t reported_bytes_ = 0;
+  bool warned_ = false;
 };
 
 }  // namespace

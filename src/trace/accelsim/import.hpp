@@ -9,6 +9,8 @@ namespace warpstack::trace::accelsim {
 struct ImportOptions {
   KernelFilter keep;
   ImportProgress progress;
+  /// Called at most once.
+  ImportWarning warn;
   /// Store each kernel's text file and line as its origin. A file that outlives the text should not.
   bool record_origins = false;
 };

@@ -4,7 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "trace/accelsim/grammar.hpp"
+#include "sass/opcode.hpp"
+#include "trace/accelsim/lowering.hpp"
 #include "trace/limits.hpp"
 
 namespace warpstack::trace::accelsim {
@@ -12,6 +13,8 @@ namespace {
 
 constexpr std::size_t mask_digits = 8;
 constexpr std::size_t max_spelling_bytes = 256;
+constexpr std::uint32_t volta = 70;
+constexpr std::uint32_t instruction_bytes = 16;
 
 std::optional<LaneMask> parse_mask(std::string_view digits) {
   LaneMask mask = 0;
@@ -43,6 +46,11 @@ bool is_replay_marker(std::string_view line) {
   return line.find("REPLAY_START") != std::string_view::npos || line.find("REPLAY_END") != std::string_view::npos;
 }
 
+bool may_jump(sass::OpClass op_class) {
+  using enum sass::OpClass;
+  return op_class == branch || op_class == convergence || op_class == exit || op_class == unknown;
+}
+
 std::string identity_of(const sass::Instruction& instruction) {
   std::string identity = fmt::format("{} {} {} {}", instruction.pc, instruction.source_line, instruction.opcode,
                                      instruction.has_addresses);
@@ -70,27 +78,53 @@ inline bool InstructionImporter::matches(std::string_view line, std::uint32_t in
   return std::memcmp(line.data(), spelling.head.data(), size) == 0;
 }
 
-void InstructionImporter::import(std::string_view line, WarpWriter& warp) {
-  if (prefix_.position) line = without_position(line);
-  std::uint32_t instruction = previous_ == none ? none : spellings_[previous_].successors[0];
-  if (!matches(line, instruction)) instruction = recognise(line);
-  if (instruction == none) return;
+InstructionImporter::InstructionImporter(const LineReader& lines, const KernelHeader& header)
+    : lines_(&lines), prefix_(header.prefix), has_even_pcs_(header.kernel.architecture >= volta) {}
 
-  previous_ = instruction;
+void InstructionImporter::import(std::string_view line, WarpImporter& warp) {
+  if (prefix_.position) line = without_position(line);
+  std::uint32_t instruction = warp.previous == none ? none : spellings_[warp.previous].successors[0];
+  if (!matches(line, instruction)) instruction = recognise(line, warp.previous);
+  if (instruction == none) {
+    warp.in_replay = line.find("REPLAY_START") != std::string_view::npos;
+    return;
+  }
+
   const Spelling& spelling = spellings_[instruction];
-  warp.add({instruction, spelling.mask});
+  if ((warp.falling_lanes & spelling.mask) != 0) note_gap(spellings_[warp.previous].pc, spelling.pc);
+  warp.previous = instruction;
+  warp.falling_lanes = spelling.falls_through ? spelling.mask : 0;
   line.remove_prefix(spelling.head.size());
   line = trim_front(line);
-  if (spelling.has_addresses || spelling.has_values || !same_short_text(line, spelling.tail)) {
-    import_rest(Fields(line), spelling, warp);
+  if (spelling.has_addresses || spelling.lowering != Lowering::nothing || !same_short_text(line, spelling.tail)) {
+    return import_rest(Fields(line), {instruction, spelling.mask}, warp);
   }
+  warp.add({instruction, spelling.mask});
 }
 
-std::uint32_t InstructionImporter::recognise(std::string_view line) {
-  if (previous_ == none) return parse(line);
-  const auto [latest, earlier] = spellings_[previous_].successors;
+inline void InstructionImporter::note_gap(std::uint32_t before, std::uint32_t after) {
+  const std::uint32_t expected = before + instruction_bytes;
+  if (after > expected && !gaps_.contains(expected)) gaps_[expected] = {after, lines_->place()};
+}
+
+/// The tracer can be told to leave instructions out, but then no warp has them.
+std::optional<std::string> InstructionImporter::describe_gap() const {
+  for (const sass::Instruction& instruction : code_.instructions) {
+    const auto later = gaps_.upper_bound(instruction.pc);
+    if (later == gaps_.begin() || std::prev(later)->second.end <= instruction.pc) continue;
+    const sass::OpClass op_class = sass::Opcode(instruction.opcode).op_class();
+    if (op_class != sass::OpClass::barrier && !sass::is_asynchronous(op_class)) continue;
+    return fmt::format("{}: the warp skips the {} at pc {:#06x} without a branch, so the trace may have lost lines",
+                       std::prev(later)->second.place, instruction.opcode, instruction.pc);
+  }
+  return std::nullopt;
+}
+
+std::uint32_t InstructionImporter::recognise(std::string_view line, std::uint32_t previous) {
+  if (previous == none) return parse(line);
+  const auto [latest, earlier] = spellings_[previous].successors;
   const std::uint32_t instruction = matches(line, earlier) ? earlier : parse(line);
-  spellings_[previous_].successors = {instruction, latest};
+  if (instruction != none) spellings_[previous].successors = {instruction, latest};
   return instruction;
 }
 
@@ -126,41 +160,59 @@ std::uint32_t InstructionImporter::add_instruction(sass::Instruction instruction
   if (spellings_.size() == max_static_instructions) {
     throw Malformed("a kernel may have at most {} different instructions", max_static_instructions);
   }
-  const bool tma = is_tma(instruction.opcode);
-  values_.clear();
-  if (tma) parse_tma_block(rest, values_);
-  if (instruction.has_addresses) parse_addresses(rest, mask, addresses_);
-  const std::string_view tail_text = rest.rest();
-  const Tail tail = parse_tail(rest, values_);
+  const sass::Opcode opcode(instruction.opcode);
+  Spelling spelling{.has_addresses = instruction.has_addresses, .pc = instruction.pc};
+  spelling.falls_through = has_even_pcs_ && !may_jump(opcode.op_class());
+  if (instruction.has_addresses) {
+    parse_addresses(rest, mask, addresses_);
+  } else if (is_tma(instruction.opcode) && starts_with_tma_block(rest)) {
+    parse_tma_block(rest, tma_);
+    spelling.lowering = Lowering::tma;
+  }
+  if (rest.rest().size() <= max_spelling_bytes) spelling.tail = rest.rest();
+  const Tail tail = parse_tail(rest);
+  if (tail.has_register_values && opcode.op_class() == sass::OpClass::mbarrier && instruction.has_addresses) {
+    spelling.lowering = opcode.has("PHASECHK") ? Lowering::mbarrier_check : Lowering::mbarrier;
+  } else if (tail.has_register_values && opcode.op_class() == sass::OpClass::barrier && !instruction.operands.empty()) {
+    spelling.lowering = Lowering::named_barrier;
+  }
+
   for (std::size_t i = 0; i < tail.immediate_count; ++i) {
     instruction.operands.push_back({.kind = sass::OperandKind::immediate, .value = tail.immediates[i]});
   }
-  instruction.has_values = tma || tail.has_register_values;
-
-  spellings_.push_back(
-      {.tail = std::string(instruction.has_values || tail_text.size() > max_spelling_bytes ? "" : tail_text),
-       .has_addresses = instruction.has_addresses,
-       .has_values = instruction.has_values,
-       .is_tma = tma});
+  instruction.has_values = spelling.lowering != Lowering::nothing;
+  code_.async_operands |= instruction.has_values || tail.is_version_6;
   code_.instructions.push_back(std::move(instruction));
+  spellings_.push_back(std::move(spelling));
   return static_cast<std::uint32_t>(spellings_.size() - 1);
 }
 
-void InstructionImporter::import_rest(Fields rest, const Spelling& spelling, WarpWriter& warp) {
-  if (spelling.has_addresses) {
-    parse_addresses(rest, spelling.mask, addresses_);
-    warp.add_addresses(addresses_);
+void InstructionImporter::import_rest(Fields rest, Step step, WarpImporter& warp) {
+  const Spelling& spelling = spellings_[step.instruction];
+  const LaneAddresses* const addresses = spelling.has_addresses ? &addresses_ : nullptr;
+  if (spelling.has_addresses) parse_addresses(rest, step.mask, addresses_);
+  if (spelling.lowering == Lowering::nothing) {
+    if (!same_short_text(rest.rest(), spelling.tail)) parse_tail(rest);
+    return warp.add(step, addresses);
   }
-  if (!spelling.has_values && same_short_text(rest.rest(), spelling.tail)) return;
 
-  values_.clear();
-  if (spelling.is_tma) parse_tma_block(rest, values_);
-  const Tail tail = parse_tail(rest, values_);
-  if (spelling.has_values) {
-    warp.add_values(values_);
-  } else if (tail.has_register_values) {
-    throw Malformed("this instruction had no register values when it first ran");
+  if (spelling.lowering == Lowering::tma) parse_tma_block(rest, tma_);
+  const Tail tail = parse_tail(rest);
+  const sass::Instruction& instruction = code_.instructions[step.instruction];
+  const bool is_check = spelling.lowering == Lowering::mbarrier_check;
+  if (step.mask == 0) {
+    values_.clear();
+  } else if (spelling.lowering == Lowering::tma) {
+    lower_tma(instruction, tma_, rank_, values_);
+  } else if (!tail.has_register_values) {
+    throw Malformed("this instruction had register values when it first ran");
+  } else if (spelling.lowering == Lowering::named_barrier) {
+    lower_named_barrier(instruction, tail, step.mask, values_);
+  } else {
+    lower_mbarrier(tail, step.mask, is_check, values_);
+    if (is_check) return warp.add_check(step, addresses_, values_);
   }
+  warp.add(step, addresses, &values_);
 }
 
 }  // namespace warpstack::trace::accelsim

@@ -2,14 +2,16 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "trace/accelsim/grammar.hpp"
 #include "trace/accelsim/kernel_header.hpp"
-#include "trace/step.hpp"
-#include "trace/writer.hpp"
+#include "trace/accelsim/warp_importer.hpp"
 
 namespace warpstack::trace::accelsim {
 
@@ -19,14 +21,26 @@ namespace warpstack::trace::accelsim {
 /// from the one before, and compares text instead of parsing it.
 class InstructionImporter {
  public:
-  explicit InstructionImporter(LinePrefix prefix) : prefix_(prefix) {}
+  InstructionImporter(const LineReader& lines, const KernelHeader& header);
 
   /// Throws Malformed.
-  void import(std::string_view line, WarpWriter& warp);
+  void import(std::string_view line, WarpImporter& warp);
+  /// For lines that have lost their CTA and warp already, whatever the version.
+  void drop_positions() { prefix_.position = false; }
+  /// Only Accel-Sim 2.0 says where in its cluster the CTA of the next lines is.
+  void set_cluster_rank(std::uint32_t rank) {
+    rank_ = rank;
+    code_.async_operands = true;
+  }
   [[nodiscard]] const Code& code() const { return code_; }
+  /// A warning if some warp leaves out an instruction that others may wait for, and cannot have jumped over it.
+  [[nodiscard]] std::optional<std::string> describe_gap() const;
 
  private:
   static constexpr std::uint32_t none = ~0U;
+
+  /// What an instruction's values are made from.
+  enum class Lowering : std::uint8_t { nothing, tma, mbarrier, mbarrier_check, named_barrier };
 
   /// How a static instruction was last written.
   struct Spelling {
@@ -37,30 +51,44 @@ class InstructionImporter {
     /// The text after the addresses, unless it holds values.
     std::string tail;
     bool has_addresses = false;
-    bool has_values = false;
-    bool is_tma = false;
+    Lowering lowering = Lowering::nothing;
+    std::uint32_t pc = 0;
+    bool falls_through = false;
     /// The instructions that came next, latest first.
     std::array<std::uint32_t, 2> successors = {none, none};
+  };
+
+  /// Instructions that a warp left out, and where that first happened.
+  struct Gap {
+    std::uint32_t end = 0;
+    std::string place;
   };
 
   /// Whether `line` is an execution of `instruction`. If so, the spelling has the line's head and mask.
   bool matches(std::string_view line, std::uint32_t instruction);
   /// For a line that was not the first guess. Returns `none` if it is not an instruction.
-  std::uint32_t recognise(std::string_view line);
+  std::uint32_t recognise(std::string_view line, std::uint32_t previous);
   std::uint32_t parse(std::string_view line);
   std::uint32_t add_instruction(sass::Instruction instruction, LaneMask mask, Fields rest);
-  void import_rest(Fields rest, const Spelling& spelling, WarpWriter& warp);
+  void import_rest(Fields rest, Step step, WarpImporter& warp);
+  void note_gap(std::uint32_t before, std::uint32_t after);
 
+  const LineReader* lines_;
   LinePrefix prefix_;
+  /// Before Volta, control words stand between the instructions.
+  bool has_even_pcs_;
+  std::uint32_t rank_ = 0;
   Code code_;
   std::vector<Spelling> spellings_;
   /// Instructions by all that tells them apart, which leaves out their immediates.
   std::unordered_map<std::string, std::uint32_t> by_identity_;
   /// The latest instruction seen at each PC.
   std::unordered_map<std::uint32_t, std::uint32_t> by_pc_;
-  std::uint32_t previous_ = none;
+  /// By their first PC.
+  std::map<std::uint32_t, Gap> gaps_;
   LaneAddresses addresses_;
-  std::vector<std::uint64_t> values_;
+  TmaBlock tma_;
+  Values values_;
 };
 
 }  // namespace warpstack::trace::accelsim

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "trace/accelsim/instruction_importer.hpp"
+#include "trace/accelsim/raw_lines.hpp"
 #include "trace/limits.hpp"
 
 namespace warpstack::trace::accelsim {
@@ -17,24 +18,26 @@ class KernelImporter {
  public:
   KernelImporter(LineReader& lines, KernelHeader& header, TraceWriter& trace)
       : lines_(&lines),
+        header_(&header),
         kernel_(&header.kernel),
         writer_(trace, kernel_->warps_per_cta()),
-        warps_(kernel_->warps_per_cta(), WarpWriter(writer_)),
-        instructions_(header.prefix) {}
+        warp_writers_(kernel_->warps_per_cta(), WarpWriter(writer_)),
+        warps_(warp_writers_.begin(), warp_writers_.end()),
+        instructions_(lines, header) {}
 
-  WrittenKernel run(bool began_cta) {
-    if (began_cta) import_cta();
+  WrittenKernel run(const ImportWarning& warn) {
+    if (header_->began_cta) import_cta();
     for (std::string_view line = lines_->next(); !line.empty(); line = lines_->next()) {
       if (line == "#BEGIN_TB") {
         import_cta();
       } else if (ctas_ == 0 && starts_like_instruction(line)) {
-        throw Malformed(
-            "an instruction outside any thread block; a raw trace needs Accel-Sim's post-traces-processing");
+        import_raw(line);
       } else if (!line.starts_with('#') || line.starts_with("#B") || line == "#END_TB") {
         throw Malformed("expected #BEGIN_TB, found {}", excerpt(line));
       }
     }
     if (ctas_ == 0) throw Malformed("the file is cut short: it has no thread block");
+    if (const auto gap = instructions_.describe_gap(); gap && warn) warn(*gap);
     return writer_.finish(instructions_.code());
   }
 
@@ -69,13 +72,34 @@ class KernelImporter {
         last_count = import_warp(setting.decimal());
       } else if (setting.key == "cluster cta") {
         widen_cluster(setting.triple());
+      } else if (setting.key == "cluster rank") {
+        instructions_.set_cluster_rank(setting.decimal<std::uint8_t>());
       } else if (last_count && starts_like_instruction(line)) {
         throw Malformed("the warp has more instructions than its 'insts = {}'", *last_count);
-      } else if (setting.key != "cluster id" && setting.key != "cluster rank") {
+      } else if (setting.key != "cluster id") {
         throw Malformed("expected 'warp = ...' or #END_TB, found {}", excerpt(line));
       }
     }
-    writer_.add_cta(coordinate, warps_);
+    end_cta(coordinate);
+  }
+
+  void import_raw(std::string_view first_line) {
+    instructions_.drop_positions();
+    for (RawLines raw(*lines_, *header_, first_line); raw.next_cta() != nullptr; ++ctas_) {
+      const RawLines::Cta cta = *raw.next_cta();
+      if (cta.in_cluster) {
+        widen_cluster(*cta.in_cluster);
+        instructions_.set_cluster_rank(cta.rank);
+      }
+      raw.take_lines([this](std::uint32_t warp, std::string_view line) { instructions_.import(line, warps_[warp]); });
+      end_cta(cta.coordinate);
+    }
+  }
+
+  void end_cta(const Dim3& coordinate) {
+    for (WarpImporter& warp : warps_) warp.finish();
+    writer_.add_cta(coordinate, warp_writers_);
+    lines_->note_content();
   }
 
   void widen_cluster(const Dim3& member) {
@@ -98,14 +122,17 @@ class KernelImporter {
         throw Malformed("warp {} has {} instructions, but its 'insts' says {}", number, done, count);
       }
       instructions_.import(line, warps_[number]);
+      lines_->note_content();
     }
     return count;
   }
 
   LineReader* lines_;
+  const KernelHeader* header_;
   Kernel* kernel_;
   KernelWriter writer_;
-  std::vector<WarpWriter> warps_;
+  std::vector<WarpWriter> warp_writers_;
+  std::vector<WarpImporter> warps_;
   InstructionImporter instructions_;
   std::vector<bool> seen_warps_;
   std::uint64_t ctas_ = 0;
@@ -113,8 +140,8 @@ class KernelImporter {
 
 }  // namespace
 
-WrittenKernel import_kernel(LineReader& lines, KernelHeader& header, TraceWriter& trace) {
-  return KernelImporter(lines, header, trace).run(header.began_cta);
+WrittenKernel import_kernel(LineReader& lines, KernelHeader& header, TraceWriter& trace, const ImportWarning& warn) {
+  return KernelImporter(lines, header, trace).run(warn);
 }
 
 }  // namespace warpstack::trace::accelsim

@@ -26,7 +26,6 @@ bool names_kernel(std::string_view line) {
 }
 
 fs::path find_kernel(const fs::path& folder, std::string_view name) {
-  refuse_other_formats(name);
   const fs::path listed = folder / name;
   // People compress and decompress kernel files without changing the list.
   const fs::path other =
@@ -39,14 +38,28 @@ fs::path find_kernel(const fs::path& folder, std::string_view name) {
   throw Malformed("the kernel file '{}' is missing", printable(name.substr(0, longest_name)));
 }
 
+/// Counts first, since that many entries would not fit in memory.
+void refuse_long_list(const fs::path& path) {
+  LineReader lines(path);
+  lines.naming_place([&] {
+    std::size_t commands = 0;
+    for (std::string_view line = lines.next(); !line.empty(); line = lines.next()) {
+      if (!line.starts_with("MemcpyHtoD") && !names_kernel(line)) continue;
+      if (++commands > max_commands) throw Malformed("a trace may have at most {} commands", max_commands);
+      lines.note_content();
+    }
+  });
+}
+
 }  // namespace
 
 std::vector<ListEntry> read_kernel_list(const fs::path& path) {
+  refuse_long_list(path);
   std::vector<ListEntry> entries;
   LineReader lines(path);
   lines.naming_place([&] {
     for (std::string_view line = lines.next(); !line.empty(); line = lines.next()) {
-      if (entries.size() == max_commands) throw Malformed("a trace may have at most {} commands", max_commands);
+      const std::size_t before = entries.size();
       if (line.starts_with("MemcpyHtoD")) {
         entries.emplace_back(parse_copy(std::string(line)));
       } else if (names_kernel(line)) {
@@ -54,20 +67,11 @@ std::vector<ListEntry> read_kernel_list(const fs::path& path) {
       } else if (line.find('\0') != std::string_view::npos) {
         throw Malformed("expected a kernel file or a copy, found {}", excerpt(line));
       }
+      if (entries.size() > before) lines.note_content();
     }
     if (entries.empty()) throw Malformed("the list names no kernel file and no copy");
   });
   return entries;
-}
-
-void refuse_other_formats(std::string_view file_name) {
-  if (file_name.ends_with(".tracez")) {
-    throw Malformed("this is Accel-Sim 2.0's .tracez container, which is not supported; use .traceg or .traceg.xz");
-  }
-  if (file_name.ends_with(".trace") || file_name.ends_with(".trace.xz")) {
-    throw Malformed(
-        "this is a raw trace; run Accel-Sim's post-traces-processing to get kernelslist.g and .traceg files");
-  }
 }
 
 }  // namespace warpstack::trace::accelsim

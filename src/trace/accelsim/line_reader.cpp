@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/row_reader.hpp"
+#include "trace/accelsim/tracez_decoder.hpp"
 #include "trace/accelsim/xz_decoder.hpp"
 
 namespace warpstack::trace::accelsim {
@@ -22,15 +24,14 @@ std::string_view start_of_text(std::string_view text) {
 LineReader::LineReader(const std::filesystem::path& path, Progress progress)
     : file_(path), progress_(std::move(progress)), buffer_(64 * kib) {
   const std::string start = file_.read(0, XzDecoder::magic.size());
-  if (start == XzDecoder::magic) xz_ = std::make_unique<XzDecoder>(file_);
+  if (start == XzDecoder::magic) decoder_ = std::make_unique<XzDecoder>(file_);
+  if (lower_case(path.extension().string()) == ".tracez") decoder_ = std::make_unique<TracezDecoder>(file_);
   for (const auto& [signature, format] :
        {std::pair{"\xff\xfe", "UTF-16 text"}, {"\xfe\xff", "UTF-16 text"}, {"\x1f\x8b", "compressed with gzip"}}) {
     if (start.starts_with(signature))
       throw InputError("{}: the file is {}; expected UTF-8 text or xz", file_.name(), format);
   }
 }
-
-LineReader::~LineReader() = default;
 
 std::string LineReader::place() const {
   return fmt::format("{}:{}", file_.name(), std::max<std::uint64_t>(line_number_, 1));
@@ -54,8 +55,11 @@ bool LineReader::refill() {
 }
 
 std::size_t LineReader::read(std::span<char> out) {
-  const std::size_t size = xz_ ? xz_->read(out) : file_.read(offset_, out);
-  offset_ = xz_ ? xz_->consumed() : offset_ + size;
+  const std::size_t size = decoder_ ? decoder_->read(out) : file_.read(offset_, out);
+  offset_ = decoder_ ? decoder_->consumed() : offset_ + size;
+  idle_bytes_ += size;
+  if (idle_bytes_ > max_idle_bytes)
+    throw Malformed("{} MiB of text hold no instruction or command", max_idle_bytes / mib);
   if (progress_) progress_(offset_);
   return size;
 }

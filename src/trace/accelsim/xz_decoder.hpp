@@ -7,22 +7,20 @@
 #include <string>
 #include <string_view>
 
+#include "trace/accelsim/decoder.hpp"
 #include "trace/file.hpp"
 
 namespace warpstack::trace::accelsim {
 
-class XzDecoder {
+class XzDecoder : public Decoder {
  public:
   static constexpr std::string_view magic = "\3757zXZ";
 
   explicit XzDecoder(const File& file);
-  XzDecoder(const XzDecoder&) = delete;
-  XzDecoder& operator=(const XzDecoder&) = delete;
-  ~XzDecoder() { lzma_end(&stream_); }
+  ~XzDecoder() override { lzma_end(&stream_); }
 
-  /// Returns the number of bytes put in `out`, which is 0 only at the end. Throws Malformed.
-  std::size_t read(std::span<char> out);
-  [[nodiscard]] std::uint64_t consumed() const { return stream_.total_in; }
+  std::size_t read(std::span<char> out) override;
+  [[nodiscard]] std::uint64_t consumed() const override { return stream_.total_in; }
 
  private:
   const File* file_;

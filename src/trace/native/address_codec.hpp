@@ -70,6 +70,8 @@ class AddressDecoder {
   void reset(std::span<const Address> anchors, std::span<const Address> shifts);
   void decode(ByteReader& in, LaneAddresses& out);
 
+  void persist(auto& archive) { archive(next_site_, shift_count_, table_); }
+
  private:
   std::span<const Address> anchors_;
   std::uint32_t next_site_ = 0;

@@ -34,7 +34,8 @@ constexpr std::tuple fields<Instruction>{
     &Instruction::has_values,  &Instruction::guard,        &Instruction::control,        &Instruction::source_file,
     &Instruction::source_line, &Instruction::operand_text, &Instruction::in_polling_loop};
 template <>
-constexpr std::tuple fields<Code>{&Code::instructions, &Code::source_files, &Code::complete_operands};
+constexpr std::tuple fields<Code>{&Code::instructions, &Code::source_files, &Code::complete_operands,
+                                  &Code::async_operands};
 template <>
 constexpr std::tuple fields<Kernel>{&Kernel::id,
                                     &Kernel::name,
@@ -64,7 +65,7 @@ constexpr std::tuple fields<Copy>{&Copy::kind, &Copy::destination, &Copy::source
 template <>
 constexpr std::tuple fields<Allocation>{&Allocation::kind, &Allocation::address, &Allocation::bytes, &Allocation::name};
 template <>
-constexpr std::tuple fields<Command>{&Command::action, &Command::stream, &Command::after};
+constexpr std::tuple fields<Command>{&Command::action, &Command::stream, &Command::after, &Command::non_blocking};
 template <>
 constexpr std::tuple fields<StoredCommand>{&StoredCommand::command, &StoredCommand::body};
 template <>

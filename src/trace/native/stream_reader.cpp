@@ -9,7 +9,7 @@ std::string_view StreamReader::next_leaf(PieceReader& pieces) {
     if (lists_.size() == max_list_depth) damaged("a warp's stream is nested too deeply");
     Piece list = pieces.read(section_, piece_of(pending_));
     const ByteReader refs(*list);
-    lists_.push_back({std::move(list), refs});
+    lists_.push_back({pending_, std::move(list), refs});
     pending_ = next_ref();
   }
   if (exhausted()) damaged("a warp has fewer addresses or values than its steps need");
@@ -27,6 +27,23 @@ StreamRef StreamReader::next_ref() {
   OpenList& list = lists_.back();
   list.previous += list.rest.delta();
   return list.previous;
+}
+
+void StreamReader::persist(Archive& archive, PieceReader& pieces, ByteReader& unread) {
+  const auto persist_place = [&](StreamRef& ref, Piece& piece, ByteReader& rest) {
+    archive(ref);
+    const std::size_t bytes_left = archive.carry(rest.size());
+    if (!archive.restores() || ref == empty_stream) return;
+    piece = pieces.read(section_, piece_of(ref));
+    rest = ByteReader(std::string_view(*piece).substr(piece->size() - bytes_left));
+  };
+  archive(pending_);
+  persist_place(loaded_, leaf_, unread);
+  lists_.resize(archive.carry(lists_.size()));
+  for (OpenList& list : lists_) {
+    persist_place(list.ref, list.piece, list.rest);
+    archive(list.previous);
+  }
 }
 
 }  // namespace warpstack::trace::native

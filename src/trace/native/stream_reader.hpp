@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "trace/native/bytes.hpp"
 #include "trace/native/piece_reader.hpp"
 
@@ -23,8 +24,12 @@ class StreamReader {
   /// The bytes last until the next call.
   std::string_view next_leaf(PieceReader& pieces);
 
+  /// `unread` is what the caller has left of the latest leaf.
+  void persist(Archive& archive, PieceReader& pieces, ByteReader& unread);
+
  private:
   struct OpenList {
+    StreamRef ref = empty_stream;
     Piece piece;
     ByteReader rest;
     StreamRef previous = 0;

@@ -1,0 +1,204 @@
+#include "trace/accelsim/line_speller.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <iterator>
+
+#include "base/bits.hpp"
+#include "sass/opcode.hpp"
+#include "trace/accelsim/grammar.hpp"
+#include "trace/accelsim/structure.hpp"
+#include "trace/accelsim/tma_speller.hpp"
+#include "trace/malformed.hpp"
+
+namespace warpstack::trace::accelsim {
+namespace {
+
+using sass::Operand;
+using sass::OperandKind;
+
+/// Accel-Sim reads no more.
+constexpr std::size_t most_sources = 4;
+
+struct SpeltOperands {
+  std::vector<std::string> destinations;
+  std::vector<std::string> sources;
+  std::vector<std::int64_t> immediates;
+  bool commits = false;
+
+  explicit SpeltOperands(const sass::Instruction& instruction) {
+    for (const Operand& operand : instruction.operands) {
+      commits |= operand.kind == OperandKind::group_scoreboard;
+      if (operand.kind == OperandKind::immediate) immediates.push_back(operand.value);
+      if (operand.kind != OperandKind::reg && operand.kind != OperandKind::uniform_reg) continue;
+      const std::string name = fmt::format(" {}{}", operand.kind == OperandKind::reg ? "R" : "UR", operand.index);
+      (operand.written && destinations.empty() ? destinations : sources).push_back(name);
+    }
+    sources.resize(std::min(sources.size(), most_sources));
+  }
+
+  /// Accel-Sim takes an mbarrier's operand from the second source, and a barrier's number from the destination.
+  void arrange_for_mbarrier() {
+    if (sources.size() < 2) sources.insert(sources.begin(), 2 - sources.size(), " R255");
+    sources = {sources.front(), sources.back()};
+  }
+  void arrange_for_named_barrier() {
+    if (destinations.empty()) destinations.push_back(sources.empty() ? " R255" : sources.front());
+    sources.clear();
+  }
+};
+
+std::string unknown_values(std::size_t registers) {
+  return fmt::format("{}", fmt::join(std::vector<std::string_view>(registers, " 1 00000000"), ""));
+}
+
+void append_operand(const LaneValues& operand, LaneMask mask, int digits, std::string& out) {
+  if (operand.values.size() <= 1) {
+    fmt::format_to(std::back_inserter(out), " 1 {:0{}x}", operand[0], digits);
+    return;
+  }
+  RegisterValues lanes{};
+  std::size_t nth_active = 0;
+  for (const int lane : SetBits(mask)) lanes[lane] = operand[nth_active++];
+  out += " 32";
+  for (const std::uint64_t value : lanes) fmt::format_to(std::back_inserter(out), " {:0{}x}", value, digits);
+}
+
+/// The other lanes of an async copy only fill in zeros. Accel-Sim cannot say so, but a repeated address costs nothing.
+void repeat_a_read_address(LaneMask mask, LaneMask reading, LaneAddresses& addresses) {
+  if (reading == mask || reading == 0) return;
+  const Address read = addresses[std::popcount(mask & ((reading & (0 - reading)) - 1))];
+  std::size_t nth_active = 0;
+  for (const int lane : SetBits(mask)) {
+    addresses.listed[nth_active] = (reading >> lane & 1) != 0 ? addresses[nth_active] : read;
+    ++nth_active;
+  }
+  addresses.strided = false;
+}
+
+}  // namespace
+
+LineSpeller::LineSpeller(const Kernel& kernel, const Code& code, int version)
+    : kernel_(&kernel),
+      code_(&code),
+      version_(version),
+      with_source_lines_(std::ranges::any_of(code.instructions, [](const auto& one) { return one.source_line != 0; })) {
+  parts_.reserve(code.instructions.size());
+  for (const sass::Instruction& instruction : code.instructions) parts_.push_back(spell(instruction));
+}
+
+std::string LineSpeller::header(std::uint64_t stream) const {
+  const Kernel& kernel = *kernel_;
+  return fmt::format(
+      "-kernel name = {}\n-kernel id = {}\n-grid dim = ({})\n-block dim = ({})\n-shmem = {}\n-nregs = {}\n"
+      "-binary version = {}\n-cuda stream id = {}\n-shmem base_addr = {:#018x}\n-local mem base_addr = {:#018x}\n"
+      "-accelsim tracer version = {}\n-enable lineinfo = {:d}\n\n"
+      "#traces format = [line] PC mask dest_num [dests] opcode src_num [srcs] mem_width [addresses] immediate\n\n",
+      printable(kernel.name), kernel.id, spell_triple(kernel.grid), spell_triple(kernel.block), kernel.shared_bytes,
+      kernel.registers_per_thread, kernel.architecture, stream, kernel.shared_window, kernel.local_window, version_,
+      with_source_lines_);
+}
+
+LineSpeller::Parts LineSpeller::spell(const sass::Instruction& instruction) const {
+  using sass::OpClass;
+  const sass::Opcode opcode(instruction.opcode);
+  const OpClass op_class = opcode.op_class();
+  const bool has_values = instruction.has_values && code_->has_usable_values();
+  if (version_ == 5 && has_values && (op_class == OpClass::tma_copy || op_class == OpClass::mbarrier)) {
+    throw InputError("{}: version-5 text cannot hold the operands of {} in kernel {}; add --tracez, or convert to .wst",
+                     printable(kernel_->origin), printable(instruction.opcode), kernel_->id);
+  }
+
+  Parts parts{.location = fmt::format("{:04x} ", instruction.pc)};
+  if (with_source_lines_) parts.location.insert(0, fmt::format("{} ", instruction.source_line));
+  SpeltOperands operands(instruction);
+  operands.immediates.resize(version_ == 5 ? std::clamp<std::size_t>(operands.immediates.size(), 1, 2) : 2);
+  parts.tail = fmt::format(" {}", fmt::join(operands.immediates, " "));
+  if (version_ == 6 && has_values && op_class == OpClass::mbarrier && !opcode.has("CCTL")) {
+    parts.ending = Ending::mbarrier;
+    operands.arrange_for_mbarrier();
+    parts.tail += " Val" + unknown_values(operands.destinations.size() + 1);
+  } else if (version_ == 6 && has_values && op_class == OpClass::barrier) {
+    parts.ending = Ending::named_barrier;
+    operands.arrange_for_named_barrier();
+  } else if (version_ == 6) {
+    const std::size_t registers = operands.destinations.size() + operands.sources.size();
+    const bool is_valued = opcode.mnemonic() == "HGMMA" || (op_class == OpClass::barrier && registers == 0);
+    parts.tail += is_valued ? " Val" + unknown_values(registers) : " NoVal";
+  }
+
+  if (has_values && op_class == OpClass::tma_copy) {
+    parts.ending = Ending::tma;
+    parts.operation = fmt::format(" 0 {} 0", instruction.opcode);
+    return parts;
+  }
+  parts.operation = fmt::format(" {}{} {} {}{}", operands.destinations.size(), fmt::join(operands.destinations, ""),
+                                instruction.opcode, operands.sources.size(), fmt::join(operands.sources, ""));
+  if (is_warpgroup_mma(instruction.opcode)) parts.operation += operands.commits ? " 1" : " 0";
+  parts.operation += fmt::format(" {}", instruction.has_addresses ? std::max(1, opcode.access_bytes()) : 0);
+  return parts;
+}
+
+bool LineSpeller::read_values(WarpCursor& warp) {
+  const std::uint32_t instruction = warp.step().instruction;
+  if (!code_->instructions[instruction].has_values) return false;
+  warp.read_values(values_);
+  return parts_[instruction].ending == Ending::mbarrier && MaskAndLanes(values_).mask != 0;
+}
+
+std::uint32_t LineSpeller::count_lines(WarpCursor& warp) { return read_values(warp) ? 3 : 1; }
+
+std::uint32_t LineSpeller::append_lines(WarpCursor& warp, std::string& out) {
+  const auto [number, mask] = warp.step();
+  const sass::Instruction& instruction = code_->instructions[number];
+  const Parts& parts = parts_[number];
+  const bool is_wait = read_values(warp);
+  if (is_wait) out += "0000 ffffffff 0 REPLAY_START 0 0 0 0\n";
+  fmt::format_to(std::back_inserter(out), "{}{:08x}{}", parts.location, mask, parts.operation);
+  if (parts.ending == Ending::tma) {
+    append_tma_block(*kernel_, *code_, instruction, values_, out);
+  } else if (instruction.has_addresses) {
+    append_addresses(warp, out);
+  }
+
+  if (parts.ending == Ending::named_barrier) {
+    const auto barrier = from_values<NamedBarrier>(values_);
+    fmt::format_to(std::back_inserter(out), " {} 0 Val 1 {:08x}", barrier.threads, barrier.number);
+  } else {
+    out += parts.tail;
+  }
+  if (parts.ending == Ending::mbarrier) {
+    append_operand(MaskAndLanes(values_).lanes, mask, instruction.opcode.starts_with("SYNCS.EXCH") ? 16 : 8, out);
+  }
+  out += is_wait ? " \n0000 ffffffff 0 REPLAY_END 0 0 0 0\n" : " \n";
+  return is_wait ? 3 : 1;
+}
+
+void LineSpeller::append_addresses(WarpCursor& warp, std::string& out) const {
+  const LaneMask mask = warp.step().mask;
+  if (mask == 0) {
+    out += " 1 0x0 0";
+    return;
+  }
+  LaneAddresses addresses;
+  warp.read_addresses(addresses);
+  const sass::Instruction& instruction = code_->instructions[warp.step().instruction];
+  if (instruction.has_values && instruction.opcode.starts_with("LDGSTS") && code_->complete_operands) {
+    repeat_a_read_address(mask, mask & MaskAndLanes(values_).mask, addresses);
+  }
+  const int lanes = std::popcount(mask);
+  // Accel-Sim expands a stride only over adjacent lanes, and holds it in 32 bits.
+  const bool adjacent = std::countr_one(mask >> std::countr_zero(mask)) == lanes;
+  if (addresses.strided && adjacent && addresses.stride == static_cast<std::int32_t>(addresses.stride)) {
+    fmt::format_to(std::back_inserter(out), " 1 {:#x} {}", addresses.base, addresses.stride);
+    return;
+  }
+  fmt::format_to(std::back_inserter(out), " 2 {:#x}", addresses[0]);
+  for (std::size_t lane = 1; lane < static_cast<std::size_t>(lanes); ++lane) {
+    fmt::format_to(std::back_inserter(out), " {}", static_cast<std::int64_t>(addresses[lane] - addresses[lane - 1]));
+  }
+}
+
+}  // namespace warpstack::trace::accelsim
