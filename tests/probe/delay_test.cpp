@@ -2,12 +2,15 @@
 
 #include <gmock/gmock.h>
 
+#include <cstring>
 #include <numeric>
+#include <random>
 
 #include "../live/host_gpu.hpp"
 #include "emulator/routines.hpp"
 #include "kernels.hpp"
 #include "live/rewrite/delay_code.hpp"
+#include "live/rewrite/workspace.hpp"
 #include "probe/rewrite/patch.hpp"
 #include "support/input_error.hpp"
 
@@ -19,22 +22,13 @@ using live::Routine;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+live::Sites sites_of(const sass::KernelCode& kernel) { return {kernel, live::all_global_accesses(kernel)}; }
+
 class Delays : public WithKernels {
  protected:
   static const live::RuntimeCode& runtime() {
-    static const live::RuntimeCode code(disassembler());
+    static const live::RuntimeCode code(disassembler(), false);
     return code;
-  }
-
-  /// Returns the functions that were called.
-  std::vector<Routine> run_with_delays(sass::Cubin module, const char* name, EmulatedLaunch launch) {
-    const sass::KernelCode original = sass::read_kernel(module, name, disassembler());
-    add_delays(module, original, live::Sites(original), runtime(), rig.emulator.timing().world(), LiveRig::page);
-    const sass::KernelCode kernel = sass::read_kernel(module, name, disassembler());
-    std::vector<Routine> called;
-    launch.call = [&](const EmulatedCall& call) { called.push_back(run_routine(kernel, disassembler(), call)); };
-    emulate(kernel, launch);
-    return called;
   }
 
   /// Puts a few instructions in the place of a kernel's, for those that the emulator could not run around them.
@@ -48,9 +42,27 @@ class Delays : public WithKernels {
   static sass::Word set_uniform(std::uint64_t index, std::uint64_t value) {
     return {0x7882 | index << 16 | value << 32, 0x000fe20000000000};
   }
-
-  LiveRig rig;
 };
+
+/// With so many registers, probes borrow all, have their own, and have them for their functions too.
+class DelaysWithRegisters : public Delays, public testing::WithParamInterface<std::uint32_t> {
+ protected:
+  /// Returns the functions that were called.
+  std::vector<Routine> run_with_delays(sass::Cubin module, const char* name, EmulatedLaunch launch) {
+    const sass::KernelCode original = sass::read_kernel(module, name, disassembler());
+    add_delays(module, original, sites_of(original), runtime(),
+               {rig->emulator.timing().world(), rig->emulator.timing().constants(), {0, 0, GetParam()}});
+    EXPECT_EQ(module.registers(original.symbol) > 24, GetParam() > 24);
+    const sass::KernelCode kernel = sass::read_kernel(module, name, disassembler());
+    std::vector<Routine> called;
+    launch.call = [&](const EmulatedCall& call) { called.push_back(run_routine(kernel, disassembler(), call)); };
+    emulate(kernel, launch);
+    return called;
+  }
+
+  std::optional<LiveRig> rig{std::in_place};
+};
+INSTANTIATE_TEST_SUITE_P(Probe, DelaysWithRegisters, testing::Values(24, 48, 255));
 
 TEST_F(Delays, TheAssemblerAgreesWithNvdisasm) {
   sass::Assembler code(sass::hopper);
@@ -60,6 +72,12 @@ TEST_F(Delays, TheAssemblerAgreesWithNvdisasm) {
   code.read_special({6}, sass::hopper.special.cta_in_cluster);
   code.call({20}, 3);
   code.sync_lanes({5});
+  code.multiply_add({4}, {5}, sass::Uniform{9}, {6});
+  code.compare({1}, {5}, sass::Assembler::Comparison::equal, sass::Uniform{9});
+  code.multiply_add_signed_wide({4}, {7}, -16, {8});
+  code.restore_predicates({4}, 0x40);
+  code.touch({4});
+  code.prefetch({4}, -4096);
   std::vector<std::string> lines;
   for (const sass::Decoded& decoded : decode_listing(
            sass::hopper, code.words(), disassembler().list_code(sass::hopper, sass::bytes_of(code.words())))) {
@@ -67,68 +85,106 @@ TEST_F(Delays, TheAssemblerAgreesWithNvdisasm) {
   }
   EXPECT_THAT(lines,
               ElementsAre("IADD3 R1, R1, -0x110, RZ", "ISETP.LT.U32.AND P0, PT, R4, R5, !P1", "LDS R6, [R7+0x204]",
-                          "S2R R6, SR_CgaCtaId", "LEPC R20, 0x60", "CALL.REL.NOINC 0x80", "WARPSYNC R5"));
+                          "S2R R6, SR_CgaCtaId", "LEPC R20, 0x60", "CALL.REL.NOINC 0x80", "WARPSYNC R5",
+                          "IMAD R4, R5, UR9, R6", "ISETP.EQ.AND P1, PT, R5, UR9, PT", "IMAD.WIDE R4, R7, -0x10, R8",
+                          "R2P PR, R4, 0x40", "LDG.E RZ, [R4]", "CCTL.E.PF2 [R4+-0x1000]"));
 }
 
-TEST_F(Delays, TheFunctionsKeepTheirMeaningAndKeepToWhatProbesSave) {
-  const sass::Cubin compiled{std::string(live::RuntimeCode::image())};
+/// All that must stay, with `added` on the registers that move.
+auto meaning_of(const sass::Decoded& decoded, std::uint16_t added) {
+  std::vector<sass::Operand> operands = decoded.instruction.operands;
+  std::erase_if(operands, [](const sass::Operand& operand) {
+    return operand.kind == sass::OperandKind::uniform_reg || operand.kind == sass::OperandKind::barrier_reg;
+  });
+  for (sass::Operand& operand : operands) {
+    const bool moves =
+        operand.kind == sass::OperandKind::reg && operand.index > 1 && operand.index != sass::zero_register;
+    operand.index += moves ? added : 0;
+  }
+  sass::ControlBits control = *decoded.instruction.control;
+  control.stall = 0;
+  return std::tuple(decoded.instruction.opcode, operands, decoded.instruction.guard, control);
+}
+
+class DelayFunctions : public Delays, public testing::WithParamInterface<std::tuple<std::uint16_t, bool>> {};
+INSTANTIATE_TEST_SUITE_P(Probe, DelayFunctions,
+                         testing::Combine(testing::Values(live::RuntimeCode::few_registers,
+                                                          live::RuntimeCode::many_registers),
+                                          testing::Bool()));
+
+TEST_P(DelayFunctions, KeepTheirMeaningAndKeepToTheirRegisters) {
+  const std::uint16_t base = 100;
+  const auto [registers, asks_host] = GetParam();
+  const live::RuntimeCode::Window window{base, registers};
+  const live::RuntimeCode functions(disassembler(), asks_host);
+  // Each word holds the number that stands for it.
+  std::array<std::uint32_t, sizeof(live::Constants) / 4> numbers{};
+  for (std::uint32_t n = 0; n < numbers.size(); ++n) numbers[n] = live::Constants::placeholder + 4 * n;
+  live::Constants constants;
+  std::memcpy(static_cast<void*>(&constants), numbers.data(), sizeof constants);
+  const sass::Cubin compiled{
+      std::string(live::RuntimeCode::image(window.registers == live::RuntimeCode::many_registers, asks_host))};
   std::vector<sass::Word> original;
   std::vector<sass::Word> words;
   for (std::size_t n = 0; n < live::routine_names.size(); ++n) {
     const auto as_compiled =
         compiled.elf().items<sass::Word>(*compiled.elf().find(fmt::format(".text.{}", live::routine_names[n])));
     original.insert(original.end(), as_compiled.begin(), as_compiled.end());
-    const std::vector<sass::Word>& code = runtime().of(static_cast<Routine>(n));
+    const std::vector<sass::Word> code = functions.of(static_cast<Routine>(n), window, constants);
     words.insert(words.end(), code.begin(), code.end());
-    EXPECT_LT(runtime().stack_bytes(static_cast<Routine>(n)), 700);
+    EXPECT_LT(functions.stack_bytes(static_cast<Routine>(n), window), 700);
   }
-  EXPECT_GT(runtime().stack_bytes(Routine::accesses), 0);
+  EXPECT_GT(functions.stack_bytes(Routine::store, window), 0);
   const auto decoded_from = [](const std::vector<sass::Word>& code) {
     return decode_listing(sass::hopper, code, disassembler().list_code(sass::hopper, sass::bytes_of(code)));
-  };
-  const auto meaning_of = [](const sass::Decoded& decoded) {
-    std::vector<sass::Operand> operands = decoded.instruction.operands;
-    std::erase_if(operands, [](const sass::Operand& operand) {
-      return operand.kind == sass::OperandKind::uniform_reg || operand.kind == sass::OperandKind::barrier_reg;
-    });
-    const std::string& opcode = decoded.instruction.opcode;
-    return std::tuple(opcode == "BRA.DIV" ? "BRA" : opcode, operands, decoded.instruction.guard,
-                      decoded.instruction.control);
   };
   const std::vector<sass::Decoded> before = decoded_from(original);
   std::set<int> clobbered;
   std::set<int> saved;
+  int checks_of_lanes = 0;
   for (const sass::Decoded& decoded : decoded_from(words)) {
     const sass::Instruction& instruction = decoded.instruction;
     const sass::Decoded& was = before[instruction.pc / sass::word_bytes];
-    ASSERT_TRUE(was.instruction.opcode == "R2UR" || was.instruction.opcode == "YIELD" ||
-                meaning_of(was) == meaning_of(decoded))
-        << was.instruction.operand_text;
+    const std::string& opcode = was.instruction.opcode;
+    if (const std::size_t at = was.instruction.operand_text.find("0x5eed0"); at != std::string::npos) {
+      ASSERT_EQ(instruction.opcode + ' ' + instruction.operand_text,
+                fmt::format("MOV R{}, {}", std::get<1>(meaning_of(was, base))[0].index,
+                            was.instruction.operand_text.substr(at, 10)));
+      continue;
+    }
+    ASSERT_TRUE(opcode == "R2UR" || opcode == "UMOV" || opcode == "YIELD" || opcode == "BRA.DIV" ||
+                meaning_of(was, base) == meaning_of(decoded, 0))
+        << opcode << ' ' << was.instruction.operand_text << " became " << instruction.operand_text;
+    ASSERT_GE(instruction.control->stall, was.instruction.control->stall);
+    checks_of_lanes += (opcode == "BRA.DIV" ? 1 : 0) - (opcode == "R2UR" && instruction.opcode == "WARPSYNC" ? 1 : 0);
+    ASSERT_TRUE(checks_of_lanes == 0 || checks_of_lanes == -1)
+        << "each check must have become a wait, at " << instruction.pc;
     ASSERT_THAT(instruction.operand_text, testing::Not(testing::ContainsRegex("U[RP][0-9]"))) << instruction.opcode;
     ASSERT_THAT(instruction.opcode, testing::Not(testing::ContainsRegex("^CALL|^BRX|YIELD|INVALID|\\?")));
     for (const sass::Operand& operand : instruction.operands) {
       if (operand.kind == sass::OperandKind::barrier_reg)
         (instruction.opcode.starts_with("BMOV") ? saved : clobbered).insert(operand.index);
       if (operand.kind != sass::OperandKind::reg || operand.index == sass::zero_register) continue;
-      ASSERT_LT(operand.index, live::RuntimeCode::registers) << instruction.operand_text;
+      ASSERT_LE(operand.index + operand.width, base + window.registers) << instruction.operand_text;
+      ASSERT_TRUE(operand.index >= base + 2 || operand.index + operand.width <= 2) << instruction.operand_text;
     }
   }
   for (const int barrier : clobbered)
     EXPECT_TRUE(barrier >= live::RuntimeCode::first_clobbered_barrier || saved.contains(barrier));
 }
 
-TEST_F(Delays, HardKernelsKeepTheirMeaning) {
+TEST_P(DelaysWithRegisters, HardKernelsKeepTheirMeaning) {
   for (const char* name : {"pipelined_gemm", "multicast_tile", "copy_through_shared", "generic_spaces"}) {
     SCOPED_TRACE(name);
     const sass::KernelCode kernel = code_of(name);
     sass::Cubin rewritten = cubin();
-    add_delays(rewritten, kernel, live::Sites(kernel), runtime(), 0, LiveRig::page);
+    add_delays(rewritten, kernel, sites_of(kernel), runtime(), {.register_limits = {0, 0, GetParam()}});
     probe::check_patch(kernel, rewritten, disassembler());
     EXPECT_GE(rewritten.registers(kernel.symbol), 24);
   }
 }
 
-TEST_F(Delays, ResultsAreUnchangedAndEachPageIsReadOnce) {
+TEST_P(DelaysWithRegisters, ResultsAreUnchangedAndEachPageIsReadOnce) {
   constexpr int count = 150;
   std::vector<float> memory(3 * LiveRig::page);
   // The input straddles two pages.
@@ -136,30 +192,30 @@ TEST_F(Delays, ResultsAreUnchangedAndEachPageIsReadOnce) {
       reinterpret_cast<float*>(round_up(reinterpret_cast<Address>(memory.data()) + 256, LiveRig::page) - 256);
   std::iota(in, in + count, 0.0F);
   std::vector<float> out(count + 1);
-  rig.place({reinterpret_cast<Address>(in), reinterpret_cast<Address>(in + count)}, false);
+  rig->place({reinterpret_cast<Address>(in), reinterpret_cast<Address>(in + count)}, false);
   run_with_delays(cubin(), "scale",
                   {.grid = {3, 1, 1}, .block = {64, 1, 1}, .parameters = parameters_of(in, out.data(), 2.0F, count)});
   for (int n = 0; n <= count; ++n) ASSERT_EQ(out[n], n < count ? 2 * n : 0);
-  EXPECT_EQ(rig.counts().page_reads, 2);
-  EXPECT_EQ(rig.emulator.timing().fault(), "");
+  EXPECT_EQ(rig->counts().page_reads, 2);
+  EXPECT_EQ(rig->emulator.timing().fault(), "");
 }
 
-TEST_F(Delays, AThreadThatStaysInAPageMakesOneCall) {
+TEST_P(DelaysWithRegisters, AThreadThatStaysInAPageMakesOneCall) {
   alignas(16) static int word = 7;
   std::vector<int> out(1);
   const Address first = reinterpret_cast<Address>(&word) / LiveRig::page * LiveRig::page;
-  rig.place({first, first + LiveRig::page});
+  rig->place({first, first + LiveRig::page});
   const auto called =
       run_with_delays(cubin(), "reread", {.block = {1, 1, 1}, .parameters = parameters_of(&word, out.data(), 20)});
   EXPECT_EQ(out[0], 140);
   EXPECT_THAT(called, ElementsAre(Routine::accesses, Routine::accesses)) << "one for the loads, and one for the store";
 }
 
-TEST_F(Delays, TilesAreAskedForAtTheirBarrierAndOnlyIfTheyHaveNewPages) {
+TEST_P(DelaysWithRegisters, TilesAreAskedForAtTheirBarrierAndOnlyIfTheyHaveNewPages) {
   // 256 rows of 2048 two-byte elements, in tiles of 64 by 64.
   alignas(64) const std::array<std::uint32_t, 32> map{
       0, LiveRig::base >> 32, 1 << 4 | 10 << 7, 4096 / 16, 0, 0, 0, 0, 2047, 255, 0, 0, 0, 63U << 24, 63};
-  rig.place({LiveRig::base, LiveRig::base + mib});
+  rig->place({LiveRig::base, LiveRig::base + mib});
   const auto address = reinterpret_cast<Address>(map.data());
   std::vector<sass::Word> words{set_uniform(4, 0x800),
                                 set_uniform(5, 0x408),
@@ -174,20 +230,22 @@ TEST_F(Delays, TilesAreAskedForAtTheirBarrierAndOnlyIfTheyHaveNewPages) {
   for (const sass::Word word : words) code.copy(word);
   code.copy({0x000000040a0075b4, 0x0003d80008008000});  // UTMALDG.2D [UR4], [UR10]
   code.copy({0x00000005060075a7, 0x000e64000802017f});  // SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [R6+URZ], R5
-  code.add({12}, {12}, 1);
-  code.compare({2}, {12}, sass::Assembler::Comparison::equal, 1);
+  code.add({2}, {2}, 1);
+  code.compare({2}, {2}, sass::Assembler::Comparison::equal, 1);
   code.copy(set_uniform(6, 64));
   code.when({2}).branch(loop);
-  code.compare({2}, {12}, sass::Assembler::Comparison::equal, 2);
+  code.compare({2}, {2}, sass::Assembler::Comparison::equal, 2);
   code.copy(set_uniform(7, 128));
   code.when({2}).branch(loop);
   EXPECT_THAT(run_with_delays(module_of(code.words()), "scale", {.block = {1, 1, 1}}),
               ElementsAre(Routine::load, Routine::barrier, Routine::load, Routine::barrier));
-  EXPECT_EQ(rig.counts().page_reads, 32);
+  EXPECT_EQ(rig->counts().page_reads, 32);
 }
 
-TEST_F(Delays, AsynchronousCopiesAreAwaitedWithTheirGroup) {
-  rig.place({LiveRig::base, LiveRig::base + mib});
+TEST_P(DelaysWithRegisters, AsynchronousCopiesAreAwaitedWithTheirGroup) {
+  // The copy must still be on its way after its probe. A wait this long is then given up at once.
+  rig.emplace(live::Options{.overrides = {"timing.read=1e7"}, .time_scale = 1e6});
+  rig->place({LiveRig::base, LiveRig::base + mib});
   sass::Assembler code(sass::hopper);
   code.move_address({2}, LiveRig::base);
   code.copy({0x0000000002057fae, 0x0003e8000b901c4c});  // LDGSTS.E.BYPASS.128 [R5], desc[UR12][R2.64]
@@ -195,7 +253,7 @@ TEST_F(Delays, AsynchronousCopiesAreAwaitedWithTheirGroup) {
   for (int n = 0; n < 2; ++n) code.copy({0x000080000000791a, 0x000fc80000000000});  // DEPBAR.LE SB0, 0x0
   EXPECT_THAT(run_with_delays(module_of(code.words()), "scale", {.block = {1, 1, 1}}),
               ElementsAre(Routine::accesses, Routine::group, Routine::group));
-  EXPECT_EQ(rig.counts().page_reads, 1);
+  EXPECT_EQ(rig->counts().page_reads, 1);
 }
 
 sass::KernelCode code_from(std::vector<std::string> lines) {
@@ -217,9 +275,42 @@ TEST(Reach, FollowsLoadedValuesIntoAddresses) {
   EXPECT_EQ(live::reach_of(code_from({"UTMALDG.2D [UR4], [UR10]"})), Reach::anywhere);
 }
 
+TEST(Reach, OnlyAccessesThroughAParameterThatPointsToARangeAreExposed) {
+  const sass::KernelCode kernel =
+      code_from({"LDC.64 R2, c[0x0][0x210]", "ULDC UR6, c[0x0][0x21c]", "IADD3 R5, R7, UR6, RZ",
+                 "LDG.E R8, desc[UR4][R2.64]", "LDG.E R9, desc[UR4][R4.64]", "LDG.E R9, desc[UR4][R8.64]",
+                 "ULDC.64 UR8, c[0x0][UR7+0x400]", "MOV R2, UR8", "STG.E desc[UR4][R2.64], R9"});
+  const auto exposed_by = [&](const std::vector<std::uint32_t>& pointers) {
+    std::vector<int> positions;
+    const std::vector<bool> exposed = live::exposed_instructions(kernel, pointers);
+    for (int n = 0; n < std::ssize(exposed); ++n) {
+      if (exposed[n]) positions.push_back(n);
+    }
+    return positions;
+  };
+  EXPECT_THAT(exposed_by({}), ElementsAre(5));
+  EXPECT_THAT(exposed_by({0}), ElementsAre(3, 5, 8));
+  EXPECT_THAT(exposed_by({8}), ElementsAre(4, 5, 8));
+}
+
+TEST(Workspace, ALaunchKeepsItsCtasWithinTheRegistersThatItIsGiven) {
+  std::mt19937 random(3);
+  for (int n = 0; n < 2000; ++n) {
+    const auto below = [&](std::uint32_t end) { return static_cast<std::uint32_t>(random() % end); };
+    live::Occupants launch{1 + below(5000), 1 + below(1024), below(100'000), 16 + below(48)};
+    const std::uint32_t resident = live::ctas_in_sm(launch, 132);
+    const std::uint32_t most = live::most_registers_for(launch, resident);
+    ASSERT_GE(most, launch.registers);
+    launch.registers = most;
+    ASSERT_EQ(live::ctas_in_sm(launch, 132), resident);
+  }
+  EXPECT_EQ(live::most_registers_for({.threads = 384}, 1), 168);
+  EXPECT_EQ(live::most_registers_for({.threads = 256}, 8), 32);
+}
+
 TEST(Sites, LoadsShareAProbeUntilAResultIsNeeded) {
-  const live::Sites sites(code_from({"LDG.E R8, desc[UR4][R2.64]", "LDG.E R9, desc[UR4][R2.64+0x4000]", "MOV R4, 0x1",
-                                     "FADD R8, R8, R9", "STG.E desc[UR4][R2.64], R8"}));
+  const live::Sites sites = sites_of(code_from({"LDG.E R8, desc[UR4][R2.64]", "LDG.E R9, desc[UR4][R2.64+0x4000]",
+                                                "MOV R4, 0x1", "FADD R8, R8, R9", "STG.E desc[UR4][R2.64], R8"}));
   ASSERT_EQ(sites.batches.size(), 2);
   EXPECT_EQ(sites.batches[0].accesses.size(), 2);
   EXPECT_EQ(sites.batches[0].after, 2);
@@ -228,11 +319,17 @@ TEST(Sites, LoadsShareAProbeUntilAResultIsNeeded) {
 }
 
 TEST(Sites, WhatCannotBeCoveredIsNamed) {
-  const auto reason = [](const std::string& line) { return input_error_of([&] { live::Sites{code_from({line})}; }); };
+  const auto reason = [](const std::string& line) { return input_error_of([&] { sites_of(code_from({line})); }); };
   EXPECT_THAT(reason("TLD.LZ RZ, R0, R0, UR4, 0x0, 1D, 0x1"), HasSubstr("texture"));
   EXPECT_THAT(reason("UTMALDG.4D.IM2COL [UR8], [UR4], UR6"), HasSubstr("im2col"));
   EXPECT_THAT(reason("LDNEW.E R0, desc[UR4][R2.64]"), HasSubstr("unknown memory instruction"));
   EXPECT_THAT(reason("BSYNC B12"), HasSubstr("nested too deeply"));
+  const std::string load = "LDG.E R8, desc[UR4][R2.64]";
+  EXPECT_THAT(input_error_of([&] {
+                sites_of(code_from({"WARPSYNC.COLLECTIVE R15, 0x30", load, "ENDCOLLECTIVE"}));
+              }),
+              HasSubstr("collective"));
+  EXPECT_EQ(sites_of(code_from({load, "WARPSYNC.COLLECTIVE R15, 0x30", "ENDCOLLECTIVE", load})).batches[0].after, 0);
 }
 
 }  // namespace

@@ -37,6 +37,13 @@ TEST(Plan, ABlockNeedsOneProbeAndSharesItWithAnAccess) {
   EXPECT_THAT(probe_positions({"LDS R0, [R2]", "STS [R2], R0", "@P0 BRA 0x0", "EXIT"}), ElementsAre(0, 1, 3));
 }
 
+TEST(Plan, NoProbeStandsInACollectiveRegion) {
+  EXPECT_THAT(
+      probe_positions({"MOV R4, 0xffffffff", "WARPSYNC.COLLECTIVE R4, 0x40", "ELECT P0, UR62, PT", "ENDCOLLECTIVE",
+                       "@P0 EXIT", "WARPSYNC.COLLECTIVE R4, 0x80", "NOP", "ENDCOLLECTIVE", "EXIT"}),
+      ElementsAre(4, 8));
+}
+
 TEST(Plan, AGuardIsLoggedAfterItsLastChange) {
   const std::string set = "ISETP.EQ.AND P0, PT, R0, RZ, PT";
   EXPECT_THAT(probe_positions({set, "@P0 MOV R0, R1", "@!P0 MOV R0, R2", "EXIT"}), ElementsAre(1));

@@ -39,7 +39,10 @@ class Recording : public WithKernels {
 
   trace::Trace record(
       const char* name, const EmulatedLaunch& launch, const std::function<void()>& on_record = [] {}) {
-    const probe::Plan plan(code_of(name));
+    probe::Plan plan(code_of(name));
+    // The emulator has no mbarriers, so the plan would not suspect a queue.
+    for (probe::Site& site : plan.sites)
+      site.takes_from_queue = plan.code.instructions[site.position].opcode.starts_with("ATOMG");
     sass::Cubin rewritten = cubin();
     probe::add_logging(rewritten, plan, place_);
     const sass::KernelCode code =
@@ -49,12 +52,13 @@ class Recording : public WithKernels {
     trace::TraceWriter writer([&](std::string_view bytes) { file.append(bytes); });
     trace::Kernel kernel{.grid = std::bit_cast<trace::Dim3>(launch.grid),
                          .block = std::bit_cast<trace::Dim3>(launch.block)};
-    probe::KernelRecorder recorder(plan, kernel, writer);
     probe::LogRings rings(reinterpret_cast<std::byte*>(memory_.data()), place_);
-    probe::LogReader reader(rings, plan, kernel.grid.volume(), [&](const probe::Record& record) {
+    probe::KernelRecorder recorder(plan, kernel, writer, std::bind_front(&probe::LogRings::grant, &rings));
+    const auto take = [&](const probe::Record& record) {
       on_record();
       recorder.take(record);
-    });
+    };
+    probe::LogReader reader(rings, plan, kernel.grid.volume(), take, [&] { recorder.serve_queue(); });
     emulate(code, launch);
     reader.finish();
     const trace::WrittenKernel written = recorder.finish();
@@ -146,6 +150,19 @@ TEST_F(Recording, WaitsAreFoldedAndKeepWhatReleasedThem) {
               testing::UnorderedElementsAre("LDG 1.0 after STG 0.1", "LDG 1.1 after STG 0.1", "LDG 2.0 after STG 1.1",
                                             "LDG 2.1 after STG 1.1", "LDS 0.1 after STS 0.0", "LDS 1.1 after STS 1.0",
                                             "LDS 2.1 after STS 2.0"));
+}
+
+TEST_F(Recording, ACtaThatRunsSlowlyStillGetsItsShareOfAQueue) {
+  std::uint64_t queue = 0;
+  std::array<int, 3> taken{};
+  const EmulatedLaunch launch{.grid = {3, 1, 1},
+                              .block = {1, 1, 1},
+                              .parameters = parameters_of(&queue, taken.data(), 60, 0, std::uint64_t{1})};
+  watch("take_items", launch);
+  EXPECT_LT(taken[0], 5);
+  queue = 0;
+  record("take_items", launch);
+  EXPECT_THAT(taken, testing::Each(testing::AllOf(testing::Ge(16), testing::Le(23))));
 }
 
 TEST_F(Recording, AKernelRunsToItsEndWhenItsRecordsCannotBeKept) {

@@ -126,6 +126,16 @@ TEST_F(Tracing, EventsBecomeEdgesAndAttributesAreKept) {
   EXPECT_THAT(of_kernels(&trace::Kernel::shared_bytes), ElementsAre(0, 0, 64));
 }
 
+TEST_F(Tracing, ANonBlockingStreamIsMarked) {
+  trace("streams");
+  const trace::Trace recorded = result();
+  std::vector<bool> marks;
+  for (const trace::Command& command : recorded.commands()) {
+    if (std::holds_alternative<trace::Kernel>(command.action)) marks.push_back(command.non_blocking);
+  }
+  EXPECT_THAT(marks, ElementsAre(true, false, false));
+}
+
 TEST_F(Tracing, AGraphRunsOnceWithItsOrderAndItsChanges) {
   EXPECT_EQ(trace("graph").out, "8\n96\n");
   EXPECT_THAT(order(), ElementsAre("2@2", "1@3", "3@2<1", "2@2", "1@3<3", "4@2<1"));

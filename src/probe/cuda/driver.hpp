@@ -25,7 +25,7 @@
   X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDevicePrimaryCtxRetain) X(cuFuncGetParamInfo) X(cuInit) \
   X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemCreate) X(cuMemFree) X(cuMemGetAddressRange) \
   X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemMap) X(cuMemRelease) X(cuMemSetAccess) X(cuMemUnmap) \
-  X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuStreamCreate) X(cuStreamDestroy)
+  X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetFlags)
 // clang-format on
 #define WARPSTACK_CUPTI_FUNCTIONS(X) X(cuptiEnableCallback) X(cuptiGetResultString) X(cuptiSubscribe)
 

@@ -167,7 +167,7 @@ GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener) {
   }
   for (Launch& kernel : kernels) {
     kernel.stream = stream;
-    kernel.queue = queue_of(stream);
+    kernel.queue = queue_of(driver_, stream);
     kernel.obstacle = obstacle_;
     const std::unique_ptr<Substitute> substitute = listener.launching(kernel);
     if (substitute && substitute->function() == nullptr) return Outcome::refused;
@@ -177,7 +177,7 @@ GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener) {
 
 /// The nodes run in one stream, but the listener hears of chains that are as independent as the graph allows.
 void GraphCopy::run_all(const std::vector<Node>& nodes, CUstream stream, Listener& listener) const {
-  const Queue launcher = queue_of(stream);
+  const Queue launcher = queue_of(driver_, stream);
   listener.event_recorded(start_of_graph, launcher);
   std::vector<std::size_t> chain_ends;
   for (std::size_t position = 0; position < nodes.size(); ++position) {
@@ -187,7 +187,7 @@ void GraphCopy::run_all(const std::vector<Node>& nodes, CUstream stream, Listene
     chain_ends.resize(std::max<std::size_t>(chain_ends.size(), chain + 1));
     chain_ends[chain] = position;
 
-    const Queue queue{launcher.stream, chain + 1};
+    const Queue queue{launcher.stream, chain + 1, launcher.non_blocking};
     listener.event_awaited(start_of_graph, queue);
     for (const std::size_t earlier : after) listener.event_awaited(end_of_node(earlier), queue);
     run(nodes[position], stream, queue, listener);

@@ -13,10 +13,13 @@ thread_local bool in_own_calls = false;
 
 }  // namespace
 
-Queue queue_of(CUstream stream) {
+Queue queue_of(const Driver& driver, CUstream stream) {
   // No handle is as small as a thread's number.
   if (stream == CU_STREAM_PER_THREAD) return {static_cast<std::uint64_t>(::gettid())};
-  return {stream == CU_STREAM_LEGACY ? 0 : reinterpret_cast<std::uint64_t>(stream)};
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return {};
+  unsigned flags = 0;
+  driver.cuStreamGetFlags(stream, &flags);
+  return {.stream = reinterpret_cast<std::uint64_t>(stream), .non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0};
 }
 
 Interceptor::OwnCalls::OwnCalls(const Driver& driver) : driver_(driver), is_nested_(std::exchange(in_own_calls, true)) {

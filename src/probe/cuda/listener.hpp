@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "probe/cuda/driver.hpp"
 #include "probe/session/stream_order.hpp"
 #include "trace/kernel.hpp"
 
@@ -83,6 +84,6 @@ class Listener {
 };
 
 /// The queue of a stream that the calling thread names.
-Queue queue_of(CUstream stream);
+Queue queue_of(const Driver& driver, CUstream stream);
 
 }  // namespace warpstack::probe

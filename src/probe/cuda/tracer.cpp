@@ -28,9 +28,10 @@ class Tracer::TracedLaunch : public Substitute {
         launch_(launch),
         kernel_(std::move(kernel)),
         copy_(copy),
-        recorder_(plan, kernel_, tracer.session_.writer()) {
-    reader_.emplace(*context.log, plan, kernel_.grid.volume(),
-                    [this](const Record& record) { recorder_.take(record); });
+        recorder_(plan, kernel_, tracer.session_.writer(), std::bind_front(&LogRings::grant, &*context.log)) {
+    reader_.emplace(
+        *context.log, plan, kernel_.grid.volume(), [this](const Record& record) { recorder_.take(record); },
+        [this] { recorder_.serve_queue(); });
   }
 
   void hold(std::unique_lock<std::timed_mutex> lock) { lock_ = std::move(lock); }

@@ -80,7 +80,7 @@ void Interceptor::begin_launch(const Call& call, CUfunction& function, Launch la
     if (name == nullptr)
       driver_.check(driver_.cuFuncGetName(&name, driver_.function_of(function)), "read a kernel's name");
     launch.name = name;
-    launch.queue = queue_of(launch.stream);
+    launch.queue = queue_of(driver_, launch.stream);
     under_way->substitute = listener().launching(launch);
     if (under_way->substitute) function = under_way->substitute->function();
   }

@@ -44,9 +44,9 @@ void Interceptor::watch_memory() {
       if constexpr (names_stream<Parameters>) stream = call.stream(p.hStream);
       const std::optional<trace::Copy> copy = hears(stream) ? std::optional(describe(p)) : std::nullopt;
       if (!copy) return;
-      listener().copied(*copy, queue_of(stream));
+      listener().copied(*copy, queue_of(driver_, stream));
       const bool involves_host = copy->kind == host_to_device || copy->kind == device_to_host;
-      if (!names_stream<Parameters> && involves_host) listener().synchronised(queue_of(stream));
+      if (!names_stream<Parameters> && involves_host) listener().synchronised(queue_of(driver_, stream));
     });
   };
 #define WATCH_BOTH(blocking, asynchronous, ...)                                  \
@@ -73,7 +73,7 @@ void Interceptor::watch_memory() {
   const auto copied_batch = [this](const auto& p, const Call& call) {
     for (std::size_t n = 0; n < p.count && hears(call.stream(p.hStream)); ++n) {
       const std::optional<trace::Copy> copy = describe_copy(driver_, p.dsts[n], p.srcs[n], p.sizes[n]);
-      if (copy) listener().copied(*copy, queue_of(call.stream(p.hStream)));
+      if (copy) listener().copied(*copy, queue_of(driver_, call.stream(p.hStream)));
     }
   };
   after(STREAM_API(cuMemcpyBatchAsync, ptsz), copied_batch);

@@ -5,13 +5,13 @@ namespace warpstack::probe {
 void Interceptor::watch_order() {
   const auto recorded = [this](const auto& p, const Call& call) {
     CUstream stream = call.stream(p.hStream);
-    if (hears(stream)) listener().event_recorded(reinterpret_cast<EventKey>(p.hEvent), queue_of(stream));
+    if (hears(stream)) listener().event_recorded(reinterpret_cast<EventKey>(p.hEvent), queue_of(driver_, stream));
   };
   after(STREAM_API(cuEventRecord, ptsz), recorded);
   after(STREAM_API(cuEventRecordWithFlags, ptsz), recorded);
   after(STREAM_API(cuStreamWaitEvent, ptsz), [this](const auto& p, const Call& call) {
     CUstream stream = call.stream(p.hStream);
-    if (hears(stream)) listener().event_awaited(reinterpret_cast<EventKey>(p.hEvent), queue_of(stream));
+    if (hears(stream)) listener().event_awaited(reinterpret_cast<EventKey>(p.hEvent), queue_of(driver_, stream));
   });
 
   // Queries are left out. A traced kernel has always ended by the time that anyone asks, so they would add false edges.
@@ -19,7 +19,7 @@ void Interceptor::watch_order() {
     if (listener().listening()) listener().event_awaited(reinterpret_cast<EventKey>(p.hEvent), std::nullopt);
   });
   after(STREAM_API(cuStreamSynchronize, ptsz), [this](const auto& p, const Call& call) {
-    if (listener().listening()) listener().synchronised(queue_of(call.stream(p.hStream)));
+    if (listener().listening()) listener().synchronised(queue_of(driver_, call.stream(p.hStream)));
   });
   for (const CUpti_CallbackId id :
        {CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize_v2}) {

@@ -46,13 +46,18 @@ std::uint64_t position_of_cta(const trace::Dim3& coordinate, const trace::Dim3& 
   return linear(in_clusters(coordinate), in_clusters(grid)) * cluster.volume() + linear(rank, cluster);
 }
 
-KernelRecorder::KernelRecorder(const Plan& plan, trace::Kernel& kernel, trace::TraceWriter& trace)
+KernelRecorder::KernelRecorder(const Plan& plan, trace::Kernel& kernel, trace::TraceWriter& trace,
+                               QueueOrder::Grant grant)
     : plan_(plan),
       kernel_(kernel),
       writer_(trace, kernel.warps_per_cta(), plan.code.instructions.size()),
-      rings_(log_layout::rings) {
+      rings_(log_layout::rings),
+      grant_(std::move(grant)) {
   constexpr std::uint64_t most_ctas = std::numeric_limits<std::uint32_t>::max();
   if (kernel.grid.volume() > most_ctas) throw InputError("its grid has more than {} CTAs", most_ctas);
+  if (kernel.grid.volume() <= log_layout::grants && std::ranges::any_of(plan.sites, &Site::takes_from_queue)) {
+    queue_order_.emplace(kernel.grid.volume() / kernel.cluster.volume(), kernel.cluster.volume(), grant_);
+  }
 }
 
 KernelRecorder::~KernelRecorder() = default;
@@ -67,6 +72,8 @@ void KernelRecorder::take(const Record& record) {
 
   // The clock wraps in four seconds, which a kernel may spend without touching a flag.
   if (plan_.timed) time_of(record);
+
+  count_work(cta, record);
 
   const Site& site = record.site();
   std::vector<std::uint64_t>& turn = cta.warps[cta.current].turn;
@@ -87,6 +94,24 @@ void KernelRecorder::take(const Record& record) {
   end_turn(ring, cta);
   add_steps(ring, cta, record);
   if (cta.live_warps == 0) end_cta(ring, record.cta());
+}
+
+void KernelRecorder::count_work(const Cta& cta, const Record& record) {
+  const bool takes = record.site().takes_from_queue;
+  if (!queue_order_) {
+    if (takes) grant_(record.cta(), record.position());
+    return;
+  }
+  const std::uint64_t cluster = cta.position / kernel_.cluster.volume();
+  // The rings of a cluster's CTAs are read at different times, so its first CTA stands for all.
+  if (cta.position % kernel_.cluster.volume() == 0 && !record.site().polling_loop) {
+    queue_order_->add_work(cluster, record.words().size_bytes());
+  }
+  if (takes) queue_order_->request(cluster, record.cta(), record.position());
+}
+
+void KernelRecorder::serve_queue() {
+  if (queue_order_) queue_order_->serve(std::chrono::steady_clock::now());
 }
 
 KernelRecorder::Cta& KernelRecorder::cta_of(Ring& ring, const Record& record) {
@@ -187,6 +212,7 @@ void KernelRecorder::keep_flag_access(Ring& ring, Cta& cta, FlagLog::Access acce
 
 void KernelRecorder::end_cta(Ring& ring, std::uint32_t number) {
   Cta& cta = *ring.spare.emplace_back(std::move(ring.running.extract(number).mapped()));
+  if (queue_order_) queue_order_->end_cta(cta.position / kernel_.cluster.volume());
   writer_.add_cta_at(cta.position, cta.coordinate, cta.writers);
   std::size_t dropped = cta.shared_accesses.size();
   if (dropped == 0) return;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "probe/record/flag_log.hpp"
+#include "probe/record/queue_order.hpp"
 #include "probe/record/record.hpp"
 #include "probe/record/step_values.hpp"
 #include "trace/writer.hpp"
@@ -22,12 +23,14 @@ class KernelRecorder {
   static constexpr std::size_t max_flag_accesses = 2 * mib;
 
   /// `kernel` gives the launch's shape, and `finish` completes it. Throws InputError if the grid is too large.
-  KernelRecorder(const Plan& plan, trace::Kernel& kernel, trace::TraceWriter& trace);
+  KernelRecorder(const Plan& plan, trace::Kernel& kernel, trace::TraceWriter& trace, QueueOrder::Grant grant);
   ~KernelRecorder();
 
   /// Takes a warp's next record. Different threads may take the records of different rings. Throws Failure if the
   /// record is impossible.
   void take(const Record& record);
+  /// Call it often while the kernel runs, from any thread.
+  void serve_queue();
   /// Throws Failure unless every warp of the grid has ended.
   trace::WrittenKernel finish();
   /// The launch had too many accesses to flags, and its trace holds none.
@@ -39,6 +42,7 @@ class KernelRecorder {
   struct Ring;
 
   Cta& cta_of(Ring& ring, const Record& record);
+  void count_work(const Cta& cta, const Record& record);
   void end_turn(Ring& ring, Cta& cta);
   void add_steps(Ring& ring, Cta& cta, const Record& record);
   void add_operands(Ring& ring, Cta& cta, const Record& record, trace::LaneMask mask);
@@ -52,6 +56,9 @@ class KernelRecorder {
   trace::KernelWriter writer_;
   TensorMaps tensor_maps_;
   std::vector<Ring> rings_;
+  QueueOrder::Grant grant_;
+  /// Only where the grid is small enough to be taking work from a queue.
+  std::optional<QueueOrder> queue_order_;
   std::once_flag started_;
   /// The time of some recent record, against which the others' are unwrapped.
   std::atomic<std::int64_t> recent_time_ = 0;

@@ -35,6 +35,11 @@ inline constexpr std::uint32_t overhang_bytes = 4 * kib;
 /// Each ring has a `Cursor` in device memory and a limit at the start of host memory, this far from the next ring's.
 inline constexpr std::uint32_t control_bytes = 256;
 
+/// Words in host memory, after the limits. A warp that is about to take from a queue waits until the one of its CTA
+/// has passed the position of its record.
+inline constexpr std::uint32_t grants = 1024;
+inline constexpr std::uint32_t grants_offset = rings * control_bytes;
+
 /// Positions count bytes from the start of the log, modulo 2³².
 struct Cursor {
   /// The GPU's copy of the host's limit, before which records may end.
@@ -50,7 +55,7 @@ struct Place {
   std::uint32_t ring_bytes = 4 * mib;
 
   [[nodiscard]] std::uint32_t ring_offset(std::uint32_t ring) const {
-    return rings * control_bytes + ring * (ring_bytes + overhang_bytes);
+    return grants_offset + grants * 4 + ring * (ring_bytes + overhang_bytes);
   }
   [[nodiscard]] std::size_t host_bytes() const { return ring_offset(rings); }
 };

@@ -45,7 +45,7 @@ bool LogRings::read(std::uint32_t ring, const Plan& plan, const Take& take) {
     auto* const words = reinterpret_cast<std::uint64_t*>(start + (consumed & (place_.ring_bytes - 1)));
     if (!has_arrived(words[0])) break;
     if (Record::site_number(words[0]) >= plan.sites.size()) throw Failure("the log has a record from no probe");
-    const Record record(plan, words);
+    const Record record(plan, words, consumed);
     if (!is_whole(record.site(), words)) break;
     take(record);
     const std::size_t bytes = record.words().size_bytes();
@@ -62,6 +62,16 @@ void LogRings::give_way(std::uint32_t ring) {
   // Positions wrap, so no one limit suits every warp, but one of any four in a row does.
   consumed_[ring] += 1U << 30;
   publish_limit(ring);
+  level_grants(ring);
+}
+
+void LogRings::grant(std::uint32_t cta, std::uint32_t position) {
+  auto* const words = reinterpret_cast<std::uint32_t*>(memory_ + log_layout::grants_offset);
+  std::atomic_ref(words[cta % log_layout::grants]).store(position + 1, std::memory_order_release);
+}
+
+void LogRings::level_grants(std::uint32_t ring) {
+  for (std::uint32_t cta = ring; cta < log_layout::grants; cta += log_layout::rings) grant(cta, consumed_[ring] - 1);
 }
 
 void LogRings::reset() {
@@ -75,8 +85,9 @@ void LogRings::publish_limit(std::uint32_t ring) {
   std::atomic_ref(limit).store(consumed_[ring] + place_.ring_bytes, std::memory_order_release);
 }
 
-LogReader::LogReader(LogRings& rings, const Plan& plan, std::uint64_t ctas, LogRings::Take take)
-    : rings_(rings), plan_(plan), take_(std::move(take)) {
+LogReader::LogReader(LogRings& rings, const Plan& plan, std::uint64_t ctas, LogRings::Take take, Tick tick)
+    : rings_(rings), plan_(plan), take_(std::move(take)), tick_(std::move(tick)) {
+  for (std::uint32_t ring = 0; ring < log_layout::rings; ++ring) rings_.level_grants(ring);
   // A power of two gives each thread as many rings as the next.
   const auto threads = static_cast<std::uint32_t>(
       std::bit_floor(std::clamp<std::uint64_t>(std::min<std::uint64_t>(usable_cores(), ctas), 1, log_layout::rings)));
@@ -118,6 +129,7 @@ void LogReader::serve(std::uint32_t first_ring, std::uint32_t step) {
           busy |= rings_.read(ring, plan_, take_);
         }
       }
+      if (!failed_) tick_();
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }

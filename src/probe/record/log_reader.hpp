@@ -27,6 +27,10 @@ class LogRings {
   bool read(std::uint32_t ring, const Plan& plan, const Take& take);
   /// Lets warps that wait for room go on, whatever they overwrite. Call it again and again until the kernel ends.
   void give_way(std::uint32_t ring);
+  /// Lets the CTA's warps take from a queue, up to the one whose record is at `position`.
+  void grant(std::uint32_t cta, std::uint32_t position);
+  /// Grants exactly what has been read of the ring.
+  void level_grants(std::uint32_t ring);
   /// Empties the log, for use with cursors that are zero again.
   void reset();
 
@@ -41,8 +45,11 @@ class LogRings {
 /// Threads that read a log for as long as one kernel runs.
 class LogReader {
  public:
+  /// Every thread calls it again and again, whether records come or not.
+  using Tick = std::function<void()>;
+
   /// The kernel's CTAs fill no more than the first `ctas` rings.
-  LogReader(LogRings& rings, const Plan& plan, std::uint64_t ctas, LogRings::Take take);
+  LogReader(LogRings& rings, const Plan& plan, std::uint64_t ctas, LogRings::Take take, Tick tick);
   LogReader(const LogReader&) = delete;
   LogReader& operator=(const LogReader&) = delete;
   ~LogReader();
@@ -58,6 +65,7 @@ class LogReader {
   LogRings& rings_;
   const Plan& plan_;
   LogRings::Take take_;
+  Tick tick_;
   std::atomic<bool> kernel_ended_ = false;
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;

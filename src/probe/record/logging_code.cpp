@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "probe/record/patience.hpp"
 #include "probe/rewrite/patch.hpp"
 #include "probe/rewrite/scratch.hpp"
 
@@ -35,12 +36,12 @@ class ProbeWriter {
     scratch_.enter(code_);
     code_.ballot(active_, sass::always);
     choose_leader();
-    const auto& constants = generation_.constants;
-    linear_number(cta_, generation_.special.cta_x, constants.grid_x, constants.grid_y);
+    find_cta();
     reserve_record();
     store_header();
     store_scalars();
     store_lane_registers();
+    if (site_.takes_from_queue) await_grant();
     scratch_.leave(code_);
     return code_.words();
   }
@@ -50,6 +51,10 @@ class ProbeWriter {
     code_.highest_bit(temporary_, active_);
     code_.read_special(cta_, generation_.special.lane);
     code_.compare(leader, cta_, Comparison::equal, temporary_);
+  }
+
+  void find_cta() {
+    linear_number(cta_, generation_.special.cta_x, generation_.constants.grid_x, generation_.constants.grid_y);
   }
 
   /// (z × size y + y) × size x + x. Uses the upper half of the quad.
@@ -98,6 +103,7 @@ class ProbeWriter {
 
     code_.highest_bit(temporary_, active_);
     code_.shuffle(start, start, temporary_);
+    if (site_.takes_from_queue) Scratch::stash(code_, start);
     code_.bit_and(start, start, log_.ring_bytes - 1);
     select_for_ring(log_.host_memory + log_.ring_offset(0), log_.ring_offset(1) - log_.ring_offset(0));
     code_.multiply_add_wide(address_, start, 1, address_);
@@ -120,7 +126,7 @@ class ProbeWriter {
   }
 
   void store_scalars() {
-    if (site_.logs_outcome) Scratch::recall_predicates(code_, earlier_predicates_);
+    if (site_.logs_outcome) Scratch::recall(code_, earlier_predicates_);
     const std::vector<Scalar>& scalars = site_.scalars;
     for (std::size_t n = 0; n < scalars.size(); ++n) {
       const Register word = scratch_.quad + (n % 2 == 0 ? 0 : 2);
@@ -189,6 +195,22 @@ class ProbeWriter {
     }
   }
 
+  void await_grant() {
+    const Register granted = scratch_.quad + 2;
+    const Register start = scratch_.quad + 3;
+    find_cta();
+    code_.bit_and(temporary_, cta_, log_layout::grants - 1);
+    code_.move_address(address_, log_.host_memory + log_layout::grants_offset);
+    code_.multiply_add_wide(address_, temporary_, 4, address_);
+    Scratch::recall(code_, start);
+    const std::size_t check = code_.here();
+    code_.load_global(Size::bits32, Scope::system, granted, address_, 0);
+    code_.multiply_add(temporary_, start, -1, granted);
+    code_.compare(spare_predicate, temporary_, Comparison::less, 1);
+    code_.any(spare_predicate, spare_predicate);
+    code_.when(spare_predicate).branch(static_cast<std::ptrdiff_t>(check));
+  }
+
   static std::int32_t byte_offset(std::size_t word) { return static_cast<std::int32_t>(word * log_layout::word_bytes); }
 
   const Plan& plan_;
@@ -217,11 +239,7 @@ void add_logging(sass::Cubin& cubin, const Plan& plan, const log_layout::Place& 
     const Site& site = plan.sites[number];
     Insertion& insertion = insertions[site.position];
     (site.logs_outcome ? insertion.after : insertion.before) = ProbeWriter(plan, log, scratch, number).write();
-    if (site.logs_outcome) {
-      Assembler stash(*plan.kernel.generation);
-      scratch.stash_predicates(stash);
-      insertion.before = stash.words();
-    }
+    if (site.logs_outcome) insertion.before = before_check(plan.kernel, plan.kernel.code[site.position], scratch);
   }
   patch(cubin, plan.kernel, {scratch.registers_needed(), Scratch::stack_bytes}, std::move(insertions));
 }

@@ -57,10 +57,34 @@ struct Span {
   [[nodiscard]] bool empty() const { return first > last; }
 };
 
+/// Marks the instructions from each `WARPSYNC.COLLECTIVE` to its `ENDCOLLECTIVE`, where a branch to a probe is illegal.
+std::vector<bool> collective_instructions(std::span<const Instruction> code) {
+  std::vector<bool> marks;
+  bool inside = false;
+  for (const Instruction& instruction : code) {
+    inside |= instruction.opcode.starts_with("WARPSYNC.COLLECTIVE");
+    marks.push_back(inside);
+    inside &= instruction.opcode != "ENDCOLLECTIVE";
+  }
+  return marks;
+}
+
 class SitePlanner {
  public:
-  explicit SitePlanner(Plan& plan) : plan_(plan), code_(plan.code.instructions) {}
+  explicit SitePlanner(Plan& plan)
+      : plan_(plan), code_(plan.code.instructions), is_collective_(collective_instructions(code_)) {}
 
+  void plan_all() {
+    const auto size = static_cast<std::uint32_t>(code_.size());
+    for (std::uint32_t first = 0, last = 0; last < size; ++last) {
+      // Every lane runs straight through a collective region, though it has a branch's form.
+      const bool ends =
+          last + 1 == size || (!is_collective_[last] && (plan_.kernel.is_target[last + 1] || ends_block(code_[last])));
+      if (ends) plan_block({std::exchange(first, last + 1), last});
+    }
+  }
+
+ private:
   /// Covers a basic block with as few sites as it can.
   void plan_block(Span block) {
     std::uint32_t first = block.first;
@@ -68,16 +92,22 @@ class SitePlanner {
     for (std::uint32_t n = block.first; n <= block.last; ++n) {
       const Span needed = span_for(n, block);
       if ((allowed & needed).empty()) {
-        add_site({first, n - 1}, allowed.first);
+        add_site({first, n - 1}, first_outside_collectives(allowed));
         first = n;
         allowed = {n, block.last};
       }
       allowed = allowed & needed;
     }
-    add_site({first, block.last}, allowed.first);
+    add_site({first, block.last}, first_outside_collectives(allowed));
   }
 
- private:
+  [[nodiscard]] std::uint32_t first_outside_collectives(Span allowed) const {
+    for (std::uint32_t n = allowed.first; n <= allowed.last; ++n) {
+      if (!is_collective_[n]) return n;
+    }
+    return allowed.first;
+  }
+
   /// Where a probe can learn all that the trace needs to know of instruction `n`.
   [[nodiscard]] Span span_for(std::uint32_t n, Span block) const {
     const Instruction& instruction = code_[n];
@@ -154,6 +184,7 @@ class SitePlanner {
 
   Plan& plan_;
   std::span<const Instruction> code_;
+  std::vector<bool> is_collective_;
 };
 
 /// Which memory the kernel's polling loops watch.
@@ -165,12 +196,20 @@ struct PolledSpaces {
 void mark_flag_use(Site& site, const Opcode& opcode, bool polls, PolledSpaces polled) {
   const bool shared = opcode.space() == MemorySpace::shared;
   if (!site.address || opcode.space() == MemorySpace::none || !(shared ? polled.shared : polled.global)) return;
-  const bool is_float = opcode.has("F32") || opcode.has("F64") || opcode.has("F16x2") || opcode.has("BF16x2") ||
-                        opcode.has("F32x2") || opcode.has("F32x4");
   // A wait's first look often stands before its loop, and may be the only one.
   site.reads_flag = polls || (opcode.op_class() == OpClass::load && opcode.has("STRONG"));
-  site.writes_flag = (opcode.op_class() == OpClass::atomic && !is_float) ||
+  site.writes_flag = (opcode.op_class() == OpClass::atomic && !opcode.is_floating()) ||
                      (opcode.op_class() == OpClass::store && (opcode.has("STRONG") || opcode.mnemonic() == "STS"));
+}
+
+/// Other kernels' atomics are mostly no queues, and too many to be held up.
+void mark_queues(Plan& plan) {
+  const bool is_pipelined = std::ranges::any_of(plan.sites, &Site::logs_outcome);
+  for (Site& site : plan.sites) {
+    const Opcode opcode(plan.code.instructions[site.position].opcode);
+    site.takes_from_queue = is_pipelined && opcode.is_one_of({"ATOM", "ATOMG"}) && !site.polling_loop &&
+                            (opcode.has("ADD") || opcode.has("INC")) && !opcode.is_floating();
+  }
 }
 
 void mark_polling(Plan& plan) {
@@ -211,14 +250,10 @@ Plan::Plan(sass::KernelCode code_read) : kernel(std::move(code_read)) {
     changes_tensor_maps |= instruction.opcode.starts_with("UTMACCTL.IV");
   }
 
-  SitePlanner planner(*this);
-  const auto size = static_cast<std::uint32_t>(kernel.code.size());
-  for (std::uint32_t first = 0, last = 0; last < size; ++last) {
-    if (last + 1 < size && !kernel.is_target[last + 1] && !ends_block(code.instructions[last])) continue;
-    planner.plan_block({std::exchange(first, last + 1), last});
-  }
+  SitePlanner(*this).plan_all();
   for (const Scalar& scalar : window_scalars()) sites.front().scalars.push_back(scalar);
   mark_polling(*this);
+  mark_queues(*this);
 }
 
 std::array<Scalar, 3> Plan::window_scalars() const {

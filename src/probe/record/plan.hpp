@@ -78,6 +78,8 @@ struct Site {
   /// The instruction may be waiting for a flag in memory, or setting one.
   bool reads_flag = false;
   bool writes_flag = false;
+  /// The instruction may be taking work from a queue, so it waits for its turn: see queue_order.hpp.
+  bool takes_from_queue = false;
 
   std::vector<Scalar> scalars;
   std::vector<LaneRegister> lane_registers;

@@ -17,7 +17,11 @@ class Record {
     return (upper(first_word) & (log_layout::tag - 1)) >> log_layout::thread_bits;
   }
 
-  Record(const Plan& plan, const std::uint64_t* words) : site_(&plan.sites[site_number(words[0])]), words_(words) {}
+  Record(const Plan& plan, const std::uint64_t* words, std::uint32_t position = 0)
+      : site_(&plan.sites[site_number(words[0])]), words_(words), position_(position) {}
+
+  /// In its ring.
+  [[nodiscard]] std::uint32_t position() const { return position_; }
 
   [[nodiscard]] const Site& site() const { return *site_; }
   [[nodiscard]] std::span<const std::uint64_t> words() const { return {words_, site_->words()}; }
@@ -56,6 +60,7 @@ class Record {
 
   const Site* site_;
   const std::uint64_t* words_;
+  std::uint32_t position_;
 };
 
 }  // namespace warpstack::probe

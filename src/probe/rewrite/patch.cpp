@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <span>
 #include <utility>
 
 #include "sass/opcode.hpp"
@@ -17,6 +19,7 @@ using sass::word_bytes;
 
 /// Instruction fetch runs ahead, and must not leave the section.
 constexpr std::size_t padding_words = 64;
+constexpr std::size_t most_copied_words = 24;
 
 bool takes_variable_time(const sass::Opcode& opcode) {
   using enum sass::OpClass;
@@ -70,53 +73,134 @@ void check_stack_pointer(const sass::KernelCode& kernel) {
   }
 }
 
-void patch_section(sass::Cubin& cubin, const sass::KernelCode& kernel, const sass::KernelCode::Section& section,
-                   const std::vector<Word>& functions, const Insertions& insertions) {
-  const sass::Generation& generation = *kernel.generation;
-  std::vector<Word> words = cubin.elf().items<Word>(section.index);
-  for (std::uint32_t n = section.first; n < section.end; ++n) {
-    words[n - section.first] = interruptible(generation, kernel.code[n]);
-  }
-
-  const auto branch = [&](std::size_t from, std::size_t to) {
-    Assembler code(generation);
-    code.overlapped().branch(static_cast<std::ptrdiff_t>(to - from));
-    return code.words().front();
-  };
-  const std::size_t first_function = words.size();
-  words.insert(words.end(), functions.begin(), functions.end());
-  const auto append = [&](const std::vector<Word>& code) {
-    for (const Word word : code) {
-      const bool calls =
-          word.get(generation.operand.opcode) == generation.templates.call.get(generation.operand.opcode);
-      const auto distance = static_cast<std::int64_t>((words.size() - first_function) * word_bytes);
-      words.push_back(calls ? generation.moved(word, "CALL.REL", distance) : word);
+/// Appends the detours of one section to its code.
+class SectionPatcher {
+ public:
+  SectionPatcher(sass::Cubin& cubin, const sass::KernelCode& kernel, const sass::KernelCode::Section& section,
+                 const Provisions& provisions)
+      : cubin_(cubin),
+        kernel_(kernel),
+        generation_(*kernel.generation),
+        section_(section),
+        is_streamlined_(provisions.is_streamlined),
+        words_(cubin.elf().items<Word>(section.index)),
+        first_function_(words_.size()) {
+    for (std::uint32_t n = section.first; n < section.end; ++n) {
+      words_[n - section.first] = interruptible(generation_, kernel.code[n]);
     }
-  };
-  std::map<std::size_t, std::size_t> moved_to;
-  for (auto entry = insertions.lower_bound(section.first); entry != insertions.lower_bound(section.end); ++entry) {
-    const auto& [position, insertion] = *entry;
-    const std::size_t home = position - section.first;
-    const Word displaced = std::exchange(words[home], branch(home, words.size()));
-    append(insertion.before);
-    moved_to[home] = words.size();
-    words.push_back(generation.moved(displaced, kernel.code[position].instruction.opcode,
-                                     static_cast<std::int64_t>((words.size() - home) * word_bytes)));
-    append(insertion.after);
-    words.push_back(branch(words.size(), home + 1));
+    words_.insert(words_.end(), provisions.functions.begin(), provisions.functions.end());
+    for (const sass::Relocation& relocation : cubin.relocations(section.index))
+      relocated_.insert(relocation.offset / word_bytes);
   }
 
-  Assembler padding(generation);
-  padding.nop();
-  words.resize(round_up(words.size() + padding_words, padding_words), padding.words().front());
-  cubin.replace_code(section.index, words);
-  cubin.edit_relocations(section.index, [&](sass::Relocation& relocation) {
-    if (const auto moved = moved_to.find(relocation.offset / word_bytes); moved != moved_to.end()) {
-      relocation.offset = moved->second * word_bytes + relocation.offset % word_bytes;
+  void patch(const Insertions& insertions) {
+    std::map<std::size_t, std::size_t> moved_to;
+    const auto end = insertions.lower_bound(section_.end);
+    for (auto entry = insertions.lower_bound(section_.first); entry != end; ++entry) {
+      const std::size_t home = entry->first - section_.first;
+      const std::size_t start = words_.size();
+      append(entry->second.before);
+      moved_to[home] = words_.size();
+      append_original(home);
+      words_[home] = branch(home, start);
+      append(entry->second.after);
+      const std::size_t next_home = std::next(entry) == end ? 0 : std::next(entry)->first - section_.first;
+      if (runs_into(home, next_home)) {
+        for (std::size_t between = home + 1; between < next_home; ++between) append_original(between);
+        // Inserted code may count on the time that the branch to it takes.
+        words_.push_back(pause());
+      } else {
+        words_.push_back(branch(words_.size(), home + 1));
+      }
+    }
+    for (const Aside& aside : asides_) {
+      words_[aside.branch] = branch(aside.branch, words_.size(), aside.guard);
+      for (const Word word : aside.code) append(word);
+      words_.push_back(branch(words_.size(), aside.branch + 1));
+    }
+
+    Assembler padding(generation_);
+    padding.nop();
+    words_.resize(round_up(words_.size() + padding_words, padding_words), padding.words().front());
+    cubin_.replace_code(section_.index, words_);
+    cubin_.edit_relocations(section_.index, [&](sass::Relocation& relocation) {
+      if (const auto moved = moved_to.find(relocation.offset / word_bytes); moved != moved_to.end()) {
+        relocation.offset = moved->second * word_bytes + relocation.offset % word_bytes;
+      }
+      return true;
+    });
+  }
+
+ private:
+  /// Code that a branch skipped, and that the opposite branch now leads to.
+  struct Aside {
+    std::size_t branch = 0;
+    sass::Predicate guard;
+    std::span<const Word> code;
+  };
+
+  [[nodiscard]] Word branch(std::size_t from, std::size_t to, sass::Predicate guard = sass::always) const {
+    Assembler code(generation_);
+    code.overlapped().when(guard).branch(static_cast<std::ptrdiff_t>(to - from));
+    return code.words().front();
+  }
+  [[nodiscard]] Word pause() const {
+    Assembler code(generation_);
+    code.overlapped().stalling(12).nop();
+    return code.words().front();
+  }
+  [[nodiscard]] bool is_like(Word word, Word pattern) const {
+    return word.get(generation_.operand.opcode) == pattern.get(generation_.operand.opcode);
+  }
+
+  void append(Word word) {
+    const auto distance = static_cast<std::int64_t>((words_.size() - first_function_) * word_bytes);
+    words_.push_back(is_like(word, generation_.templates.call) ? generation_.moved(word, "CALL.REL", distance) : word);
+  }
+
+  void append(std::span<const Word> code) {
+    for (std::size_t n = 0; n < code.size(); ++n) {
+      append(code[n]);
+      if (!is_streamlined_ || !is_like(code[n], generation_.templates.branch)) continue;
+      const sass::RelativeOpcode& form = *generation_.relative("BRA");
+      const std::size_t skipped =
+          (code[n].get(form.high) << form.low.width | code[n].get(form.low)) * form.unit_bytes / word_bytes;
+      const auto guard = static_cast<std::uint16_t>(code[n].get(generation_.operand.guard));
+      asides_.push_back({words_.size() - 1, !sass::Predicate{static_cast<std::uint16_t>(guard % 8), guard >= 8},
+                         code.subspan(n + 1, skipped)});
+      n += skipped;
+    }
+  }
+
+  void append_original(std::size_t home) {
+    words_.push_back(generation_.moved(words_[home], kernel_.code[section_.first + home].instruction.opcode,
+                                       static_cast<std::int64_t>((words_.size() - home) * word_bytes)));
+  }
+
+  /// Nothing may lead to the instructions between, since lanes could then wait for each other in different copies.
+  [[nodiscard]] bool runs_into(std::size_t home, std::size_t next_home) const {
+    if (!is_streamlined_ || next_home <= home || next_home - home > most_copied_words) return false;
+    for (std::size_t n = home + 1; n < next_home; ++n) {
+      const sass::Instruction& instruction = kernel_.code[section_.first + n].instruction;
+      if (kernel_.is_target[section_.first + n] || relocated_.contains(n) ||
+          generation_.relative(instruction.opcode) != nullptr ||
+          sass::Opcode(instruction.opcode).op_class() == sass::OpClass::branch) {
+        return false;
+      }
     }
     return true;
-  });
-}
+  }
+
+  sass::Cubin& cubin_;
+  const sass::KernelCode& kernel_;
+  const sass::Generation& generation_;
+  const sass::KernelCode::Section& section_;
+  bool is_streamlined_;
+  std::vector<Word> words_;
+  std::size_t first_function_;
+  std::set<std::size_t> relocated_;
+  std::vector<Aside> asides_;
+};
 
 bool means_the_same(const sass::Decoded& original, const sass::Decoded& other) {
   const auto operands = [](const sass::Decoded& decoded) {
@@ -129,16 +213,20 @@ bool means_the_same(const sass::Decoded& original, const sass::Decoded& other) {
          operands(original) == operands(other);
 }
 
-/// Whether the code from the branch at `home` holds the original instruction, and ends by going back.
-bool detour_keeps(const sass::Decoded& original, const std::vector<sass::Decoded>& code, std::size_t home) {
+/// Whether the code from the branch at `home` holds the original instruction, and ends by going back after the last of
+/// the original instructions that it holds.
+bool detour_keeps(std::span<const sass::Decoded> originals, const std::vector<sass::Decoded>& code, std::size_t home) {
   const auto jumps = [&](std::size_t n) { return code[n].instruction.opcode == "BRA" && !code[n].instruction.guard; };
   if (!jumps(home)) return false;
-  bool found = false;
+  std::size_t found = 0;
   for (auto n = static_cast<std::size_t>(*code[home].target / word_bytes); n < code.size(); ++n) {
-    if (!found && means_the_same(original, code[n])) {
-      found = true;
-    } else if (jumps(n) && code[n].target == original.instruction.pc + word_bytes) {
-      return found;
+    if (found < originals.size() && means_the_same(originals[found], code[n]) && (found == 0 || !jumps(n))) {
+      ++found;
+    } else if (jumps(n) && *code[n].target > originals[0].instruction.pc &&
+               *code[n].target <= static_cast<std::int64_t>((home + found) * word_bytes)) {
+      return true;
+    } else if (jumps(n) && found == 0 && code[n].target == originals[0].instruction.pc + word_bytes) {
+      return false;
     }
   }
   return false;
@@ -159,7 +247,7 @@ void patch(sass::Cubin& cubin, const sass::KernelCode& kernel, const Provisions&
   insertions[0].before.insert(insertions[0].before.begin(), start.words().begin(), start.words().end());
 
   for (const sass::KernelCode::Section& section : kernel.sections) {
-    patch_section(cubin, kernel, section, provisions.functions, insertions);
+    SectionPatcher(cubin, kernel, section, provisions).patch(insertions);
   }
   cubin.reserve(kernel.symbol, provisions.registers, provisions.stack_bytes);
 }
@@ -173,7 +261,9 @@ void check_patch(const sass::KernelCode& original, const sass::Cubin& patched, c
     for (std::uint32_t n = section.first; n < section.end; ++n) {
       const sass::Decoded& wanted = original.code[n];
       const std::size_t home = n - section.first;
-      if (home < code.size() && (means_the_same(wanted, code[home]) || detour_keeps(wanted, code, home))) continue;
+      if (home < code.size() && (means_the_same(wanted, code[home]) ||
+                                 detour_keeps(std::span(original.code).subspan(n, section.end - n), code, home)))
+        continue;
       throw Failure("rewriting changed '{} {}' at {:#x}", wanted.instruction.opcode, wanted.instruction.operand_text,
                     wanted.instruction.pc);
     }

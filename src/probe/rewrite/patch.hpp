@@ -26,6 +26,9 @@ struct Provisions {
   std::uint32_t stack_bytes = 0;
   /// Functions to copy into each section. The target of an `Assembler::call` is a position in this code.
   std::vector<sass::Word> functions;
+  /// Spares taken branches. Detours that are close together run into each other, through copies of the instructions
+  /// between them, and what a guarded branch of inserted code skips is taken to be rare, and moved out of the way.
+  bool is_streamlined = false;
 };
 
 /// Rewrites a kernel in its cubin. An instruction with an insertion moves to the end of its section, between the

@@ -73,13 +73,11 @@ void Scratch::read(Assembler& code, Register to, Register programs) const {
   code.move(to, programs);
 }
 
-void Scratch::stash_predicates(Assembler& code) const {
-  enter(code);
-  code.store_local(Assembler::Size::bits32, sass::stack_pointer, stash_slot, predicates);
-  leave(code);
+void Scratch::stash(Assembler& code, Register value) {
+  code.store_local(Assembler::Size::bits32, sass::stack_pointer, stash_slot, value);
 }
 
-void Scratch::recall_predicates(Assembler& code, Register to) {
+void Scratch::recall(Assembler& code, Register to) {
   code.load_local(Assembler::Size::bits32, to, sass::stack_pointer, stash_slot);
 }
 

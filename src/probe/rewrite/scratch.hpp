@@ -36,10 +36,9 @@ class Scratch {
   /// Gets the value that the program has in a register, borrowed or not.
   void read(sass::Assembler& code, sass::Register to, sass::Register programs) const;
 
-  /// Keeps the predicates as they are before an instruction, for code that runs after it. Use it outside `enter` and
-  /// `leave`, and `recall_predicates` between them.
-  void stash_predicates(sass::Assembler& code) const;
-  static void recall_predicates(sass::Assembler& code, sass::Register to);
+  /// Keeps one value in memory, even from one `enter` to the next.
+  static void stash(sass::Assembler& code, sass::Register value);
+  static void recall(sass::Assembler& code, sass::Register to);
 };
 
 }  // namespace warpstack::probe

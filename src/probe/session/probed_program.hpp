@@ -12,6 +12,8 @@ class ProbedProgram {
   /// Throws InputError if there is no such program.
   explicit ProbedProgram(std::vector<std::string> command);
 
+  /// Throws Failure if this installation lacks the probe.
+  static std::filesystem::path find_library();
   /// Throws Failure for what would keep the probe from working.
   void check_machine();
   /// `variables` are `NAME=VALUE`. Returns the program's status, or 128 plus the signal that ended it.
@@ -20,7 +22,6 @@ class ProbedProgram {
 
  private:
   std::vector<std::string> command_;
-  std::filesystem::path program_;
   std::filesystem::path library_;
   std::filesystem::path disassembler_;
 };

@@ -17,6 +17,7 @@ StreamOrder::Frontier StreamOrder::frontier_of(Queue queue) {
 void StreamOrder::place(Queue queue, trace::Command& command) {
   QueueState& state = queues_[queue];
   command.stream = numbers_.try_emplace(queue, numbers_.size()).first->second;
+  command.non_blocking = queue.non_blocking;
   join(state.awaited, host_);
   for (const auto& [stream, position] : state.awaited) {
     const auto known = state.done.find(stream);

@@ -14,6 +14,7 @@ struct Queue {
   std::uint64_t stream = 0;
   /// 0 is the stream itself.
   std::uint32_t chain = 0;
+  bool non_blocking = false;
 
   auto operator<=>(const Queue&) const = default;
 };

@@ -294,6 +294,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return give(value, 2);
   return attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? give(value, mib) : CUDA_ERROR_NOT_SUPPORTED;
 }
 
@@ -321,6 +322,11 @@ CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, nullptr); }
 CUresult cuCtxGetId(CUcontext /*context*/, unsigned long long* id) { return give(id, 1); }
 CUresult cuFuncGetModule(CUmodule* module, CUfunction function) { return give(module, function->module); }
 CUresult cuFuncGetName(const char** name, CUfunction function) { return give(name, function->name.c_str()); }
+/// Streams with odd numbers are non-blocking.
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  return give(flags,
+              (reinterpret_cast<std::uintptr_t>(stream) >> 32) % 2 == 1 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
+}
 CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status) {
   return give(status, CU_STREAM_CAPTURE_STATUS_NONE);
 }

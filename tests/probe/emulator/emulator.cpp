@@ -18,7 +18,7 @@ using Word32 = std::uint32_t;
 using Word64 = std::uint64_t;
 
 constexpr std::size_t first_parameter = 0x210;
-constexpr Word32 stack_top = 0x600;
+constexpr Word32 stack_top = 0x800;
 
 struct Thread {
   std::array<Word32, 3> id{};
@@ -200,7 +200,8 @@ class Warp {
   }
 
   void execute(const sass::Opcode& opcode, Word32 mask) {
-    if (opcode.is_one_of({"NOP", "YIELD", "BSSY", "BSYNC", "LEPC", "WARPSYNC", "DEPBAR", "LDGDEPBAR"}) || mask == 0)
+    if (opcode.is_one_of({"NOP", "YIELD", "BSSY", "BSYNC", "LEPC", "WARPSYNC", "DEPBAR", "LDGDEPBAR", "CCTL"}) ||
+        mask == 0)
       return;
     // Asynchronous copies move nothing, and have always ended.
     if (opcode.is_one_of({"UTMALDG", "UBLKCP", "LDGSTS"})) return;
@@ -215,7 +216,10 @@ class Warp {
       if (opcode.mnemonic() == "BRA") {
         threads_[lane].next = static_cast<Word32>(*decoded_->target / sass::word_bytes);
       } else if (opcode.mnemonic() == "R2P") {
-        threads_[lane].predicates = static_cast<Word32>(read(lane, operand(7)));
+        const std::vector<Operand>& all = decoded_->instruction.operands;
+        const auto chosen = static_cast<Word32>(all.back().value);
+        const auto bits = static_cast<Word32>(read(lane, all[all.size() - 2]));
+        threads_[lane].predicates = (threads_[lane].predicates & ~chosen) | (bits & chosen);
       } else if (opcode.space() != sass::MemorySpace::none) {
         access_memory(lane, opcode);
       } else {
@@ -227,12 +231,21 @@ class Warp {
   }
 
   void call(Word32 mask) {
+    using live::RuntimeCode;
+    const auto base = static_cast<std::uint16_t>((decoded_ - 1)->instruction.operands[0].index - RuntimeCode::link);
+    const auto target = static_cast<std::size_t>(*decoded_->target / sass::word_bytes);
+    RuntimeCode::Window window{base};
+    for (const sass::Decoded* in = &gpu_.kernel.code[target]; !in->instruction.opcode.starts_with("RET"); ++in) {
+      for (const Operand& named : in->instruction.operands) {
+        const bool is_high = named.index >= base + RuntimeCode::few_registers && named.index != sass::zero_register;
+        if (named.kind == Kind::reg && is_high) window.registers = RuntimeCode::many_registers;
+      }
+    }
     for (const int lane : SetBits(mask)) {
       Thread& thread = threads_[lane];
-      gpu_.launch.call({static_cast<std::size_t>(*decoded_->target / sass::word_bytes), thread.registers.data(),
-                        thread.stack.data(), cta_.shared.data()});
+      gpu_.launch.call({target, window, thread.registers.data(), thread.stack.data(), cta_.shared.data()});
       std::fill_n(thread.stack.begin(), thread.registers[1], 0x5a);
-      std::fill(thread.registers.begin() + 2, thread.registers.begin() + 22, thread.registers[0] = 0xdeadbeef);
+      std::fill_n(&thread.registers[base + 2], window.registers - 2, thread.registers[0] = 0xdeadbeef);
       thread.predicates ^= 0x55;
     }
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "live/rewrite/runtime_code.hpp"
 #include "sass/kernel_code.hpp"
 
 namespace warpstack::test {
@@ -15,6 +16,7 @@ namespace warpstack::test {
 struct EmulatedCall {
   /// The position of the function.
   std::size_t target = 0;
+  live::RuntimeCode::Window window;
   const std::uint32_t* registers = nullptr;
   char* local_memory = nullptr;
   char* shared_memory = nullptr;

@@ -67,6 +67,21 @@ extern "C" __global__ void relay(volatile int* flags) {
   }
 }
 
+/// Each CTA takes items from a queue, and counts them. The first takes far longer over each.
+extern "C" __global__ void take_items(unsigned long long* queue, int* taken, int items, int zero,
+                                      unsigned long long one) {
+  for (int count = zero + 1, noise = zero;; ++count) {
+    unsigned long long item = 0;
+    asm volatile("atom.global.add.u64 %0, [%1], %2;" : "=l"(item) : "l"(queue + threadIdx.x), "l"(one));
+    if (static_cast<int>(item) >= items) return;
+    if (blockIdx.x == 0) {
+#pragma unroll
+      for (int n = 0; n < 900; ++n) noise = noise * noise + zero;
+    }
+    taken[blockIdx.x] = count + noise;
+  }
+}
+
 /// Reads one address again and again, but is no wait.
 extern "C" __global__ void reread(const volatile int* in, int* out, int rounds) {
   int sum = 0;

@@ -1,0 +1,68 @@
+#include "probe/record/patience.hpp"
+
+#include <algorithm>
+
+#include "sass/opcode.hpp"
+
+namespace warpstack::probe {
+namespace {
+
+using sass::Assembler;
+using sass::OperandKind;
+
+/// Somewhat more than tracing slows a program down.
+constexpr std::uint32_t extra_tries = 4096;
+
+bool can_be_retried(const sass::Instruction& check) {
+  const sass::Operand& outcome = check.operands.at(0);
+  return sass::Opcode(check.opcode).has("TRYWAIT") && outcome.kind == OperandKind::predicate &&
+         outcome.index != sass::true_predicate && (!check.guard || check.guard->kind == OperandKind::predicate);
+}
+
+/// A check reads two registers at most.
+sass::Register unread_register(const sass::Instruction& check, sass::Register quad) {
+  const auto is_read = [&](const sass::Operand& operand) {
+    return operand.kind == OperandKind::reg && operand.index == quad.index;
+  };
+  while (std::ranges::any_of(check.operands, is_read)) quad = quad + 1;
+  return quad;
+}
+
+/// Runs copies of the check until it holds in all lanes. To the program that is only time passing.
+void retry(Assembler& code, const sass::Decoded& check, sass::Register tries) {
+  const sass::Instruction& instruction = check.instruction;
+  const sass::Predicate outcome{instruction.operands.at(0).index};
+  const sass::Predicate guard =
+      instruction.guard ? sass::Predicate{instruction.guard->index, instruction.guard->negated} : sass::always;
+  sass::Predicate again{0};
+  while (again.index == outcome.index || again.index == guard.index) ++again.index;
+
+  code.move(tries, extra_tries);
+  const std::size_t start = code.here();
+  code.compare(again, sass::no_register, Assembler::Comparison::not_equal, sass::no_register);
+  code.copy(
+      code.generation().with_control(check.word, {.stall = 2, .yield = true, .write_counter = Assembler::counter}));
+  code.add(tries, tries, -1);
+  code.when(guard).compare(again, tries, Assembler::Comparison::not_equal, sass::no_register, !outcome);
+  code.any(again, again);
+  code.when(again).branch(static_cast<std::ptrdiff_t>(start));
+}
+
+}  // namespace
+
+std::vector<sass::Word> before_check(const sass::KernelCode& kernel, const sass::Decoded& check,
+                                     const Scratch& scratch) {
+  Assembler code(*kernel.generation);
+  scratch.enter(code);
+  Scratch::stash(code, scratch.predicates);
+  if (can_be_retried(check.instruction)) {
+    // The check may read that register.
+    scratch.read(code, scratch.predicates, scratch.predicates);
+    retry(code, check, unread_register(check.instruction, scratch.quad));
+    Scratch::recall(code, scratch.predicates);
+  }
+  scratch.leave(code);
+  return code.words();
+}
+
+}  // namespace warpstack::probe

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "probe/rewrite/scratch.hpp"
+
+namespace warpstack::probe {
+
+/// The code before an mbarrier check. It stashes the predicates, and gives a `TRYWAIT` more time.
+///
+/// A `TRYWAIT` gives up after about 4 µs, which hardly happens in a program at full speed but all the time in a traced
+/// one. Each warp would then take its own way through the program's slow paths.
+std::vector<sass::Word> before_check(const sass::KernelCode& kernel, const sass::Decoded& check,
+                                     const Scratch& scratch);
+
+}  // namespace warpstack::probe
