@@ -42,7 +42,10 @@ Chip::Chip(const Settings& settings, Workers& workers, const ReplayObserver& obs
       gpcs_(topology_.gpcs(), [this](int id) { return std::make_unique<GpcHub>(settings_, topology_, id); }),
       slices_(settings.l2.slices,
               [this](int id) {
-                return std::make_unique<L2Slice>(settings_, id, flash_ == nullptr ? nullptr : &flash_->placement());
+                const FlashPlacement* placement = flash_ == nullptr ? nullptr : &flash_->placement();
+                auto slice = std::make_unique<L2Slice>(settings_, topology_, id, placement);
+                slice->leave_dirty(dirty_lines_per_slice_);
+                return slice;
               }),
       from_sms_(sms_.size(), gpcs_.size()),
       to_slices_(gpcs_.size(), slices_.size()),
@@ -68,13 +71,15 @@ void Chip::start(Launch& launch, Time now, Time first_cta_at) {
 
 void Chip::prefetch(const Launch& launch, Time at) {
   const std::int64_t code_bytes = std::min(launch.program.code_bytes(), settings_.launch.code_prefetch * kib);
+  const auto sharers = static_cast<int>(std::clamp<std::uint64_t>(launch.kernel.traced_ctas, 1, topology_.gpcs()));
   for (int gpc = 0; gpc < topology_.gpcs(); ++gpc) {
     GpcHub& hub = gpcs_.wake(gpc, at);
     hub.cache().forget_constants();
     if (launch.prefetches_parameters) {
-      hub.prefetch(Purpose::constant, line_of(launch.constants), launch.program.parameter_bytes(), launch.slot, at);
+      hub.prefetch(Purpose::constant, line_of(launch.constants), launch.program.parameter_bytes(), launch.slot, at,
+                   sharers);
     }
-    hub.prefetch(Purpose::code, line_of(launch.code), code_bytes, launch.slot, at);
+    hub.prefetch(Purpose::code, line_of(launch.code), code_bytes, launch.slot, at, sharers);
   }
 }
 
@@ -241,6 +246,19 @@ void Chip::report_deadlock() const {
   }
   throw Failure("the run cannot progress: {} warps wait for something that will not come\n  {}", blocked,
                 fmt::join(warps, "\n  "));
+}
+
+void Chip::persist(Archive& archive) {
+  archive(running_, dirty_lines_per_slice_, window_end_, next_slot_, dispatcher_, gpcs_, sms_, slices_);
+  // The run may go on with another number of threads, so their ledgers are kept as one.
+  for (const Launch* launch : running_) {
+    Counts counts;
+    for (const Ledger& ledger : ledgers_) counts += ledger[launch->slot];
+    std::vector<InstructionTally> tallies = archive.restores() ? std::vector<InstructionTally>() : tallies_of(*launch);
+    archive(counts, tallies);
+    for (Ledger& ledger : ledgers_) ledger.open(launch->slot, tallies.size());
+    ledgers_.front().set(launch->slot, counts, std::move(tallies));
+  }
 }
 
 }  // namespace warpstack::gpu

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "base/workers.hpp"
 #include "gpu/async/mail.hpp"
 #include "gpu/dispatch/dispatcher.hpp"
@@ -49,6 +50,11 @@ class Chip {
 
   /// Leaves the end of a range that the host wrote in L2, as a copy does.
   void preload(Address address, std::uint64_t bytes);
+  /// Has L2 start with this much of somebody else's dirty data. Call it before anything runs.
+  void leave_dirty(std::int64_t bytes) { dirty_lines_per_slice_ = bytes / line_bytes / slices_.size(); }
+
+  /// Only during a heartbeat, and after the launches.
+  void persist(Archive& archive);
 
  private:
   static constexpr int twins = 2;
@@ -105,6 +111,7 @@ class Chip {
   std::vector<Launch*> running_;
   /// SMs that a `FlagBoard` has news for.
   std::vector<int> pollers_;
+  std::int64_t dirty_lines_per_slice_ = 0;
   Time window_end_{};
   /// All threads work on this window.
   bool is_shared_ = false;

@@ -22,11 +22,13 @@ namespace warpstack::gpu {
   X(dram_write_sectors, "sectors", "Writes to DRAM.")                                                          \
   X(shared_wavefronts, "passes", "Passes through the shared-memory banks, shuffles included.")                 \
   X(l1_read_hits, "sectors", "Global reads that found their data in L1 or on its way there.")                  \
+  X(l1_write_hits, "sectors", "Global writes whose sector was in L1 already.")                                 \
+  X(shared_bank_conflicts, "passes", "Passes of shared loads and stores beyond those that their bytes need.")  \
   X(local_read_sectors, "sectors", "Local-memory reads presented to L1.")                                      \
   X(local_read_misses, "sectors", "Local-memory reads that L1 passed on.")                                     \
   X(local_write_sectors, "sectors", "Local-memory writes presented to L1.")                                    \
   X(merged_write_sectors, "sectors", "Writes that joined an earlier write before leaving their SM.")           \
-  X(merged_read_sectors, "sectors", "Reads that joined another SM's read ahead of L2.")                        \
+  X(merged_read_sectors, "sectors", "Reads that joined another from their GPC ahead of L2.")                   \
   X(l2_read_hits, "sectors", "Data reads that found their data in the slice or on its way there.")             \
   X(l2_atomic_sectors, "sectors", "Atomics and reductions that reached L2.")                                   \
   X(dram_activations, "rows", "DRAM rows opened.")                                                             \

@@ -3,13 +3,13 @@
 #include <memory>
 
 #include "gpu/async/flag_board.hpp"
-#include "gpu/async/tensor_map.hpp"
 #include "gpu/dispatch/cluster_order.hpp"
 #include "gpu/dispatch/occupancy.hpp"
 #include "gpu/memory/packet.hpp"
 #include "gpu/options.hpp"
 #include "gpu/sm/program.hpp"
 #include "trace/kernel_reader.hpp"
+#include "trace/tensor_map.hpp"
 
 namespace warpstack::gpu {
 
@@ -29,7 +29,7 @@ struct Launch {
   Program program;
   Occupancy occupancy;
   ClusterOrder clusters;
-  std::vector<TensorMap> tensor_maps;
+  std::vector<trace::TensorMap> tensor_maps;
   FlagBoard flags;
   /// A dependent launch follows, so the dispatcher has to say when this one lets it start.
   bool has_dependent = false;
@@ -44,6 +44,12 @@ struct Launch {
   /// Launches of one function share these.
   Address code = 0;
   Address constants = 0;
+
+  void persist(auto& archive) {
+    archive.add_targets(std::span(this, 1));
+    archive.add_targets(program.operations());
+    archive(flags, has_dependent, slot, number, code, constants);
+  }
 };
 
 }  // namespace warpstack::gpu

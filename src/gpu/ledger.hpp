@@ -32,6 +32,10 @@ class Ledger {
     counts_[kernel] = {};
     tallies_[kernel].assign(instructions, {});
   }
+  void set(KernelSlot kernel, const Counts& counts, std::vector<InstructionTally> tallies) {
+    counts_[kernel] = counts;
+    tallies_[kernel] = std::move(tallies);
+  }
   void close(KernelSlot kernel) { tallies_[kernel] = std::vector<InstructionTally>(); }
 
   Counts& operator[](KernelSlot kernel) { return counts_[kernel]; }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "gpu/dispatch/occupancy.hpp"
 #include "gpu/ledger.hpp"
 #include "trace/kernel.hpp"
@@ -68,6 +69,8 @@ struct ReplayObserver {
   std::function<double()> chip_celsius;
   /// At the end of a run with flash.
   std::function<void(const std::vector<PlacedRange>& placed, const flash::Assessment& assessment)> flash_assessed;
+  /// What the observer has gathered, for `Options::keeper`.
+  std::function<void(Archive& archive)> persist;
 };
 
 }  // namespace warpstack::gpu

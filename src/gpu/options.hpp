@@ -8,6 +8,7 @@
 namespace warpstack::gpu {
 
 struct FlashOptions;
+class Keeper;
 
 struct WatchedWarp {
   /// A position in the trace's order.
@@ -33,6 +34,8 @@ struct Options {
   std::optional<Time> timeline_interval;
   /// The warps of each kernel whose instructions the observer sees.
   std::vector<WatchedWarp> watched_warps;
+  /// With none, the run has no checkpoints.
+  Keeper* keeper = nullptr;
 };
 
 }  // namespace warpstack::gpu

@@ -75,6 +75,12 @@ class PartGroup {
     }
   }
 
+  void persist(auto& archive) {
+    for (int id = 0; id < size(); ++id) {
+      if (archive.carry(parts_[id] != nullptr)) archive(wake(id, archive.carry(next_events_[id])));
+    }
+  }
+
  private:
   static constexpr int parts_per_word = 64;
   static constexpr auto relaxed = std::memory_order_relaxed;

@@ -9,6 +9,7 @@
 
 #include "gpu/chip.hpp"
 #include "gpu/dispatch/command_order.hpp"
+#include "gpu/keeper.hpp"
 #include "gpu/tier/flash_tier.hpp"
 
 namespace warpstack::gpu {
@@ -20,44 +21,67 @@ constexpr Address bytes_per_function = Address{1} << 32;
 class Replay {
  public:
   Replay(const trace::Trace& trace, const Settings& settings, const Options& options, const ReplayObserver& observer)
-      : trace_(trace), settings_(settings), options_(options), observer_(observer), workers_(options.threads) {
+      : trace_(trace),
+        settings_(settings),
+        options_(options),
+        observer_(observer),
+        workers_(options.threads),
+        order_(trace.commands()) {
     if (options.flash != nullptr) flash_ = std::make_unique<FlashTier>(*options.flash, trace.commands(), settings.l2);
   }
 
-  void assess_flash() {
+  void run() {
+    if (!options_.cold) build_chip();
+    if (options_.keeper != nullptr) options_.keeper->on_start(state_);
+    options_.cold ? run_cold() : run_warm();
+    chip_.reset();
+    if (options_.keeper != nullptr) options_.keeper->on_end(state_);
     if (flash_ && observer_.flash_assessed)
       observer_.flash_assessed(flash_->placed(), flash_->assess(chip_built_at_ + now_));
   }
 
+ private:
+  struct Running {
+    std::unique_ptr<Launch> launch;
+    Time start{};
+    /// The counts so far at the end of each interval of the timeline.
+    std::vector<Counts> samples;
+  };
+
+  void build_chip() { chip_.emplace(settings_, workers_, observer_, chip_built_at_, flash_.get()); }
+
   /// As under a profiler, each kernel has a new chip to itself.
   void run_cold() {
-    for (std::size_t command = 0; command < trace_.commands().size(); ++command) {
-      if (!std::holds_alternative<trace::Kernel>(trace_.commands()[command].action)) continue;
-      chip_built_at_ += std::exchange(now_, Time{});
-      chip_.emplace(settings_, workers_, observer_, chip_built_at_, flash_.get());
-      functions_.clear();
-      launches_ = 0;
-      chip_->release_dependent(start_kernel(command), now_);
+    for (; cold_command_ < trace_.commands().size(); ++cold_command_) {
+      if (!std::holds_alternative<trace::Kernel>(trace_.commands()[cold_command_].action)) continue;
+      if (running_.empty()) start_cold(cold_command_);
       finish(run_until_a_kernel_ends());
     }
   }
 
+  void start_cold(std::size_t command) {
+    chip_built_at_ += std::exchange(now_, Time{});
+    build_chip();
+    chip_->leave_dirty(settings_.launch.profiler_writes * kib);
+    functions_.clear();
+    launches_ = 0;
+    chip_->release_dependent(start_kernel(command), now_);
+  }
+
   void run_warm() {
-    chip_.emplace(settings_, workers_, observer_, chip_built_at_, flash_.get());
-    CommandOrder order(trace_.commands());
-    while (order.next() || !running_.empty()) {
-      const std::optional<std::size_t> command = order.next();
+    while (order_.next() || !running_.empty()) {
+      const std::optional<std::size_t> command = order_.next();
       if (!command || std::ssize(running_) == settings_.launch.concurrent_kernels) {
-        wait_for_a_kernel(order);
+        wait_for_a_kernel();
         continue;
       }
-      order.take_next();
+      order_.take_next();
       const auto& action = trace_.commands()[*command].action;
       if (std::holds_alternative<trace::Kernel>(action)) {
         Launch& launch = start_kernel(*command);
-        launch.has_dependent = order.dependent_of(*command).has_value();
+        launch.has_dependent = order_.dependent_of(*command).has_value();
         const auto is_predecessor = [&](const auto& entry) {
-          return order.dependent_of(entry.second.launch->command) == command;
+          return order_.dependent_of(entry.second.launch->command) == command;
         };
         if (std::ranges::none_of(running_, is_predecessor)) chip_->release_dependent(launch, now_);
         continue;
@@ -65,35 +89,29 @@ class Replay {
       const auto* copy = std::get_if<trace::Copy>(&action);
       if (copy != nullptr && copy->kind != trace::Copy::Kind::device_to_host)
         chip_->preload(copy->destination, copy->bytes);
-      order.finish(*command);
+      order_.finish(*command);
     }
   }
-
- private:
-  struct Running {
-    std::unique_ptr<Launch> launch;
-    Time start;
-    /// The counts so far at the end of each interval of the timeline.
-    std::vector<Counts> samples;
-  };
 
   [[nodiscard]] bool is_in_graph(const trace::Kernel& kernel) const {
     return !options_.cold && options_.launch.value_or(kernel.launch) == trace::LaunchKind::graph;
   }
 
   [[nodiscard]] Time delay_before(const trace::Kernel& kernel) const {
-    if (options_.cold) return settings_.launch.profiled;
+    if (options_.cold) {
+      return settings_.launch.profiled + (kernel.dependent_launch ? settings_.launch.profiled_dependent : Time{});
+    }
     return is_in_graph(kernel) ? settings_.launch.graph : settings_.launch.stream;
   }
 
-  void wait_for_a_kernel(CommandOrder& order) {
+  void wait_for_a_kernel() {
     const KernelEnd end = run_until_a_kernel_ends();
     const std::size_t command = end.launch->command;
-    if (end.only_triggered) return order.trigger(command);
+    if (end.only_triggered) return order_.trigger(command);
     finish(end);
-    order.finish(command);
+    order_.finish(command);
     for (const auto& [slot, kernel] : running_) {
-      if (kernel.launch->command == order.dependent_of(command)) chip_->release_dependent(*kernel.launch, now_);
+      if (kernel.launch->command == order_.dependent_of(command)) chip_->release_dependent(*kernel.launch, now_);
     }
   }
 
@@ -103,18 +121,24 @@ class Replay {
     return end;
   }
 
-  Launch& start_kernel(std::size_t command) {
+  [[nodiscard]] std::unique_ptr<Launch> open_launch(std::size_t command) const {
     const auto& kernel = std::get<trace::Kernel>(trace_.commands()[command].action);
     auto launch = std::make_unique<Launch>(kernel, trace_.read_kernel(command), settings_);
-    if (flash_) flash_->placement().follow_until(command);
     launch->command = command;
     launch->watched_warps = options_.watched_warps;
+    launch->prefetches_parameters = !is_in_graph(kernel);
+    return launch;
+  }
+
+  Launch& start_kernel(std::size_t command) {
+    std::unique_ptr<Launch> launch = open_launch(command);
+    const trace::Kernel& kernel = launch->kernel;
+    if (flash_) flash_->placement().follow_until(command);
     // The name serves only to recognise a function that has run before, whose code may still be cached.
-    const std::size_t function = functions_.emplace(kernel.name, functions_.size()).first->second;
+    const std::size_t function = functions_.try_emplace(kernel.name, functions_.size()).first->second;
     launch->number = launches_++;
     launch->code = code_base + function * bytes_per_function;
     launch->constants = constant_base + function * bytes_per_function;
-    launch->prefetches_parameters = !is_in_graph(kernel);
     chip_->start(*launch, now_, now_ + delay_before(kernel));
     const KernelSlot slot = launch->slot;
     return *running_.emplace(slot, Running{std::move(launch), now_}).first->second.launch;
@@ -126,6 +150,25 @@ class Replay {
       for (auto& [slot, kernel] : running_) sample_until(now, kernel);
     }
     if (++beats_ % beats_between_reports == 0) report_progress();
+    if (options_.keeper != nullptr) options_.keeper->on_pause(state_);
+  }
+
+  void persist(Archive& archive) {
+    archive(order_, cold_command_, functions_, launches_, issued_, chip_built_at_, now_);
+    std::map<KernelSlot, std::size_t> commands;
+    for (const auto& [slot, kernel] : running_) commands[slot] = kernel.launch->command;
+    archive(commands);
+    for (const auto& [slot, command] : commands) {
+      Running& kernel = running_[slot];
+      if (archive.restores()) kernel.launch = open_launch(command);
+      archive(*kernel.launch, kernel.start, kernel.samples);
+    }
+    if (!running_.empty()) {
+      if (!chip_) build_chip();
+      archive(*chip_);
+    }
+    if (flash_) archive(*flash_);
+    if (observer_.persist) observer_.persist(archive);
   }
 
   void sample_until(Time now, Running& kernel) const {
@@ -173,11 +216,14 @@ class Replay {
   const Settings& settings_;
   const Options& options_;
   const ReplayObserver& observer_;
+  Keeper::State state_ = [this](Archive& archive) { persist(archive); };
   Workers workers_;
+  CommandOrder order_;
+  std::size_t cold_command_ = 0;
   std::unique_ptr<FlashTier> flash_;
   std::optional<Chip> chip_;
   std::map<KernelSlot, Running> running_;
-  std::map<std::string_view, std::size_t> functions_;
+  std::map<std::string, std::size_t> functions_;
   std::int64_t launches_ = 0;
   std::int64_t issued_ = 0;
   std::int64_t beats_ = 0;
@@ -190,9 +236,7 @@ class Replay {
 
 void replay(const trace::Trace& trace, const Settings& settings, const Options& options,
             const ReplayObserver& observer) {
-  Replay replay(trace, settings, options, observer);
-  options.cold ? replay.run_cold() : replay.run_warm();
-  replay.assess_flash();
+  Replay(trace, settings, options, observer).run();
 }
 
 }  // namespace warpstack::gpu

@@ -48,6 +48,8 @@ void check_memory(const Settings& settings) {
 
 int Settings::sms() const { return std::accumulate(gpc_sizes.begin(), gpc_sizes.end(), 0); }
 
+int Settings::loose_sms() const { return std::min(launch.loose_sms, gpc_sizes.front() / 2) / 2 * 2; }
+
 void check(const Settings& settings) {
   if (settings.sms() > most_sms) settings.in.refuse("gpc_sizes", fmt::format("adds up to more than {} SMs", most_sms));
   check_sm(settings);

@@ -17,8 +17,8 @@ struct Settings {
   std::string name = in.text("name", "What results call this machine.");
   bool validated = in.flag("validated", "Whether these values were checked against a real card.");
   int architecture = in.integer("architecture", "", {10, 999}, "10 × major + minor of its compute capability.");
-  std::vector<int> gpc_sizes =
-      in.integers("gpc_sizes", "SMs", {1, 64}, "SMs in each GPC. GPCs alternate between the partitions of L2.");
+  std::vector<int> gpc_sizes = in.integers(
+      "gpc_sizes", "SMs", {1, 64}, "SMs in each GPC. The first half of the GPCs are at the first partition of L2.");
   LaunchSettings launch{in.section("launch")};
   SmSettings sm{in.section("sm")};
   PipesSettings pipes{in.section("pipes")};
@@ -34,6 +34,8 @@ struct Settings {
   DramSettings dram{in.section("dram")};
 
   [[nodiscard]] int sms() const;
+  /// `launch.loose_sms`, cut to whole pairs in half of the first GPC.
+  [[nodiscard]] int loose_sms() const;
 };
 
 /// Throws `InputError` if parameters contradict each other.

@@ -20,7 +20,7 @@ class Topology {
   [[nodiscard]] int gpcs() const { return static_cast<int>(first_sms_.size()); }
   [[nodiscard]] int gpc_of(int sm) const { return gpc_of_sm_[sm]; }
   [[nodiscard]] int first_sm_of(int gpc) const { return first_sms_[gpc]; }
-  [[nodiscard]] int partition_of(int gpc) const { return gpc % partitions_; }
+  [[nodiscard]] int partition_of(int gpc) const { return gpc * partitions_ / gpcs(); }
 
  private:
   int partitions_;

@@ -224,6 +224,13 @@ TEST_F(Core, CodeStreamsFromTheGpcAsFastAsItIsPrefetched) {
   EXPECT_NEAR((cycles(128) - cycles(64)) / 64.0, settings.gpc_cache.latency / 2.0, 1);
 }
 
+TEST_F(Core, AGridOnAllGpcsJumpsAheadOfTheLaunchsPrefetch) {
+  constexpr int instructions_per_kib = 64;
+  const Lines code = Asm().op("NOP").at(24 * instructions_per_kib).op("NOP", 4 * instructions_per_kib).exit();
+  const auto cycles = [&](int ctas) { return cold(code, {.ctas = ctas}).sm_active_cycles; };
+  EXPECT_GT(cycles(8) - cycles(1), 2 * sm_cycles_of_l2(settings.l2.latency));
+}
+
 TEST_F(Core, OnlyAGraphsLaunchFetchesItsParametersFromL2) {
   const Lines code = Asm().op("UR4 = ULDC.64").exit();
   const trace::Trace twice = TraceBuilder().kernel({}, code).kernel({}, code).build();

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "bench.hpp"
+#include "gpu/dispatch/command_order.hpp"
+#include "gpu/topology.hpp"
 #include "support/input_error.hpp"
 
 namespace warpstack::test {
@@ -56,6 +58,16 @@ TEST_F(Dispatch, CtasSpreadOverSmsBeforeTheyShareOne) {
   EXPECT_EQ(small.cycles_per("R1 = LOP3.LUT R0", {.ctas = 4, .threads = 128}), settings.pipes.integer.interval);
 }
 
+TEST_F(Dispatch, NeighboursInTheFirstWaveShareAGpc) {
+  const trace::Trace trace = TraceBuilder().kernel({.ctas = 64}, busy_).build();
+  const gpu::Topology topology(settings);
+  std::vector<int> gpcs(64);
+  gpu::replay(trace, settings, {},
+              {.cta_ended = [&](const gpu::CtaRun& run) { gpcs[run.cta] = topology.gpc_of(run.sm); }});
+  EXPECT_TRUE(std::ranges::is_sorted(gpcs));
+  EXPECT_EQ(gpcs.back(), topology.gpcs() - 1);
+}
+
 double cycles_per_empty_cta(const Overrides& overrides) {
   const Bench bench(overrides);
   const auto cycles = [&](int ctas) { return bench.sm_cycles(bench.cold(Asm().exit(), {.ctas = ctas}).duration); };
@@ -108,6 +120,17 @@ TEST_F(Dispatch, TheDefaultStreamWaitsForAllOthersAndTheyForIt) {
   const auto runs = run_all(builder.build(), settings);
   EXPECT_EQ(runs[1].start, runs[0].duration);
   EXPECT_EQ(runs[2].start, runs[1].start + runs[1].duration);
+}
+
+TEST(CommandOrder, ANonBlockingStreamAndTheDefaultOneDoNotWaitForEachOther) {
+  const trace::Command apart{.stream = 5, .non_blocking = true};
+  const std::vector<trace::Command> commands{apart, {}, apart, {.stream = 6, .non_blocking = true}};
+  gpu::CommandOrder order(commands);
+  std::vector<std::size_t> started;
+  for (; const auto next = order.next(); order.take_next()) started.push_back(*next);
+  EXPECT_EQ(started, (std::vector<std::size_t>{0, 1, 3}));
+  order.finish(0);
+  EXPECT_EQ(order.next(), 2);
 }
 
 TEST_F(Dispatch, AColdKernelDoesNotDependOnWhatRanBefore) {

@@ -149,11 +149,30 @@ TEST_F(Memory, WritesToOneSectorCloseTogetherLeaveAsOne) {
   EXPECT_EQ(counts[Counter::l2_write_sectors], 1);
 }
 
-TEST_F(Memory, ReadsOfOneSectorFromSeveralSmsMergeAheadOfL2) {
-  const Bench one_partition({"l2.partitions=1", "l2.merged_reads=4"});
-  const gpu::Counts counts = one_partition.cold(Asm().access("R1 = LDG.E R2", buffer, 0).exit(), {.ctas = 8}).counts;
-  EXPECT_EQ(counts[Counter::l2_read_sectors], 2);
-  EXPECT_EQ(counts[Counter::merged_read_sectors], 6);
+TEST_F(Memory, ReadsOfOneSectorMergeAheadOfL2OnlyWithinAGpc) {
+  const auto reads_on = [](const char* gpcs) {
+    const Bench bench({gpcs, "l2.partitions=1", "l2.merged_reads=4"});
+    const gpu::Counts counts = bench.cold(Asm().access("R1 = LDG.E R2", buffer, 0).exit(), {.ctas = 8}).counts;
+    return std::pair(counts[Counter::l2_read_sectors], counts[Counter::merged_read_sectors]);
+  };
+  EXPECT_THAT(reads_on("gpc_sizes=[8]"), testing::Pair(2, 6));
+  EXPECT_THAT(reads_on("gpc_sizes=[2,2,2,2]"), testing::Pair(4, 4));
+}
+
+TEST_F(Memory, AMergedReadCostsTheGpcsLinkNothing) {
+  const auto busy = [](int ctas) {
+    return Bench({"gpc_sizes=[4]"})
+        .cold(Asm().access("R1 = LDG.E R2", buffer, 4).exit(), {.ctas = ctas})
+        .counts[gpu::Unit::gpc_replies];
+  };
+  EXPECT_EQ(busy(4), busy(1));
+}
+
+TEST_F(Memory, AProfiledKernelWritesBackWhatTheProfilerLeftInL2) {
+  const Bench small(small_chip({"launch.profiler_writes=4"}));
+  const auto sweep = [](Asm& code, int n) { code.access("R1 = LDG.E R2", buffer + Address{4096} * n, 128); };
+  EXPECT_EQ(small.cold(Asm().repeat(256, sweep).exit()).counts[Counter::dram_write_sectors],
+            4 * kib / gpu::sector_bytes);
 }
 
 TEST_F(Memory, AMissFetchesTwoSectorsFromDram) {
@@ -219,6 +238,7 @@ TEST_F(Memory, L2CarriesOverBetweenKernelsAndL1DoesNot) {
 
 TEST_F(Memory, AWriteInvalidatesTheOtherPartitionsCopy) {
   // CTAs 0 and 1 run in different partitions.
+  const Bench spread({"gpc_sizes=[2,2]", "launch.loose_sms=0"});
   const auto only = [](int chosen, const std::string& instruction) {
     return [=](int cta, int) {
       return Asm().lanes(cta == chosen ? trace::all_lanes : 0).access(instruction, buffer, 4096).exit();
@@ -229,7 +249,7 @@ TEST_F(Memory, AWriteInvalidatesTheOtherPartitionsCopy) {
     builder.kernel({.ctas = 2}, only(0, "R1 = LDG.E R2"))
         .kernel({.ctas = 2}, only(1, other_partition))
         .kernel({.ctas = 2}, only(0, "R1 = LDG.E R2"));
-    return run_all(builder.build(), settings).back().counts[Counter::l2_read_misses];
+    return run_all(builder.build(), spread.settings).back().counts[Counter::l2_read_misses];
   };
   EXPECT_EQ(misses_after("R1 = LDG.E R2"), 0);
   EXPECT_GT(misses_after("STG.E R2 R4"), 4);
@@ -275,6 +295,14 @@ TEST_F(Memory, SmsShareTheirGpcsLink) {
 TEST_F(Memory, L2HitsComeAtTheWidthOfAllSlices) {
   const Bench narrow({"l2.slices=2", "l2.partitions=1", "l2.read_width=32"});
   EXPECT_NEAR(bandwidth(narrow, "LDG.E.128", 4, 4, true) * sm_cycles_of_l2(1), 2 * 32, 3);
+}
+
+TEST_F(Memory, AFarLineIsStoredTwiceWhetherItIsWrittenOrFilled) {
+  const Bench narrow(small_chip({"l2.write_width=3"}));
+  for (const char* opcode : {"STG.E.128", "LDG.E.128"}) {
+    // Half of all lines are far.
+    EXPECT_NEAR(bandwidth(narrow, opcode, 4, 4, false) * sm_cycles_of_l2(1), 4 * 3 / 1.5, 0.5) << opcode;
+  }
 }
 
 double dram_peak_share(const Overrides& overrides, const std::string& opcode) {

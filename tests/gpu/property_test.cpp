@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "gpu/keeper.hpp"
 #include "gpu/memory/inbox.hpp"
 #include "gpu/memory/tag_array.hpp"
 #include "gpu/sm/coalescer.hpp"
@@ -146,6 +147,53 @@ bool same_results(const std::vector<gpu::KernelRun>& a, const std::vector<gpu::K
   });
 }
 
+/// Breaks a replay off every so many windows, and goes on in a new one, on one thread and two by turns.
+class Interrupter : public gpu::Keeper {
+ public:
+  explicit Interrupter(int windows) : windows_(windows) {}
+
+  std::vector<gpu::KernelRun> run_all(const trace::Trace& trace, const gpu::Settings& settings, gpu::Options options) {
+    std::map<std::size_t, gpu::KernelRun> runs;
+    const gpu::ReplayObserver observer{
+        .ended = [&](gpu::KernelRun&& run, const trace::Code&) { runs[run.command] = run; }};
+    options.keeper = this;
+    for (; !has_ended_; options.threads = 3 - options.threads) {
+      try {
+        gpu::replay(trace, settings, options, observer);
+      } catch (const Interrupted&) {
+        ++interruptions_;
+      }
+    }
+    EXPECT_GT(interruptions_, 3);
+    std::vector<gpu::KernelRun> in_order;
+    in_order.reserve(runs.size());
+    for (const auto& [command, run] : runs) in_order.push_back(run);
+    return in_order;
+  }
+
+ private:
+  struct Interrupted : std::exception {};
+
+  void on_start(const State& state) override {
+    left_ = windows_;
+    if (Archive archive(saved_); !saved_.empty()) state(archive);
+  }
+  void on_pause(const State& state) override {
+    if (left_-- > 0) return;
+    Archive archive;
+    state(archive);
+    saved_ = archive.saved();
+    throw Interrupted();
+  }
+  void on_end(const State& /*state*/) override { has_ended_ = true; }
+
+  int windows_;
+  int left_ = 0;
+  int interruptions_ = 0;
+  bool has_ended_ = false;
+  std::string saved_;
+};
+
 class RandomTrace : public testing::TestWithParam<unsigned> {
  protected:
   const trace::Trace trace_ = random_trace(GetParam(), 60);
@@ -192,6 +240,14 @@ TEST_P(RandomTrace, GivesTheSameResultsWhenThreadsShareEveryStep) {
   const Bench wide(small_chip({"gpc_sizes=[4,6,6]", "l2.slices=12"}));
   for (const trace::Trace& trace : {trace_, pipelined_trace(GetParam())}) {
     EXPECT_TRUE(same_results(run_all(trace, wide.settings), run_all(trace, wide.settings, {.threads = 3})));
+  }
+}
+
+TEST_P(RandomTrace, GoesOnFromItsSavedStateAsIfUnbroken) {
+  const gpu::Options options{.cold = GetParam() % 4 == 0};
+  for (const auto& [trace, windows] : {std::pair(trace_, 37), {pipelined_trace(GetParam()), 3}}) {
+    EXPECT_TRUE(same_results(Interrupter(windows).run_all(trace, bench_.settings, options),
+                             run_all(trace, bench_.settings, options)));
   }
 }
 
@@ -260,11 +316,16 @@ std::vector<std::string> alternatives(const Parameter& parameter) {
 }
 
 TEST(Parameters, EveryOneChangesSomeResult) {
-  const Overrides base = small_chip({"fetch.code_size=8", "sm.warps=32"});
+  const Overrides base = small_chip({"fetch.code_size=8", "sm.warps=32", "gpc_sizes=[4,2]"});
   const trace::Trace trace = random_trace(1, 100);
   const trace::Trace pipelined = pipelined_trace(1);
-  const std::array<std::pair<const trace::Trace&, gpu::Options>, 4> cases{
-      {{trace, {}}, {pipelined, {}}, {trace, {.cold = true}}, {trace, {.launch = trace::LaunchKind::graph}}}};
+  const trace::Trace dependent = native_trace({{.program = [](int, int) { return Sass(); }, .dependent_launch = true}});
+  const std::array<std::pair<const trace::Trace&, gpu::Options>, 5> cases{
+      {{dependent, {.cold = true}},
+       {trace, {}},
+       {pipelined, {}},
+       {trace, {.cold = true}},
+       {trace, {.launch = trace::LaunchKind::graph}}}};
   const gpu::Settings usual = gpu::load_machine("h100", base);
   std::vector<std::vector<gpu::KernelRun>> usual_runs;
   usual_runs.reserve(cases.size());

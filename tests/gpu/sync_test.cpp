@@ -75,6 +75,44 @@ TEST_F(Sync, ACheckThatFailedWhenTracedDoesNotWait) {
   EXPECT_LT(run(code).sm_active_cycles, settings.launch.cta_latency + slack);
 }
 
+Sass check_then_work(int work) {
+  Sass code = Sass().create(barrier, 1).op("BAR.SYNC 0x0").await(barrier, 0);
+  code.lines.pop_back();
+  return code.pause(work).op("m20 | NOP");
+}
+
+TEST_F(Sync, AWarpWorksOnUntilItNeedsTheAnswerOfACheck) {
+  const auto program = [](int, int warp) {
+    return warp == 0 ? check_then_work(600) : Sass().op("BAR.SYNC 0x0").pause(1000).arrive(barrier);
+  };
+  EXPECT_NEAR(run({.program = program, .warps = 2}).counts[Stall::mbarrier], 400 + slack, slack);
+}
+
+TEST_F(Sync, ACheckThatIsNeverAnsweredIsNamed) {
+  EXPECT_THAT(deadlock_of({.program = [](int, int) { return check_then_work(20); }}),
+              HasSubstr("its check at pc 0x0020 of the mbarrier at 0x400, whose phase 0 has had 0 of 1 arrivals"));
+}
+
+TEST_F(Sync, AWarpThatArrivesAtABarrierAndEndsCountsOnce) {
+  const auto program = [](int, int warp) {
+    return warp == 0   ? Sass().op("BAR.ARV 0x1, 0x60")
+           : warp == 3 ? Sass()
+                       : Sass().pause(200 * warp).op("BAR.SYNC 0x1, 0x60").op("NOP");
+  };
+  EXPECT_NEAR(run({.program = program, .warps = 4}).counts[Stall::barrier], 200 + slack, slack);
+}
+
+TEST_F(Sync, RunningWarpgroupMmasSlowArithmetic) {
+  const auto stalled = [&](int mmas) {
+    const auto program = [=](int, int warp) {
+      if (warp < 4) return Sass().op("HGMMA.64x256x16.F32 R24, gdesc[UR4], R24", mmas);
+      return Sass().pause(100).op("SHF.L.U32 R0, R1, 0x1, RZ", 100);
+    };
+    return run({.program = program, .warps = 5}).counts[Stall::pipe_busy];
+  };
+  EXPECT_NEAR(stalled(8) - stalled(0), 100 * settings.tensor.pipe_delay, 10);
+}
+
 TEST_F(Sync, AnArrivalThatDropsOutIsNotExpectedAgain) {
   Sass code = Sass()
                   .create(barrier, 2)
@@ -193,6 +231,17 @@ TEST_F(Cluster, LeavesTheSmsIdleThatAGpcHasOver) {
   EXPECT_EQ(waves(2), 2);
 }
 
+TEST_F(Cluster, OfMoreThanTwoLeavesTheLooseSmsIdle) {
+  const auto waves = [](int size) {
+    const auto program = [](int, int) { return Sass().op("NANOSLEEP 0x4000"); };
+    const gpu::KernelRun run = SassBench({"gpc_sizes=[8]", "launch.loose_sms=4"})
+                                   .run({.program = program, .ctas = 8, .cluster = size, .shared_bytes = 200'000});
+    return std::lround(to_nanoseconds(run.duration - run.launch_cost) / 16384);
+  };
+  EXPECT_EQ(waves(2), 1);
+  EXPECT_EQ(waves(4), 2);
+}
+
 TEST_F(Cluster, ThatFitsNoGpcIsRefused) {
   const SassKernel kernel{.program = [](int, int) { return Sass(); }, .ctas = 4, .cluster = 4, .shared_bytes = 200'000};
   EXPECT_THAT(input_error_of([&] { return SassBench({"gpc_sizes=[3,3]"}).run(kernel); }),
@@ -280,6 +329,19 @@ class Polling : public Sync {
 
 TEST_F(Polling, LastsUntilTheWriteInSimulatedTime) {
   EXPECT_NEAR(run(relay(2, 3000)).counts[Stall::polling], 3000 + settings.sync.poll_latency, 10);
+}
+
+TEST_F(Polling, ALookBackWaitsOnlyForTheFirstWriteOfEachWord) {
+  const auto waited = [&](int words) {
+    const auto program = [](int cta, int) {
+      const char* const store = "STG.E.STRONG.GPU [R2.64], R1";
+      if (cta == 0) return Sass().op("LDG.E.STRONG.GPU R1, [R2.64]").at(buffer, 4);
+      return Sass().op(store).at(buffer, 4).pause(3000).op(store).at(buffer, 4);
+    };
+    const trace::Flag flag{.writes = {{1, 0, 0}, {1, 0, 1 + 3000 / Sass::pause_cycles}}, .waits = {{{0, 0, 0}, 2}}};
+    return run({.program = program, .ctas = 2, .flags = std::vector(words, flag)}).counts[Stall::polling];
+  };
+  EXPECT_NEAR(waited(1) - waited(2), 3000, 10);
 }
 
 TEST_F(Polling, ForACtaThatCannotStartIsCutShortAndCounted) {

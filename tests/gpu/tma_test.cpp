@@ -121,13 +121,19 @@ TEST_F(Tma, AMulticastReadsOnceAndCompletesInEveryCta) {
   EXPECT_EQ(run({.program = program, .ctas = 4, .cluster = 4}).counts[Counter::l2_read_sectors], 4096 / sector_bytes);
 }
 
+TEST_F(Tma, AMulticastToNobodyDoesNothing) {
+  Sass code = Sass().create(full, 1).bulk_load(buffer, 4096, full);
+  code.lines.back().text = "UBLKCP.S.G.MULTICAST [UR4], [UR6], UR8";
+  EXPECT_EQ(run(code).counts[Counter::tma_read_sectors], 0);
+}
+
 TEST_F(Tma, AnAbsurdCopyIsRefused) {
   EXPECT_THAT(input_error_of([&] { return run(Sass().bulk_load(buffer, 1 << 30, full)); }),
               testing::HasSubstr("copies 1073741824 bytes"));
   EXPECT_THAT(input_error_of([&] { return run(load_tile(0, 0)); }), testing::HasSubstr("uses tensor map 0"));
 }
 
-std::multiset<Address> sectors_of(const gpu::TensorMap& map, const trace::TensorCopy& copy) {
+std::multiset<Address> sectors_of(const trace::TensorMap& map, const trace::TensorCopy& copy) {
   Fifo<gpu::LineAccess> lines;
   gpu::append_tile(map, copy, lines);
   std::multiset<Address> sectors;
@@ -148,7 +154,7 @@ RC_GTEST_PROP(TensorTile, CoversTheSectorsOfItsElementsInsideTheTensor, ()) {
     sizes.push_back(*rc::gen::inRange(1, 5));
     box.push_back(*rc::gen::inRange(1, 4));
   }
-  const gpu::TensorMap map(tensor_map_of(sizes, box));
+  const trace::TensorMap map(tensor_map_of(sizes, box));
 
   std::set<Address> expected;
   for (std::int64_t element = 0; element < map.tile_bytes / 2; ++element) {
@@ -167,20 +173,20 @@ RC_GTEST_PROP(TensorTile, CoversTheSectorsOfItsElementsInsideTheTensor, ()) {
 TEST(TensorTile, OfIm2colIsConsecutivePixelsFromTheFiltersOffset) {
   auto bytes = tensor_map_of({16, 4, 4, 2}, {16, 1, 1, 1});
   bytes[8] |= 1;
-  bytes[64] = 3 * 32;
+  bytes[60] = 3 - 1;
   std::fill_n(&bytes[56], 4, 0);
   const Address first = buffer / sector_bytes;
-  EXPECT_THAT(sectors_of(gpu::TensorMap(bytes), {.im2col_offsets = 0x0101, .coordinates = {0, 2, 0, 0}}),
+  EXPECT_THAT(sectors_of(trace::TensorMap(bytes), {.im2col_offsets = 0x0101, .coordinates = {0, 2, 0, 0}}),
               testing::ElementsAre(first + 7, first + 9));
 }
 
 TEST(TensorTile, OfIm2colWrapsAtItsCornersAndReadsNoPadding) {
   auto bytes = tensor_map_of({16, 4, 4, 2}, {16, 1, 1, 1});
   bytes[8] |= 1;
-  bytes[64] = 4 * 32;
+  bytes[60] = 4 - 1;
   std::fill_n(&bytes[56], 4, 0xff);  // A filter of 3 x 3 with a padding of 1.
   const Address first = buffer / sector_bytes;
-  EXPECT_THAT(sectors_of(gpu::TensorMap(bytes), {.coordinates = {0, 1, 0, 0}}),
+  EXPECT_THAT(sectors_of(trace::TensorMap(bytes), {.coordinates = {0, 1, 0, 0}}),
               testing::ElementsAre(first + 1, first + 2, first + 4));
 }
 

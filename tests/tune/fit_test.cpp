@@ -67,7 +67,7 @@ TEST(Rules, EachNameAParameterOfTheirOwnAndNeedARow) {
 
 TEST(Rules, ReadARealCard) {
   const std::map<std::string, std::string> expected{
-      {"gpc_sizes", "[16, 16, 16, 16, 16, 16, 18, 18]"},
+      {"gpc_sizes", "[16, 16, 16, 18, 16, 16, 16, 18]"},
       {"sm.clock", "1980"},
       {"sm.bypass_latency", "1"},
       {"sm.guard_latency", "9"},
@@ -138,7 +138,7 @@ TEST(Rules, SpreadGpcsOverThePartitions) {
     return outcome_for(
         "gpc_sizes", "gpc_map,gpc_by_sm," + gpcs + ",gpc\nl2_partitions,partition_by_sm," + partitions + ",partition");
   };
-  EXPECT_EQ(sizes("0 0 0 0 1 1 1 2 2 2 2 2", "0 0 0 0 1 1 1 1 1 1 1 1"), "[3, 4, 5]");
+  EXPECT_EQ(sizes("0 0 0 0 1 1 1 2 2 2 2 2", "0 0 0 0 1 1 1 1 1 1 1 1"), "[3, 5, 4]");
   EXPECT_EQ(sizes("0 0 0 1 1 1 1 2 2", "0 0 0 1 1 1 1 0 0"), "[5, 4]");
   EXPECT_THAT(sizes("0 0 0", "0 0 1"), HasSubstr("put GPC 0 in both partitions"));
   EXPECT_THAT(sizes("0 0 0 1 1 1", "0 0 0 0 0 0"), HasSubstr("one partition 2 GPCs and the other 0"));

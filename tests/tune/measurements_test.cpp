@@ -66,7 +66,10 @@ TEST(Measurements, WithSemicolonsRefuseAPointThatCouldGroupThousands) {
 }
 
 TEST(Measurements, PastTheLimitAreRefused) {
-  EXPECT_THAT(input_error_of([] { Measurements::read("/dev/zero"); }), HasSubstr("is longer than"));
+  TempDir folder;
+  const auto endless = folder.write("m.csv", std::string(9 << 20, 'x'));
+  EXPECT_THAT(input_error_of([&] { Measurements::read(endless); }), HasSubstr("is longer than"));
+  EXPECT_THAT(input_error_of([] { Measurements::read("/dev/zero"); }), HasSubstr("is not text"));
 }
 
 RC_GTEST_PROP(Measurements, AreReadOrRefusedWhateverTheyHold, ()) {

@@ -19,6 +19,21 @@ FlagBoard::FlagBoard(std::span<const trace::Flag> flags) : flags_(1) {
   std::ranges::sort(events_, {}, [](const Event& event) {
     return std::tuple(event.place.cta, event.place.warp, event.place.step, event.writes, event.flag);
   });
+  relax_look_backs(flags);
+}
+
+/// A warp that polls many words at once, each written only twice, is looking back for a result. It goes on as soon as
+/// each has been written once: it is chance that it saw some of the second writes when it was traced.
+void FlagBoard::relax_look_backs(std::span<const trace::Flag> flags) {
+  const auto polls_beside = [](const Event& one, const Event& other) {
+    return one.place == other.place && one.writes > 0 && other.writes > 0;
+  };
+  for (std::size_t n = 0; n + 1 < events_.size(); ++n) {
+    if (!polls_beside(events_[n], events_[n + 1])) continue;
+    for (Event& event : std::span(events_).subspan(n, 2)) {
+      if (flags[event.flag - 1].writes.size() == 2) event.writes = 1;
+    }
+  }
 }
 
 std::span<const FlagBoard::Event> FlagBoard::events_of(std::uint64_t cta, int warp) const {

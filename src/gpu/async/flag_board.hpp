@@ -40,6 +40,11 @@ class FlagBoard {
   /// Ends the waits on memory without their writes.
   void waive_waits(Cycle at, std::vector<int>& woken);
 
+  void persist(auto& archive) {
+    archive.add_targets(std::span(events_));
+    archive(flags_);
+  }
+
  private:
   struct Waiter {
     std::uint64_t writes;
@@ -51,8 +56,11 @@ class FlagBoard {
     std::vector<Waiter> waiters;
     std::uint64_t waived = 0;
     Cycle waived_at = 0;
+
+    void persist(auto& archive) { archive(written_at, waiters, waived, waived_at); }
   };
 
+  void relax_look_backs(std::span<const trace::Flag> flags);
   void wake(std::uint32_t flag, std::vector<int>& woken);
 
   std::vector<Flag> flags_;

@@ -36,6 +36,8 @@ struct Mail {
   CtaHandle to;
   Cycle at = 0;
   std::variant<RemoteUpdate, ClusterArrival, LookAgain> content;
+
+  void persist(auto& archive) { archive.bytes_of(this); }
 };
 
 /// What an SM has for a `FlagBoard`: a write that polls can see from `at` on, or that a warp waits for `writes`.

@@ -47,6 +47,8 @@ class Mbarriers {
 
   [[nodiscard]] std::string describe(SharedAddress address) const;
 
+  void persist(auto& archive) { archive(barriers_); }
+
  private:
   struct Barrier {
     std::uint32_t offset = 0;

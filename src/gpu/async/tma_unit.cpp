@@ -83,7 +83,8 @@ bool TmaUnit::send_lines(Queued& next, Counts& counts) {
                 .purpose = job.purpose,
                 .sectors = access.sectors,
                 .partial = access.partial,
-                .kernel = job.kernel},
+                .kernel = job.kernel,
+                .multicast = job.delivery.multicast != 0},
                clock_.cycle_at(free_at_), counts);
     free_at_ += line_time_;
   }

@@ -37,6 +37,8 @@ class TmaUnit {
     Delivery delivery;
     /// An instruction that completes once all earlier requests have left.
     Completion flush{};
+
+    void persist(auto& archive) { archive(purpose, kernel, descriptor, delivery, flush); }
   };
 
   TmaUnit(const TmaSettings& settings, const Clock& clock, SmPort& port, std::vector<Completion>& completions);
@@ -55,6 +57,11 @@ class TmaUnit {
   /// The SM takes these and clears it.
   std::vector<Delivery> delivered;
 
+  void persist(auto& archive) {
+    archive(delivered, queue_, lines_, submitted_lines_, loads_, descriptors_, free_at_, next_start_, reads_in_flight_,
+            writes_in_flight_, writes_of_kernel_);
+  }
+
  private:
   static constexpr PoolIndex descriptor_token = no_index - 1;
 
@@ -64,6 +71,8 @@ class TmaUnit {
     std::size_t lines_left = 0;
     PoolIndex load = 0;
     bool started = false;
+
+    void persist(auto& archive) { archive(job, earliest, lines_left, load, started); }
   };
   struct Load {
     Delivery delivery;

@@ -8,9 +8,12 @@ CommandOrder::CommandOrder(std::span<const trace::Command> commands)
     : followers_(commands.size()), unfinished_before_(commands.size()) {
   find_dependents(commands);
   constexpr std::uint64_t default_stream = 0;
-  std::map<std::uint64_t, std::size_t> last_in_stream;
+  std::map<std::uint64_t, std::size_t> last_in_blocking;
+  std::map<std::uint64_t, std::size_t> last_in_non_blocking;
   for (std::size_t position = 0; position < commands.size(); ++position) {
     const trace::Command& command = commands[position];
+    auto& last_in_stream =
+        command.non_blocking && command.stream != default_stream ? last_in_non_blocking : last_in_blocking;
     const auto follow = [&](std::size_t earlier) {
       followers_[earlier].push_back(position);
       ++unfinished_before_[position];

@@ -11,7 +11,7 @@
 namespace warpstack::gpu {
 
 /// Which commands may start. A command follows the one before it in its stream, and those that it names. The default
-/// stream, number 0, also follows and precedes every other, as it does in CUDA.
+/// stream, number 0, also follows and precedes every other that is not non-blocking, as in CUDA.
 class CommandOrder {
  public:
   explicit CommandOrder(std::span<const trace::Command> commands);
@@ -24,6 +24,8 @@ class CommandOrder {
   /// The dependent launch that follows a kernel in its stream, if one does. It may start once the kernel triggers it.
   [[nodiscard]] std::optional<std::size_t> dependent_of(std::size_t command) const;
   void trigger(std::size_t command);
+
+  void persist(auto& archive) { archive(followers_, unfinished_before_, ready_); }
 
  private:
   void find_dependents(std::span<const trace::Command> commands);

@@ -19,19 +19,22 @@ class CtaPlacer {
   /// The next CTA starts again at the first SM, as the first CTA of a kernel does.
   void rewind() { next_ = 0; }
 
+  void persist(auto& archive) { archive(loads_, next_); }
+
  private:
   struct Load {
     int sm = 0;
     int gpc = 0;
+    bool is_loose = false;
     Footprint used;
     /// Set by the kernel that found the SM empty.
     std::int64_t carveout_bytes = 0;
   };
 
-  /// The emptiest SM that has room, outside the GPCs that `excluded` returns true for.
+  /// The emptiest SM that has room, other than those that `excluded` returns true for.
   template <class Excluded>
   Load* emptiest(const Occupancy& kernel, Excluded excluded);
-  bool place_in(int gpc, const Occupancy& kernel, std::span<int> sms);
+  bool place_beside(const Load& first, bool may_be_loose, const Occupancy& kernel, std::span<int> sms);
   void take(Load& load, const Occupancy& kernel);
   [[nodiscard]] bool fits(const Load& load, const Occupancy& kernel) const;
 

@@ -73,19 +73,36 @@ Time Dispatcher::next_placement() const {
 
 void Dispatcher::place() {
   Running& kernel = running_[next_to_place()];
-  Launch& launch = *kernel.launch;
-  const ClusterMember alone{.position = kernel.placed};
-  const auto members =
-      launch.clusters.empty() ? std::span(&alone, 1) : launch.clusters.members_of(kernel.clusters_placed);
+  const std::uint64_t before = kernel.placed;
+  kernel.launch->clusters.empty() ? place_round(kernel) : place_cluster(kernel);
+  free_at_ = now_ + cta_interval_ * static_cast<std::int64_t>(kernel.placed - before);
+}
+
+/// CTAs that go out together are numbered GPC by GPC, so neighbours in the grid share a GPC.
+void Dispatcher::place_round(Running& kernel) {
+  const auto most = std::min<std::uint64_t>(sms_, kernel.launch->kernel.traced_ctas - kernel.placed);
+  chosen_sms_.clear();
+  for (int sm = 0; chosen_sms_.size() < most && !chip_is_full_;) {
+    chip_is_full_ = !placer_.place(kernel.launch->occupancy, {&sm, 1});
+    if (!chip_is_full_) chosen_sms_.push_back(sm);
+  }
+  std::ranges::sort(chosen_sms_);
+  for (int n = 0; n < std::ssize(chosen_sms_); ++n) {
+    const Cycle at = clock_.cycle_at(now_ + cta_interval_ * n);
+    outbox.push_back({kernel.launch, {.position = kernel.placed++}, chosen_sms_[n], at, true});
+  }
+}
+
+void Dispatcher::place_cluster(Running& kernel) {
+  const auto members = kernel.launch->clusters.members_of(kernel.clusters_placed);
   chosen_sms_.resize(members.size());
-  chip_is_full_ = !placer_.place(launch.occupancy, chosen_sms_);
+  chip_is_full_ = !placer_.place(kernel.launch->occupancy, chosen_sms_);
   if (chip_is_full_) return;
   for (std::size_t n = 0; n < members.size(); ++n) {
-    outbox.push_back({&launch, members[n], chosen_sms_[n], clock_.cycle_at(now_), n + 1 == members.size()});
+    outbox.push_back({kernel.launch, members[n], chosen_sms_[n], clock_.cycle_at(now_), n + 1 == members.size()});
   }
   kernel.placed += members.size();
   ++kernel.clusters_placed;
-  free_at_ = now_ + cta_interval_ * std::ssize(members);
 }
 
 Launch* Dispatcher::handle(const Notice& notice, Ledger& ledger) {

@@ -43,6 +43,10 @@ class Dispatcher {
   /// Whoever delivers these clears it.
   std::vector<Placement> outbox;
 
+  void persist(auto& archive) {
+    archive(placer_, running_, notices_, now_, free_at_, retirement_free_at_, chip_is_full_);
+  }
+
  private:
   struct Running {
     Launch* launch = nullptr;
@@ -54,6 +58,10 @@ class Dispatcher {
     std::uint64_t ended = 0;
     std::uint64_t drained = 0;
     std::vector<Cycle> active_cycles;
+
+    void persist(auto& archive) {
+      archive(launch, first_cta_at, ends_at, placed, clusters_placed, triggered, ended, drained, active_cycles);
+    }
   };
 
   /// The position in `running_` of the kernel whose CTAs go out next, or its size.
@@ -61,6 +69,8 @@ class Dispatcher {
   [[nodiscard]] Time next_notice() const;
   [[nodiscard]] Time next_placement() const;
   void place();
+  void place_round(Running& kernel);
+  void place_cluster(Running& kernel);
   /// Returns the kernel if all its CTAs have now triggered and a dependent launch waits for that.
   Launch* handle(const Notice& notice, Ledger& ledger);
   void end_if_done(Running& kernel, Time now) const;

@@ -53,7 +53,9 @@ Occupancy occupancy_of(const trace::Kernel& kernel, const Settings& settings) {
                      kernel.id, settings.name, scarcest.needed, scarcest.unit, scarcest.available);
   }
   constexpr std::int64_t most_ranks = 16;
-  const std::int64_t largest_cluster = std::min(most_ranks, scarcest.ctas() * std::ranges::max(settings.gpc_sizes));
+  std::vector<int> usable_sms = settings.gpc_sizes;
+  if (kernel.cluster.volume() > 2) usable_sms.front() -= settings.loose_sms();
+  const std::int64_t largest_cluster = std::min(most_ranks, scarcest.ctas() * std::ranges::max(usable_sms));
   if (std::cmp_greater(kernel.cluster.volume(), largest_cluster)) {
     throw InputError("{}: kernel {} does not fit a GPC of {}: a cluster has {} CTAs and can have {}", kernel.origin,
                      kernel.id, settings.name, kernel.cluster.volume(), largest_cluster);

@@ -28,6 +28,8 @@ class AtomicUnit {
     return free;
   }
 
+  void persist(auto& archive) { archive(passes_, chains_); }
+
  private:
   struct Chain {
     LineAddress line{};

@@ -25,6 +25,11 @@ class DramBus {
   [[nodiscard]] Time next_event() const { return next_decision_; }
   [[nodiscard]] int queued_writes() const { return static_cast<int>(writes_.size()); }
 
+  void persist(auto& archive) {
+    archive(banks_, reads_, writes_, writing_, served_in_batch_, bus_free_at_, next_activation_, next_refresh_,
+            next_group_, next_decision_);
+  }
+
  private:
   static constexpr std::uint64_t no_row = ~std::uint64_t{0};
 
@@ -32,6 +37,8 @@ class DramBus {
     Packet packet;
     std::uint64_t row = 0;
     std::uint32_t bank = 0;
+
+    void persist(auto& archive) { archive(packet, row, bank); }
   };
   struct Bank {
     std::uint64_t open_row = no_row;

@@ -62,6 +62,8 @@ class FillTable {
     if (fill.first != no_index) waiting_.prefetch(fill.first);
   }
 
+  void persist(auto& archive) { archive(fills_, waiting_); }
+
  private:
   struct Fill {
     CacheLine* line = nullptr;
@@ -69,11 +71,15 @@ class FillTable {
     PoolIndex last = no_index;
     int replies_due = 0;
     SectorMask outstanding = 0;
+
+    void persist(auto& archive) { archive(line, first, last, replies_due, outstanding); }
   };
   struct Waiting {
     Waiter waiter;
     PoolIndex next;
     SectorMask sectors;
+
+    void persist(auto& archive) { archive(waiter, next, sectors); }
   };
 
   Pool<Fill> fills_;

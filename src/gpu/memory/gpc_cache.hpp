@@ -48,6 +48,8 @@ class GpcCache {
     }
   }
 
+  void persist(auto& archive) { archive(tags_, fills_); }
+
  private:
   TagArray tags_;
   FillTable<Packet> fills_;

@@ -18,8 +18,8 @@ GpcHub::GpcHub(const Settings& settings, const Topology& topology, int id)
       requests_(clock_),
       replies_(clock_) {}
 
-void GpcHub::prefetch(Purpose purpose, LineAddress first, std::int64_t bytes, KernelSlot kernel, Time at) {
-  const Time line_time = sectors_per_line * time_per_sector(clock_, settings_.gpc_cache.fill_width);
+void GpcHub::prefetch(Purpose purpose, LineAddress first, std::int64_t bytes, KernelSlot kernel, Time at, int sharers) {
+  const Time line_time = sectors_per_line * time_per_sector(clock_, settings_.gpc_cache.fill_width / sharers);
   for (std::int64_t n = 0; n * line_bytes < bytes; n += GpcCache::lines_per_fetch) {
     // It asks for no sectors, since no SM wants an answer. The SM's number leads L2's reply back to this GPC.
     requests_.push({.at = at + n * line_time,
@@ -45,7 +45,7 @@ void GpcHub::send_replies_until(Time end, Ledger& ledger) {
     Counts& counts = ledger[packet.kernel];
     const bool has_data = returns_data(packet.purpose);
     const int sectors = has_data ? count_of(packet.sectors) : 0;
-    const Time here = has_data ? reply_link_.reserve(packet.at, sectors, counts) : packet.at;
+    const Time here = has_data ? reply_link_.reserve(packet.at, packet.merged ? 0 : sectors, counts) : packet.at;
     if (is_fetch(packet.purpose)) {
       cache_.fill(packet, [&](const Packet& request) { to_sm(request, here); });
     } else {

@@ -18,8 +18,8 @@ class GpcHub {
   GpcHub(const Settings& settings, const Topology& topology, int id);
 
   void receive(const Packet& packet) { (packet.leg == Leg::reply ? replies_ : requests_).push(packet); }
-  /// Brings code or constants into the cache, starting at `at`.
-  void prefetch(Purpose purpose, LineAddress first, std::int64_t bytes, KernelSlot kernel, Time at);
+  /// Brings code or constants into the cache, starting at `at`. So many GPCs share the pace.
+  void prefetch(Purpose purpose, LineAddress first, std::int64_t bytes, KernelSlot kernel, Time at, int sharers);
   void send_requests_until(Time end, Ledger& ledger);
   void send_replies_until(Time end, Ledger& ledger);
   [[nodiscard]] Time next_event() const { return std::min(requests_.next_event(), replies_.next_event()); }
@@ -28,6 +28,10 @@ class GpcHub {
   /// Whoever delivers these clears them.
   std::vector<Packet> to_slices;
   std::vector<Packet> to_sms;
+
+  void persist(auto& archive) {
+    archive(to_slices, to_sms, cache_, request_link_, reply_link_, sm_reply_links_, requests_, replies_);
+  }
 
  private:
   void to_slice(const Packet& packet, Counts& counts);

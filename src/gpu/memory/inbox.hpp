@@ -25,6 +25,8 @@ class Inbox {
   /// that edge, and otherwise in the order of pushing.
   void take_before(Time end, std::vector<Packet>& due);
 
+  void persist(auto& archive) { archive(earliest_, packets_); }
+
  private:
   Clock clock_;
   Time earliest_ = end_of_time;

@@ -12,11 +12,15 @@ SectorMask whole_groups(SectorMask sectors, int group) {
   return static_cast<SectorMask>(((sectors | sectors >> 1) & 0b0101) * 0b11);
 }
 
+bool can_merge(const Packet& read) {
+  return read.purpose != Purpose::coherent_read && read.purpose != Purpose::prefetch && !read.multicast;
+}
+
 bool is_data_from_sm(const Packet& packet) { return packet.leg == Leg::request && !is_fetch(packet.purpose); }
 
 }  // namespace
 
-L2Slice::L2Slice(const Settings& settings, int id, const FlashPlacement* placement)
+L2Slice::L2Slice(const Settings& settings, const Topology& topology, int id, const FlashPlacement* placement)
     : settings_(settings.l2),
       dram_(settings.dram),
       id_(id),
@@ -29,7 +33,7 @@ L2Slice::L2Slice(const Settings& settings, int id, const FlashPlacement* placeme
       atomic_unit_(settings_),
       fabric_(Unit::fabric, time_per_sector(clock_, settings_.fabric_width), Time{}),
       inbox_(clock_),
-      merger_(settings_.merged_reads) {
+      merger_(topology, settings_.merged_reads) {
   const int buses_on_chip = settings_.slices * dram_.pseudo_channels;
   buses_.reserve(dram_.pseudo_channels);
   for (int bus = 0; bus < dram_.pseudo_channels; ++bus) {
@@ -69,12 +73,12 @@ void L2Slice::locate(std::span<const Packet> packets, std::vector<Location>& loc
     const AddressMap::Place place = map_.place_of(packets[n].line);
     locations[n] = {place, tags_.set_of(place.in_slice)};
     locations[n].set.prefetch_index();
-    merger_.prefetch(packets[n].line);
+    merger_.prefetch(packets[n]);
   }
   for (std::size_t n = 0; n < packets.size(); ++n) {
     if (packets[n].leg == Leg::fill) {
       fills_.prefetch_waiter(packets[n].token);
-      merger_.prefetch(packets[n].line);
+      merger_.prefetch(packets[n]);
     } else {
       locations[n].set.prefetch_line(packets[n].line, tags_.ways(), settings_.copy_age);
     }
@@ -122,8 +126,7 @@ void L2Slice::read(const Access& access) {
   access.line.copied |= packet.leg == Leg::forwarded;
   if (is_data_from_sm(packet)) {
     const int sectors = count_of(packet.sectors);
-    packet.merged =
-        packet.purpose != Purpose::coherent_read && packet.purpose != Purpose::prefetch && merger_.join(packet);
+    packet.merged = can_merge(packet) && merger_.join(packet);
     if (packet.merged) {
       access.counts[Counter::merged_read_sectors] += sectors;
     } else {
@@ -133,7 +136,7 @@ void L2Slice::read(const Access& access) {
       access.counts[Counter::l2_read_misses] += sectors - hits;
     }
   }
-  if (!fetch_missing(access, packet)) answer(packet, access.counts);
+  if (!fetch_missing(access, packet)) answer(packet, now_, access.counts);
 }
 
 void L2Slice::write(const Access& access) {
@@ -142,15 +145,15 @@ void L2Slice::write(const Access& access) {
   if (packet.leg == Leg::request) access.counts[Counter::l2_write_sectors] += sectors;
   // A sector that is written in part is fetched only if somebody reads it.
   access.line.present |= without(packet.sectors, packet.partial);
-  if (access.place.home != id_) return to_twin(packet, Leg::forwarded, now_, sectors, access.counts);
+  if (access.place.home != id_) return forward_write(packet, access.counts);
   mark_dirty(access);
   access.line.copied |= packet.leg == Leg::forwarded;
-  answer(packet, access.counts);
+  answer(packet, now_, access.counts);
 }
 
 void L2Slice::modify(const Access& access) {
   mark_dirty(access);
-  if (!fetch_missing(access, access.packet)) answer(access.packet, access.counts);
+  if (!fetch_missing(access, access.packet)) answer(access.packet, now_, access.counts);
 }
 
 bool L2Slice::fetch_missing(const Access& access, const Packet& waiter) {
@@ -174,26 +177,27 @@ bool L2Slice::fetch_missing(const Access& access, const Packet& waiter) {
 }
 
 void L2Slice::fill(const Packet& packet, Ledger& ledger) {
+  const Time stored = write_port_.reserve(now_, count_of(packet.sectors), ledger[packet.kernel]);
   fills_.receive(packet.token, packet.sectors, [&](Packet& waiter) {
     if (packet.waited_for_flash) waiter.waited_for_flash = true;
-    answer(waiter, ledger[waiter.kernel]);
+    answer(waiter, stored, ledger[waiter.kernel]);
   });
 }
 
-void L2Slice::answer(const Packet& packet, Counts& counts) {
+void L2Slice::answer(const Packet& packet, Time stored, Counts& counts) {
   const Time latency = clock_.time_of(settings_.latency);
   const int sectors = count_of(packet.sectors);
   if (modifies(packet.purpose)) {
     const Time done = packet.purpose == Purpose::write ? write_port_.reserve(now_, sectors, counts)
                                                        : atomic_unit_.perform(packet, now_, counts);
     const Time way_back = packet.leg == Leg::forwarded ? clock_.time_of(settings_.fabric_latency) : Time{};
-    return acknowledge(packet, done + latency + way_back);
+    return acknowledge(packet, std::max(done, stored) + latency + way_back);
   }
-  if (packet.merged || packet.purpose == Purpose::prefetch) return reply(packet, now_ + latency);
+  if (packet.merged || packet.purpose == Purpose::prefetch) return reply(packet, stored + latency);
 
-  const Time found = read_port_.reserve(now_, sectors, counts);
+  const Time found = std::max(read_port_.reserve(now_, sectors, counts), stored);
   if (packet.leg == Leg::forwarded) return to_twin(packet, Leg::fill, found, sectors, counts);
-  merger_.close(packet.line, found + clock_.time_of(settings_.merge_window));
+  merger_.close(packet, found + clock_.time_of(settings_.merge_window));
   reply(packet, found + latency);
 }
 
@@ -212,6 +216,20 @@ void L2Slice::to_twin(const Packet& packet, Leg leg, Time ready, int sectors, Co
   Packet& sent = post(outbox, packet, leaves + clock_.time_of(settings_.fabric_latency));
   sent.leg = leg;
   sent.slice = static_cast<std::uint16_t>(AddressMap::twin_of(id_));
+}
+
+/// A write joins an earlier one to its sectors that still waits for the fabric.
+void L2Slice::forward_write(const Packet& packet, Counts& counts) {
+  WaitingWrite& earlier = waiting_writes_[scramble(number_of(packet.line)) % waiting_writes_.size()];
+  if (earlier.line != packet.line || earlier.leaves <= now_) earlier = {.line = packet.line};
+  const int sectors = count_of(without(packet.sectors, earlier.sectors));
+  if (sectors > 0) {
+    const Time copied = write_port_.reserve(now_, sectors, counts);
+    earlier.leaves = std::max(copied, fabric_.reserve(now_, sectors + (packet.partial != 0 ? 1 : 0), counts));
+  }
+  earlier.sectors |= packet.sectors;
+  counts[Counter::l2_fabric_sectors] += sectors;
+  to_twin(packet, Leg::forwarded, earlier.leaves, 0, counts);
 }
 
 void L2Slice::mark_dirty(const Access& access) {
@@ -255,6 +273,15 @@ bool L2Slice::writes_backed_up() const {
 void L2Slice::invalidate(LineAddress address) {
   CacheLine* line = tags_.set_of(map_.place_of(address).in_slice).find(address);
   if (line != nullptr) line->present = fills_.arriving(*line, all_sectors);
+}
+
+void L2Slice::leave_dirty(std::int64_t lines) {
+  for (std::int64_t n = 0; n < lines; ++n) {
+    CacheSet set = tags_.set_of(n);
+    CacheLine evicted;
+    set.mark_dirty(set.replace(line_of(foreign_base) + n * settings_.slices, tags_.ways() - 1, evicted, true),
+                   all_sectors);
+  }
 }
 
 void L2Slice::preload(LineAddress address) {

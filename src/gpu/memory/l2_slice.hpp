@@ -23,7 +23,7 @@ namespace warpstack::gpu {
 class L2Slice {
  public:
   /// `placement` is null without flash.
-  L2Slice(const Settings& settings, int id, const FlashPlacement* placement);
+  L2Slice(const Settings& settings, const Topology& topology, int id, const FlashPlacement* placement);
 
   void receive(const Packet& packet) { inbox_.push(packet); }
   void run_until(Time end, Ledger& ledger);
@@ -31,9 +31,16 @@ class L2Slice {
 
   /// Puts a line that the host wrote into its home, or drops the stale copy elsewhere. It takes no time.
   void preload(LineAddress address);
+  /// Puts in dirty lines that no program addresses.
+  void leave_dirty(std::int64_t lines);
 
   /// Replies for GPCs, and packets for the twin and for flash. Whoever delivers them clears it.
   std::vector<Packet> outbox;
+
+  void persist(auto& archive) {
+    archive(outbox, flash_writes_, tags_, fills_, read_port_, write_port_, atomic_unit_, fabric_, waiting_writes_,
+            buses_, dram_fills_, held_acknowledgements_, now_, inbox_, merger_);
+  }
 
  private:
   /// A request together with what looking it up found.
@@ -45,6 +52,11 @@ class L2Slice {
     Counts& counts;
   };
 
+  struct WaitingWrite {
+    LineAddress line{};
+    Time leaves{};
+    SectorMask sectors = 0;
+  };
   struct Location {
     AddressMap::Place place;
     CacheSet set;
@@ -61,14 +73,15 @@ class L2Slice {
   CacheLine& line_for(const Packet& packet, const Location& location, Counts& counts);
   /// Returns whether the request has to wait for its sectors.
   bool fetch_missing(const Access& access, const Packet& waiter);
+  void forward_write(const Packet& packet, Counts& counts);
   void mark_dirty(const Access& access);
   void write_back(const CacheLine& line, const Packet& cause, Counts& counts);
   /// To flash or to DRAM, wherever the line lives.
   void to_memory(const Packet& packet, std::uint64_t line_in_channel, Counts& counts);
   void to_dram(const Packet& packet, std::uint64_t line_in_channel);
   void to_twin(const Packet& packet, Leg leg, Time ready, int sectors, Counts& counts);
-  /// Finishes a request whose data is here.
-  void answer(const Packet& packet, Counts& counts);
+  /// Finishes a request whose data is here from `stored` on.
+  void answer(const Packet& packet, Time stored, Counts& counts);
   void acknowledge(const Packet& packet, Time leaves);
   void reply(const Packet& packet, Time leaves);
   [[nodiscard]] bool writes_backed_up() const;
@@ -86,6 +99,7 @@ class L2Slice {
   Link write_port_;
   AtomicUnit atomic_unit_;
   Link fabric_;
+  std::array<WaitingWrite, 16> waiting_writes_{};
   std::vector<DramBus> buses_;
   std::vector<Packet> dram_fills_;
   /// Holding back acknowledgements keeps the SMs' write credits, which is how a slow DRAM slows them down.

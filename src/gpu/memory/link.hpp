@@ -25,6 +25,8 @@ class Link {
 
   [[nodiscard]] Time free_at() const { return free_at_; }
 
+  void persist(auto& archive) { archive(free_at_); }
+
  private:
   Unit unit_;
   Time per_sector_;

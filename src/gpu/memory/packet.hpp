@@ -24,6 +24,7 @@ constexpr LineAddress operator+(LineAddress line, std::uint64_t lines) { return 
 
 /// Programs use the lower half of the address space. The model keeps what they never address in the upper half.
 inline constexpr Address local_memory_base = 0x8000'0000'0000'0000;
+inline constexpr Address foreign_base = 0xb000'0000'0000'0000;
 inline constexpr Address code_base = 0xc000'0000'0000'0000;
 inline constexpr Address constant_base = 0xe000'0000'0000'0000;
 
@@ -89,6 +90,8 @@ struct Packet {
   bool floating : 1 = false;
   /// Of a read: it rides along with another.
   bool merged : 1 = false;
+  /// Of a read: its reply is for several SMs already, so it merges with no other.
+  bool multicast : 1 = false;
   bool waited_for_flash : 1 = false;
 
   /// Sectors' worth of data that travel with the request. The byte mask of a partial write counts as one.
@@ -96,6 +99,8 @@ struct Packet {
     if (!modifies(purpose)) return 0;
     return purpose == Purpose::write ? count_of(sectors) + (partial != 0 ? 1 : 0) : passes;
   }
+
+  void persist(auto& archive) { archive.bytes_of(this); }
 };
 static_assert(offsetof(Packet, kernel) + 2 == sizeof(Packet), "Padding would make every copy several times slower");
 

@@ -4,18 +4,19 @@
 
 #include "base/bits.hpp"
 #include "gpu/memory/packet.hpp"
+#include "gpu/topology.hpp"
 
 namespace warpstack::gpu {
 
-/// Stands in front of a slice and lets a read ride along with an earlier read of the same sectors that has not been
-/// answered yet. The riders cost the slice nothing, and a profiler does not count them as L2 reads.
+/// Stands in front of a slice and lets a read ride along with an earlier one from its GPC that has not been answered
+/// yet. The riders cost neither the slice nor the GPC's link anything, and a profiler does not count them as L2 reads.
 class ReadMerger {
  public:
-  explicit ReadMerger(int most_readers) : most_readers_(most_readers) {}
+  ReadMerger(const Topology& topology, int most_readers) : topology_(topology), most_readers_(most_readers) {}
 
   /// If the read cannot join another, it becomes one that others can join until `close` says otherwise.
   bool join(const Packet& read) {
-    Entry& entry = entry_of(read.line);
+    Entry& entry = entry_of(read);
     if (entry.line == read.line && read.at < entry.open_until && entry.readers < most_readers_ &&
         without(read.sectors, entry.sectors) == 0) {
       ++entry.readers;
@@ -25,12 +26,14 @@ class ReadMerger {
     return false;
   }
 
-  void close(LineAddress line, Time at) {
-    Entry& entry = entry_of(line);
-    if (entry.line == line) entry.open_until = std::min(entry.open_until, at);
+  void close(const Packet& read, Time at) {
+    Entry& entry = entry_of(read);
+    if (entry.line == read.line) entry.open_until = std::min(entry.open_until, at);
   }
 
-  void prefetch(LineAddress line) { warpstack::prefetch(&entry_of(line)); }
+  void prefetch(const Packet& read) { warpstack::prefetch(&entry_of(read)); }
+
+  void persist(auto& archive) { archive(entries_); }
 
  private:
   struct Entry {
@@ -40,10 +43,14 @@ class ReadMerger {
     SectorMask sectors = 0;
   };
 
-  Entry& entry_of(LineAddress line) { return entries_[scramble(number_of(line)) % entries_.size()]; }
+  /// A line has another entry for each GPC.
+  Entry& entry_of(const Packet& read) {
+    return entries_[(scramble(number_of(read.line)) + topology_.gpc_of(read.sm)) % entries_.size()];
+  }
 
+  const Topology& topology_;
   int most_readers_;
-  std::array<Entry, 256> entries_{};
+  std::array<Entry, 1024> entries_{};
 };
 
 }  // namespace warpstack::gpu

@@ -25,8 +25,8 @@ struct GpcCacheSettings {
   Section in;
   int size = in.integer("size", "KiB", {2, 65536}, "Code and constants that each GPC keeps for its SMs.");
   int latency = in.integer("latency", "SM cycles", {0, 1e5}, "What an SM waits for a line that is there.");
-  double fill_width =
-      in.number("fill_width", "bytes/L2 cycle", {1, 4096}, "The rate at which it prefetches at a launch.");
+  double fill_width = in.number("fill_width", "bytes/L2 cycle", {1, 4096},
+                                "The pace of a launch's prefetch, shared by the GPCs that get CTAs.");
 };
 
 struct L2Settings {
@@ -44,13 +44,14 @@ struct L2Settings {
   int fetch_sectors = in.integer("fetch_sectors", "sectors", {1, 4}, "A miss fetches an aligned group of this size.");
   int latency = in.integer("latency", "L2 cycles", {0, 1e5}, "From a look-up that hits to its reply leaving.");
   double read_width = in.number("read_width", "bytes/L2 cycle", {1, 1024}, "Data that one slice can read.");
-  double write_width = in.number("write_width", "bytes/L2 cycle", {1, 1024}, "Data that one slice can take in.");
+  double write_width =
+      in.number("write_width", "bytes/L2 cycle", {1, 1024}, "Data that one slice can store: writes, fills and copies.");
   double atomic_interval =
       in.number("atomic_interval", "L2 cycles", {0.01, 1000}, "One atomic operation on the words of a sector.");
   double float_atomic_latency = in.number("float_atomic_latency", "L2 cycles", {0, 1000},
                                           "From a floating-point atomic to the next on the same word.");
-  int merged_reads =
-      in.integer("merged_reads", "requests", {1, 255}, "Reads of the same sectors that one access can serve.");
+  int merged_reads = in.integer("merged_reads", "requests", {1, 255},
+                                "Reads of the same sectors from one GPC that one access can serve.");
   int merge_window = in.integer("merge_window", "L2 cycles", {0, 1e5},
                                 "How long after its data is found a read can still be joined by others.");
   int fabric_latency = in.integer("fabric_latency", "L2 cycles", {1, 1e5}, "One way between the partitions.");

@@ -52,6 +52,11 @@ class TagArray {
     warpstack::prefetch(&lines_[set * ways_]);
   }
 
+  void persist(auto& archive) {
+    archive(used_sets_, indexes_, lines_);
+    archive.add_targets(lines());
+  }
+
  private:
   [[nodiscard]] std::uint32_t sets_for(std::int64_t bytes) const {
     return static_cast<std::uint32_t>(std::max<std::int64_t>(1, bytes / line_bytes / ways_));

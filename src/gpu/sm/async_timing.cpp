@@ -19,6 +19,7 @@ Operation with_own_unit(Action action, int latency, Stall stall) {
 Operation tma_operation(const sass::Opcode& opcode) {
   Operation operation =
       with_own_unit(opcode.is_tensor_copy() ? Action::tensor_copy : Action::bulk_copy, 1, Stall::global_memory);
+  operation.multicasts = opcode.has("MULTICAST");
   const bool to_shared = opcode.mnemonic() == "UTMALDG" || opcode.modifier(0) == "S";
   if (opcode.mnemonic().ends_with("PF")) {
     operation.purpose = Purpose::prefetch;

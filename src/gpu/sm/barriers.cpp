@@ -39,7 +39,7 @@ SmWarpSet Barriers::leave(int warp) {
 }
 
 int Barriers::needed(const Barrier& barrier) const {
-  return barrier.expected == 0 ? live_warps_ : std::min<int>(barrier.expected, live_warps_);
+  return barrier.expected == 0 || barrier.expected >= warps_ ? live_warps_ : barrier.expected;
 }
 
 SmWarpSet Barriers::release(Barrier& barrier) {
@@ -49,11 +49,13 @@ SmWarpSet Barriers::release(Barrier& barrier) {
   return released;
 }
 
-/// The real program ran to its end, so if all its warps wait here, a barrier's number was guessed wrongly.
+/// The real program ran to its end, so if all its warps wait here, a barrier's number was guessed wrongly, or the
+/// trace lacks the end of some warps.
 SmWarpSet Barriers::release_wrong_guesses() {
   if (waiting_warps_ < live_warps_) return 0;
   SmWarpSet released = 0;
-  for (Barrier& barrier : barriers_) released |= barrier.guessed ? release(barrier) : 0;
+  for (Barrier& barrier : barriers_)
+    released |= barrier.guessed || barrier.arrived >= live_warps_ ? release(barrier) : 0;
   return released;
 }
 

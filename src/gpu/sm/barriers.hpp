@@ -14,7 +14,7 @@ using SmWarpSet = std::uint64_t;
 /// The named barriers of one CTA. Each call returns the warps that it releases.
 class Barriers {
  public:
-  explicit Barriers(int warps = 0) : live_warps_(warps) {}
+  explicit Barriers(int warps = 0) : warps_(warps), live_warps_(warps) {}
 
   /// `warp` is the SM's slot, and `warp_in_cta` its number in the CTA.
   SmWarpSet arrive(const Operation& operation, int warp, int warp_in_cta);
@@ -23,6 +23,8 @@ class Barriers {
 
   /// What `warp` waits for, such as "barrier 1, where 2 of 4 warps have arrived".
   [[nodiscard]] std::string describe(int warp) const;
+
+  void persist(auto& archive) { archive(barriers_, warps_, live_warps_, waiting_warps_); }
 
  private:
   struct Barrier {
@@ -38,6 +40,7 @@ class Barriers {
   SmWarpSet release_wrong_guesses();
 
   std::array<Barrier, barriers_per_cta> barriers_{};
+  int warps_;
   int live_warps_;
   int waiting_warps_ = 0;
 };

@@ -38,6 +38,15 @@ void apply_control_bits(const sass::Instruction& instruction, const SmSettings& 
   if (operation.action == Action::async_wait) apply_counter_operands(instruction, operation);
 }
 
+void mark_checks_ahead(const trace::Code& code, std::span<Operation> operations) {
+  for (std::size_t n = 0; n + 1 < operations.size(); ++n) {
+    Operation& check = operations[n];
+    check.checks_ahead = check.action == Action::mbarrier_wait && !code.instructions[n].in_polling_loop &&
+                         check.write_counter != no_counter &&
+                         (operations[n + 1].awaited_counters >> check.write_counter & 1) == 0;
+  }
+}
+
 void mark_counted_in_order(std::span<Operation> operations) {
   unsigned counted = 0;
   for (const Operation& operation : operations) {

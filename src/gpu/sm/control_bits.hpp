@@ -4,7 +4,7 @@
 
 #include "gpu/sm/operation.hpp"
 #include "gpu/sm/settings.hpp"
-#include "sass/instruction.hpp"
+#include "trace/kernel.hpp"
 
 namespace warpstack::gpu {
 
@@ -13,5 +13,7 @@ void apply_control_bits(const sass::Instruction& instruction, const SmSettings& 
 
 /// Marks the operations whose counter some `DEPBAR` counts down in order.
 void mark_counted_in_order(std::span<Operation> operations);
+/// Marks the checks of mbarriers whose answer the next instruction does not wait for.
+void mark_checks_ahead(const trace::Code& code, std::span<Operation> operations);
 
 }  // namespace warpstack::gpu

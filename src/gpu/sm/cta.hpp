@@ -46,6 +46,11 @@ struct Cta {
     mbarriers.clear();
     registers.reset(running_warps, static_cast<int>(round_up(kernel.registers_per_thread, register_step)));
   }
+
+  void persist(auto& archive) {
+    archive(warps, running_warps, started_at, ended_at, position, handle, triggered, barriers, rank, cluster,
+            cluster_barrier, mbarriers, registers);
+  }
 };
 
 }  // namespace warpstack::gpu

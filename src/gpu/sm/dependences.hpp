@@ -38,7 +38,7 @@ class Dependences {
       counters_.raise(operation.write_counter, operation);
       return;
     }
-    if (operation.action == Action::async_commit) copies_.commit();
+    if (closes_copies(operation)) copies_.commit();
     scoreboard_.set_result(operation, Wait::open_ended(operation.result_stall));
   }
 
@@ -48,11 +48,17 @@ class Dependences {
 
   void finish(const Operation& operation, Wait at) {
     if (operation.has_control_bits) return counters_.lower(operation.write_counter, operation, at);
-    if (operation.action == Action::async_commit) copies_.finish(at);
+    if (closes_copies(operation)) copies_.finish(at);
     scoreboard_.set_result(operation, at);
   }
 
+  void persist(auto& archive) { archive(scoreboard_, counters_, copies_); }
+
  private:
+  static bool closes_copies(const Operation& operation) {
+    return operation.action == Action::async_commit || operation.action == Action::tma_commit;
+  }
+
   Scoreboard scoreboard_;
   DependenceCounters counters_;
   CommitGroups copies_;

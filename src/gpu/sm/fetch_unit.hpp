@@ -37,6 +37,8 @@ class FetchUnit {
   void receive(const Packet& reply, Cycle now);
   void forget_constants();
 
+  void persist(auto& archive) { archive(code_.lines, loaded_constants_.lines, operand_constants_.lines); }
+
  private:
   struct Line {
     Address address = 0;

@@ -21,7 +21,8 @@ void Sm::set_gate(Warp& warp) {
   const trace::MaskAndLanes check(values_);
   const trace::LaneMask succeeded = check.mask & mask;
   // A check that failed is not repeated here. The program itself checks again later.
-  if (succeeded == 0) warp.gate = Action::compute;
+  warp.check_succeeded = succeeded != 0;
+  if (succeeded == 0 || operation.checks_ahead) warp.gate = Action::compute;
   const auto nth_active =
       static_cast<std::size_t>(std::popcount(mask & ((succeeded & (0 - succeeded)) - 1)) % trace::warp_size);
   warp.awaited_mbarrier = SharedAddress(addresses_[nth_active]);
@@ -42,7 +43,33 @@ bool Sm::pass_gates(int slot) {
   return true;
 }
 
+void Sm::start_check(int slot) {
+  Warp& warp = warps_[slot];
+  warp.dependences.begin(*warp.operation);
+  warp.dependences.read_sources(*warp.operation, now_ + warp.operation->interval);
+  const Check check{warp.operation, slot, warp.awaited_mbarrier, warp.awaited_parity, now_};
+  if (!answer(check)) open_checks_.push_back(check);
+}
+
+bool Sm::answer(const Check& check) {
+  Warp& warp = warps_[check.warp];
+  const Mbarriers::PhaseEnd end = ctas_[warp.cta].mbarriers.end_of(check.mbarrier, check.parity);
+  if (end.at == never) return false;
+  warp.dependences.finish(*check.operation, Wait(std::max(end.at, check.issued_at) + check.operation->latency,
+                                                 end.waited_for_flash ? Stall::flash : Stall::mbarrier));
+  if (warp.state == Warp::State::blocked) gated_warps_ |= SmWarpSet{1} << check.warp;
+  return true;
+}
+
+void Sm::drop_checks(int warp) {
+  std::erase_if(open_checks_, [&](const Check& check) {
+    if (check.warp == warp) warps_[warp].dependences.finish(*check.operation, {});
+    return check.warp == warp;
+  });
+}
+
 void Sm::retry_gates() {
+  std::erase_if(open_checks_, [this](const Check& check) { return answer(check); });
   for (const int warp : SetBits(std::exchange(gated_warps_, 0))) {
     if (warps_[warp].state == Warp::State::blocked) offer(warp);
   }

@@ -63,6 +63,7 @@ inline void Sm::issue(int warp) {
 void Sm::execute(int warp, const Operation& operation, trace::LaneMask mask) {
   Warp& issuing = warps_[warp];
   if (operation.action != Action::mbarrier_wait) read_operands(issuing, mask);
+  if (operation.checks_ahead && issuing.check_succeeded) return start_check(warp);
   if (operation.pipe == Pipe::memory) return issue_memory(warp, operation, mask);
   if (operation.action == Action::constant_load) return issue_constant_load(warp, operation);
   if (operation.action == Action::warpgroup_mma) return issue_warpgroup_mma(warp, operation, mask);
@@ -188,7 +189,10 @@ void Sm::queue_warpgroup_mma(const Operation& operation, Counts& counts) {
   const Cycle start = std::max(tensor_cores_free_, now_);
   tensor_cores_free_ = std::max(start + operation.interval, load_store_.read_matrices(operation.count, start, counts));
   const Cycle room = tensor_cores_free_ - Cycle{settings_.tensor.warpgroup_queue - 1} * operation.interval;
-  for (SubCore& sub_core : sub_cores_) sub_core.set_free_at(Pipe::tensor, std::max(now_ + 1, room), now_);
+  for (SubCore& sub_core : sub_cores_) {
+    sub_core.set_free_at(Pipe::tensor, std::max(now_ + 1, room), now_);
+    sub_core.share_with_mmas(tensor_cores_free_);
+  }
 }
 
 void Sm::arrive_at_barrier(int warp, Operation operation) {
@@ -238,6 +242,7 @@ void Sm::finish_issuing(int warp) {
   Cta& cta = ctas_[finished.cta];
   release(cta.barriers.leave(warp), now_);
   if (finished.launch->program.has_gates()) {
+    drop_checks(warp);
     announce(cta, cta.cluster_barrier.leave(finished.number_in_cta));
     cta.registers.resize(finished.number_in_cta, 0);
     retry_gates();

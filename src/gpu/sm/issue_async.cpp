@@ -5,14 +5,16 @@
 #include "base/error.hpp"
 #include "gpu/async/copy_lines.hpp"
 #include "gpu/sm/sm.hpp"
+#include "trace/limits.hpp"
+#include "trace/listed_copy.hpp"
 
 namespace warpstack::gpu {
 namespace {
 
 std::int32_t checked_copy_size(std::uint64_t bytes, const Warp& warp) {
-  if (bytes <= most_copy_bytes) return static_cast<std::int32_t>(bytes);
+  if (bytes <= trace::max_copy_bytes) return static_cast<std::int32_t>(bytes);
   throw InputError("{}: kernel {} copies {} bytes at pc {:#06x}, and the limit is {}", warp.launch->kernel.origin,
-                   warp.launch->kernel.id, bytes, warp.operation->pc, most_copy_bytes);
+                   warp.launch->kernel.id, bytes, warp.operation->pc, trace::max_copy_bytes);
 }
 
 }  // namespace
@@ -25,6 +27,8 @@ void Sm::issue_async(int slot, const Operation& operation, trace::LaneMask mask)
       return start_tensor_copy(warp);
     case Action::bulk_copy:
       return start_bulk_copy(warp);
+    case Action::listed_copy:
+      return start_listed_copy(warp);
     case Action::descriptor_prefetch:
       return submit_to_tma({.kernel = warp.launch->slot, .descriptor = addresses_[0]});
     case Action::mbarrier_create:
@@ -53,7 +57,8 @@ void Sm::start_tensor_copy(const Warp& warp) {
     throw InputError("{}: kernel {} uses tensor map {} at pc {:#06x}, but has {}", launch.kernel.origin,
                      launch.kernel.id, copy.tensor_map, warp.operation->pc, launch.tensor_maps.size());
   }
-  const TensorMap& map = launch.tensor_maps[copy.tensor_map];
+  if (warp.operation->multicasts && copy.multicast == 0) return;
+  const trace::TensorMap& map = launch.tensor_maps[copy.tensor_map];
   const std::int32_t bytes = checked_copy_size(map.tile_bytes, warp);
   append_tile(map, copy, tma_.lines());
   start_copy(warp, copy.map_address, {.mbarrier = SharedAddress(copy.mbarrier), .bytes = bytes}, copy.multicast);
@@ -62,13 +67,25 @@ void Sm::start_tensor_copy(const Warp& warp) {
 void Sm::start_bulk_copy(const Warp& warp) {
   const auto copy = trace::from_values<trace::BulkCopy>(values_);
   const std::int32_t bytes = checked_copy_size(copy.bytes, warp);
+  if (warp.operation->multicasts && copy.multicast == 0) return;
   const SharedAddress mbarrier(copy.mbarrier);
-  if (warp.operation->space == sass::MemorySpace::shared) {
-    const Cycle sent = load_store_.send_to_cluster(bytes, now_ + settings_.tma.start_latency, counts_of(warp));
-    return update_mbarrier(ctas_[warp.cta], mbarrier.rank(), {{mbarrier, 0, -bytes}, bytes}, sent);
-  }
+  if (warp.operation->space == sass::MemorySpace::shared) return copy_in_cluster(warp, mbarrier, bytes);
   append_range(modifies(warp.operation->purpose) ? copy.destination : copy.source, bytes, tma_.lines());
   start_copy(warp, 0, {.mbarrier = mbarrier, .bytes = bytes}, copy.multicast);
+}
+
+void Sm::start_listed_copy(const Warp& warp) {
+  const trace::ListedCopy copy(values_);
+  const std::int32_t bytes = checked_copy_size(copy.bytes, warp);
+  const SharedAddress mbarrier(copy.mbarrier);
+  if (warp.operation->space == sass::MemorySpace::shared) return copy_in_cluster(warp, mbarrier, bytes);
+  copy.for_each_range([this](Address first, std::int64_t size) { append_range(first, size, tma_.lines()); });
+  start_copy(warp, 0, {.mbarrier = mbarrier, .bytes = bytes}, copy.multicast);
+}
+
+void Sm::copy_in_cluster(const Warp& warp, SharedAddress mbarrier, std::int32_t bytes) {
+  const Cycle sent = load_store_.send_to_cluster(bytes, now_ + settings_.tma.start_latency, counts_of(warp));
+  update_mbarrier(ctas_[warp.cta], mbarrier.rank(), {{mbarrier, 0, -bytes}, bytes}, sent);
 }
 
 void Sm::start_copy(const Warp& warp, Address descriptor, TmaUnit::Delivery delivery, std::uint64_t multicast) {

@@ -33,6 +33,8 @@ void L1Cache::read(const Request& request, const LineAccess& access, Cycle now, 
 
 void L1Cache::write(const Request& request, LineAccess access, Cycle now, Counts& counts) {
   counts[request.local ? Counter::local_write_sectors : Counter::l1_write_sectors] += count_of(access.sectors);
+  if (const CacheLine* line = request.local ? nullptr : tags_.peek(access.line))
+    counts[Counter::l1_write_hits] += count_of(access.sectors & line->present);
   if (const SectorMask whole = without(access.sectors, access.partial)) tags_.line_for(access.line).present |= whole;
 
   RecentWrite& recent = recent_writes_[number_of(access.line) % recent_writes_.size()];

@@ -47,6 +47,11 @@ class L1Cache {
   /// L2 has not yet acknowledged some write of the kernel.
   [[nodiscard]] bool is_writing(KernelSlot kernel) const { return writes_of_kernel_[kernel] > 0; }
 
+  void persist(auto& archive) {
+    archive(bytes_, tags_, fills_, read_credits_, reads_in_flight_, writes_in_flight_, recent_writes_,
+            writes_of_kernel_);
+  }
+
  private:
   struct RecentWrite {
     LineAddress line{};

@@ -55,6 +55,9 @@ void LoadStoreUnit::issue(const Issued& issued, Cycle now, Ledger& ledger) {
     if (space == MemorySpace::shared) {
       entry.passes =
           static_cast<std::uint16_t>(shared_passes(operation, issued.mask, issued.addresses, settings_.shared));
+      const int bytes = std::min<int>(std::popcount(issued.mask), operation.address_lanes) * operation.access_bytes;
+      ledger[issued.launch.slot][Counter::shared_bank_conflicts] +=
+          std::max(entry.passes - divide_up(bytes, 4 * settings_.shared.banks), 0);
       entry.remote_bytes = static_cast<std::uint16_t>(remote_bytes_of(issued));
     } else {
       split_into_lines(issued, space, entry);

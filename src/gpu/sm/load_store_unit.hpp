@@ -46,6 +46,10 @@ class LoadStoreUnit {
   /// Every instruction ends up here: a load with its data, and a store when its registers have been read.
   std::vector<Completion>& completions() { return loads_.completions; }
 
+  void persist(auto& archive) {
+    archive(loads_, l1_, queue_, lines_, cluster_link_, free_at_, matrices_read_at_, owed_passes_, departures_);
+  }
+
  private:
   struct Entry {
     const Operation* operation = nullptr;
@@ -59,6 +63,10 @@ class LoadStoreUnit {
     std::uint8_t warp = 0;
     std::uint8_t sub_core = 0;
     bool uses_l1 = false;
+
+    void persist(auto& archive) {
+      archive(operation, request, passes, remote_bytes, lines, lines_done, warp, sub_core, uses_l1);
+    }
   };
 
   /// When each of a sub-core's latest instructions left the queue.

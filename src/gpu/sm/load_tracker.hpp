@@ -18,6 +18,8 @@ struct Completion {
   /// It has only read its sources so far.
   bool is_early = false;
   bool waited_for_flash = false;
+
+  void persist(auto& archive) { archive(operation, warp, at, is_early, waited_for_flash); }
 };
 
 /// Loads that go through L1, until all their lines have come. Those of one warp complete in order.
@@ -56,11 +58,15 @@ class LoadTracker {
   /// The SM takes these and clears it.
   std::vector<Completion> completions;
 
+  void persist(auto& archive) { archive(completions, loads_, queues_); }
+
  private:
   struct Load {
     Completion completion;
     int awaited = 1;
     PoolIndex next = no_index;
+
+    void persist(auto& archive) { archive(completion, awaited, next); }
   };
   struct Queue {
     PoolIndex first = no_index;

@@ -47,6 +47,7 @@ enum class Action : std::uint8_t {
   // `Sm::issue_async` takes those from here on.
   tensor_copy,
   bulk_copy,
+  listed_copy,
   descriptor_prefetch,
   mbarrier_create,
   mbarrier_update,
@@ -128,6 +129,8 @@ struct Operation {
   bool has_values = false;
   /// The simulation decides when it can issue: see gates.cpp.
   bool is_gate = false;
+  /// A check of an mbarrier that lets its warp go on, until an instruction needs the answer.
+  bool checks_ahead = false;
   /// It does nothing but occupy its pipe and give its results, and reads nothing from the trace.
   bool is_plain = false;
   /// It cannot issue without the constant. A constant load can.
@@ -150,6 +153,7 @@ struct Operation {
   /// The trace gives a barrier's thread count but not its number.
   bool barrier_unknown = false;
   bool closes_group = false;
+  bool multicasts = false;
   MbarrierEffect mbarrier;
 };
 

@@ -112,11 +112,6 @@ Purpose purpose_of(const Opcode& opcode, Action action) {
   return opcode.has("BYPASS") ? Purpose::uncached_read : Purpose::read;
 }
 
-bool is_floating(const Opcode& opcode) {
-  constexpr std::array types{"F32", "F64", "F16x2", "BF16x2", "F32x2", "F32x4"};
-  return std::ranges::any_of(types, [&](const char* type) { return opcode.has(type); });
-}
-
 Operation constant_load(const PipeSettings& timing) {
   Operation operation = in_pipe(Pipe::auxiliary, Unit::auxiliary, timing, Stall::constant);
   operation.action = Action::constant_load;
@@ -138,7 +133,7 @@ Operation memory(Action action, const Opcode& opcode, const L1Settings& l1) {
           .access_bytes = static_cast<std::uint8_t>(opcode.access_bytes()),
           .address_lanes = static_cast<std::uint8_t>(matrices > 0 ? 8 * matrices : trace::warp_size),
           .moves_matrices = matrices > 0,
-          .floating = action == Action::atomic && is_floating(opcode)};
+          .floating = action == Action::atomic && opcode.is_floating()};
 }
 
 Operation waiting_for_groups(Action action, const sass::Instruction& instruction) {

@@ -7,6 +7,7 @@
 #include "gpu/sm/operand_reads.hpp"
 #include "gpu/sm/operation_timing.hpp"
 #include "sass/registers.hpp"
+#include "trace/timed_classes.hpp"
 
 namespace warpstack::gpu {
 namespace {
@@ -92,13 +93,13 @@ Program::Program(const trace::Code& code, const Settings& settings)
   const bool has_control_bits = code.complete_operands && std::ranges::all_of(code.instructions, [](const auto& one) {
                                   return one.control.has_value();
                                 });
+  const std::vector<OpClass> classes = trace::timed_classes(code);
   OperandReads reads(settings.sm.register_banks);
   int guessed_constants = 0;
   for (const std::size_t index : order) {
     const sass::Instruction& instruction = code.instructions[index];
     const sass::Opcode opcode(instruction.opcode);
-    const bool lacks_values = !code.complete_operands && sass::is_asynchronous(opcode.op_class());
-    const OpClass op_class = lacks_values ? OpClass::unknown : opcode.op_class();
+    const OpClass op_class = classes[index];
     const std::vector<Operand> operands =
         code.complete_operands ? instruction.operands : sass::infer_registers(instruction);
 
@@ -108,7 +109,8 @@ Program::Program(const trace::Code& code, const Settings& settings)
     operation.is_branch = op_class == OpClass::branch || op_class == OpClass::exit;
     operation.is_unknown = op_class == OpClass::unknown;
     operation.has_addresses = instruction.has_addresses;
-    operation.has_values = instruction.has_values && code.complete_operands;
+    operation.has_values = instruction.has_values && code.has_usable_values();
+    if (op_class == OpClass::tma_copy && !code.complete_operands) operation.action = Action::listed_copy;
     find_constant(instruction, op_class, guessed_constants, operation);
     if (operation.constant_offset < bank_bytes) {
       parameter_bytes_ = std::max<std::int64_t>(parameter_bytes_, operation.constant_offset + 1);
@@ -132,7 +134,10 @@ Program::Program(const trace::Code& code, const Settings& settings)
     if (has_control_bits && result != operands.end())
       operation.result_width = std::max<std::uint16_t>(result->width, 1);
   }
-  if (has_control_bits) mark_counted_in_order(operations_);
+  if (has_control_bits) {
+    mark_counted_in_order(operations_);
+    mark_checks_ahead(code, operations_);
+  }
   if (!code.complete_operands) infer_mma_groups(code, order, operations_);
 }
 

@@ -38,6 +38,8 @@ class Scoreboard {
     for (int n = 1; n < operation.result_width; ++n) ready_[operation.result + n] = ready;
   }
 
+  void persist(auto& archive) { archive(ready_); }
+
  private:
   /// Results pass between the two FP32 pipes at no extra cost.
   static Pipe bypass_group(Pipe pipe) { return pipe == Pipe::fp32_first ? Pipe::fp32 : pipe; }

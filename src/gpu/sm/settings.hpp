@@ -82,6 +82,10 @@ struct TensorSettings {
   int warpgroup_latency = in.integer("warpgroup_latency", "SM cycles", {0, 1e4}, "The same for a warpgroup MMA.");
   int warpgroup_interval = in.integer("warpgroup_interval", "SM cycles", {1, 1e4},
                                       "The least that a warpgroup MMA occupies the pipe, however small.");
+  int issue_delay =
+      in.integer("issue_delay", "SM cycles", {0, 100},
+                 "Added to the issue of an arithmetic instruction while warpgroup MMAs use the registers.");
+  int pipe_delay = in.integer("pipe_delay", "SM cycles", {0, 100}, "The same, added to the interval of its pipe.");
   int warpgroup_queue =
       in.integer("warpgroup_queue", "instructions", {1, 64}, "Warpgroup MMAs issued ahead of the pipe.");
 };

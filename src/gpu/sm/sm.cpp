@@ -13,7 +13,8 @@ Sm::Sm(const Settings& settings, int id, const GpcCache& gpc_cache)
       id_(id),
       clock_(settings.sm.clock),
       inbox_(clock_),
-      sub_cores_{SubCore(settings.sm), SubCore(settings.sm), SubCore(settings.sm), SubCore(settings.sm)},
+      sub_cores_{SubCore(settings.sm, settings.tensor), SubCore(settings.sm, settings.tensor),
+                 SubCore(settings.sm, settings.tensor), SubCore(settings.sm, settings.tensor)},
       port_(settings, id),
       fetch_(settings, port_, gpc_cache),
       load_store_(settings, port_, id),
@@ -230,6 +231,11 @@ std::vector<std::string> Sm::describe_blocked_warps() const {
     const Stall reason = warp.earliest.is_open_ended() ? warp.earliest.reason() : warp.ready.reason();
     std::string awaited(declaration_of(reason).name);
     if (reason == Stall::barrier) awaited = cta.barriers.describe(slot);
+    const auto check = std::ranges::find(open_checks_, slot, &Check::warp);
+    if (reason == Stall::mbarrier && check != open_checks_.end()) {
+      awaited =
+          fmt::format("its check at pc {:#06x} of {}", check->operation->pc, cta.mbarriers.describe(check->mbarrier));
+    }
     if ((gated_warps_ >> slot & 1) != 0) awaited = describe_gate(warp);
     const sass::Instruction& instruction = warp.launch->reader->code().instructions[warp.cursor.step().instruction];
     lines.push_back(fmt::format("kernel {}, CTA ({},{},{}), warp {} on SM {} waits before {} at pc {:#06x} for {}",
@@ -237,6 +243,22 @@ std::vector<std::string> Sm::describe_blocked_warps() const {
                                 instruction.opcode, instruction.pc, awaited));
   }
   return lines;
+}
+
+/// Between windows, when all that is meant for other parts has been delivered.
+void Sm::persist(Archive& archive) {
+  archive(inbox_, now_, sub_cores_, memory_handover_free_, tensor_cores_free_, barrier_unit_free_, launcher_free_,
+          occupied_warps_, next_sub_core_, launched_warps_, latest_launch_, starts_, mail_, mail_due_, gated_warps_,
+          open_checks_, port_, fetch_, fetching_warps_, constant_loads_, load_store_, tma_, warps_, ctas_, residences_);
+  for (const int slot : SetBits(occupied_warps_)) {
+    Warp& warp = warps_[slot];
+    if (archive.restores()) {
+      opened_cursors_.resize(warp.launch->kernel.warps_per_cta());
+      warp.launch->reader->open_cta(ctas_[warp.cta].position, opened_cursors_);
+      std::swap(warp.cursor, opened_cursors_[warp.number_in_cta]);
+    }
+    archive(warp.cursor);
+  }
 }
 
 }  // namespace warpstack::gpu

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "gpu/async/tma_unit.hpp"
 #include "gpu/dispatch/notice.hpp"
 #include "gpu/ledger.hpp"
@@ -56,10 +57,22 @@ class Sm {
   /// A line for each warp that cannot go on, saying what it waits for.
   [[nodiscard]] std::vector<std::string> describe_blocked_warps() const;
 
+  void persist(Archive& archive);
+
  private:
   struct CtaStart {
     Cycle at = 0;
     int cta = 0;
+  };
+  /// A check of an mbarrier whose phase has not ended yet.
+  struct Check {
+    const Operation* operation = nullptr;
+    int warp = 0;
+    SharedAddress mbarrier;
+    bool parity = false;
+    Cycle issued_at = 0;
+
+    void persist(auto& archive) { archive(operation, warp, mbarrier, parity, issued_at); }
   };
   /// One kernel's stay on this SM.
   struct Residence {
@@ -116,6 +129,8 @@ class Sm {
   void issue_async(int slot, const Operation& operation, trace::LaneMask mask);
   void start_tensor_copy(const Warp& warp);
   void start_bulk_copy(const Warp& warp);
+  void start_listed_copy(const Warp& warp);
+  void copy_in_cluster(const Warp& warp, SharedAddress mbarrier, std::int32_t bytes);
   void start_copy(const Warp& warp, Address descriptor, TmaUnit::Delivery delivery, std::uint64_t multicast);
   void submit_to_tma(const TmaUnit::Job& job);
   void handle_tma_reply(const Packet& reply);
@@ -134,6 +149,10 @@ class Sm {
   /// Returns false if the warp has to wait until `retry_gates`.
   bool pass_gates(int slot);
   void retry_gates();
+  void start_check(int slot);
+  /// Returns false while the phase lasts.
+  bool answer(const Check& check);
+  void drop_checks(int warp);
   Wait pass_gate(Warp& warp);
   Wait pass_flags(Warp& warp);
   Cycle poll(Warp& warp, std::uint32_t flag, std::uint64_t writes);
@@ -170,6 +189,7 @@ class Sm {
   std::vector<Mail> outgoing_mail_;
   std::vector<FlagNote> flag_notes_;
   SmWarpSet gated_warps_ = 0;
+  std::vector<Check> open_checks_;
   SmPort port_;
   FetchUnit fetch_;
   /// Who waits for code or constants from L2.

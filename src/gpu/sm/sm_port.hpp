@@ -34,6 +34,8 @@ class SmPort {
   /// Whoever delivers these clears it.
   std::vector<Packet> outbox;
 
+  void persist(auto& archive) { archive(outbox, link_); }
+
  private:
   Clock clock_;
   Link link_;

@@ -15,8 +15,11 @@ class SubCore {
  public:
   static constexpr int no_warp = -1;
 
-  explicit SubCore(const SmSettings& settings)
-      : policy_(scheduler_policy(settings.scheduler)), operand_window_(settings.operand_window) {}
+  SubCore(const SmSettings& settings, const TensorSettings& tensor)
+      : policy_(scheduler_policy(settings.scheduler)),
+        operand_window_(settings.operand_window),
+        issue_delay_(tensor.issue_delay),
+        pipe_delay_(tensor.pipe_delay) {}
 
   /// No warp can issue before this.
   [[nodiscard]] Cycle next_chance() const { return next_chance_; }
@@ -61,11 +64,13 @@ class SubCore {
     const auto pipe = static_cast<std::size_t>(operation.pipe);
     ready_for_[pipe] &= ~(WarpSet{1} << slot);
     pipes_wanted_ &= ~((ready_for_[pipe] == 0 ? 1U : 0U) << pipe);
-    occupy_pipe(operation, now);
+    const bool is_slowed = now < mmas_end_ && is_arithmetic(operation.pipe);
+    occupy_pipe(operation, now, is_slowed ? pipe_delay_ : 0);
 
     const auto& reads = history_.current == slot ? operation.bank_reads_with_reuse : operation.bank_reads;
     for (std::size_t bank = 0; bank < 2; ++bank) bank_free_[bank] = std::max(bank_free_[bank], now) + reads[bank];
-    issue_free_ = std::max(now + 1, std::max(bank_free_[0], bank_free_[1]) - operand_window_);
+    issue_free_ =
+        std::max(now + 1 + (is_slowed ? issue_delay_ : 0), std::max(bank_free_[0], bank_free_[1]) - operand_window_);
     next_chance_ = pipes_wanted_ != 0 ? issue_free_ : std::max(issue_free_, next_ready_);
 
     history_.current = slot;
@@ -80,7 +85,16 @@ class SubCore {
     next_chance_ = std::min(next_chance_, std::max({cycle, wanted, now, issue_free_}));
   }
 
+  /// A warpgroup MMA takes some of the turns at the registers.
+  void share_with_mmas(Cycle until) { mmas_end_ = until; }
+
+  void persist(auto& archive) {
+    archive(next_chance_, issue_free_, next_ready_, waiting_, pipes_wanted_, ready_for_, free_at_, second_fp32_free_,
+            mmas_end_, bank_free_, issued_, pipe_wanted_, ready_at_, issued_when_ready_, history_);
+  }
+
  private:
+  static bool is_arithmetic(Pipe pipe) { return pipe >= Pipe::fp32 && pipe <= Pipe::sfu; }
   Cycle& free_at(Pipe pipe) { return free_at_[static_cast<std::size_t>(pipe)]; }
 
   void make_ready(int slot, Pipe pipe) {
@@ -102,10 +116,10 @@ class SubCore {
   }
 
   /// FP32 work prefers the second pipe, which leaves the first to those that need it.
-  void occupy_pipe(const Operation& operation, Cycle now) {
+  void occupy_pipe(const Operation& operation, Cycle now, Cycle delay) {
     Cycle* used = &free_at(operation.pipe);
     if (operation.pipe == Pipe::fp32) used = second_fp32_free_ <= now ? &second_fp32_free_ : &free_at(Pipe::fp32_first);
-    *used = now + operation.interval;
+    *used = now + operation.interval + delay;
     free_at(Pipe::fp32) = std::min(second_fp32_free_, free_at(Pipe::fp32_first));
   }
 
@@ -117,10 +131,13 @@ class SubCore {
   std::array<WarpSet, pipe_count> ready_for_{};
   std::array<Cycle, pipe_count> free_at_{};
   Cycle second_fp32_free_ = 0;
+  Cycle mmas_end_ = 0;
   std::array<Cycle, 2> bank_free_{};
   std::int64_t issued_ = 0;
   SchedulerPolicy policy_;
   Cycle operand_window_;
+  Cycle issue_delay_;
+  Cycle pipe_delay_;
   std::array<Pipe, most_warps_per_sub_core> pipe_wanted_{};
   std::array<Cycle, most_warps_per_sub_core> ready_at_{};
   std::array<std::int64_t, most_warps_per_sub_core> issued_when_ready_{};

@@ -54,6 +54,7 @@ struct Warp {
   Action gate = Action::compute;
   SharedAddress awaited_mbarrier;
   bool awaited_parity = false;
+  bool check_succeeded = false;
   /// The `FlagBoard` knows that it waits.
   bool is_on_board = false;
   std::span<const FlagBoard::Event> flag_events;
@@ -65,6 +66,13 @@ struct Warp {
     flag_step = events.empty() ? ~std::uint64_t{0} : events.front().place.step;
   }
   void drop_flag_event() { set_flag_events(flag_events.subspan(1)); }
+
+  /// All but the cursor, which has to be opened first.
+  void persist(auto& archive) {
+    archive(operation, launch, last_issue, earliest, ready, step, flag_step, last_mask, code_line, accesses_in_flight,
+            state, guarded, watched, is_gated, cta, number_in_cta, dependences, mmas, mmas_issued, gate,
+            awaited_mbarrier, awaited_parity, check_succeeded, is_on_board, flag_events, arrivals);
+  }
 };
 
 }  // namespace warpstack::gpu

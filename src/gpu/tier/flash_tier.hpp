@@ -19,6 +19,8 @@ struct FlashOptions {
   std::vector<flash::PlaceRule> rules;
   /// If set, hears of each request that reaches the flash, in order of arrival.
   std::function<void(const flash::Request&)> on_request;
+  /// `run::simulate` then does not run the trace again with all in HBM.
+  bool skips_baseline = false;
 };
 
 /// High-Bandwidth Flash behind L2. Slices send it their misses and write-backs of placed lines in place of DRAM, and it
@@ -45,10 +47,16 @@ class FlashTier {
   [[nodiscard]] const std::vector<PlacedRange>& placed() const { return placed_; }
   flash::Assessment assess(Time duration);
 
+  void persist(auto& archive) {
+    archive(outbox, placement_, device_, front_end_, inbox_, accesses_, epoch_, window_end_, latest_kernel_);
+  }
+
  private:
   struct Access {
     Packet packet;
     Time epoch{};
+
+    void persist(auto& archive) { archive(packet, epoch); }
   };
 
   void submit(const Packet& packet);

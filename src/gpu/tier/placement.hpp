@@ -36,6 +36,8 @@ class FlashPlacement {
   [[nodiscard]] std::uint64_t used_bytes() const { return used_bytes_; }
   [[nodiscard]] const flash::PlaceRule* first_idle_rule() const;
 
+  void persist(auto& archive) { follow_until(archive.carry(followed_)); }
+
  private:
   struct Range {
     Address end = 0;

@@ -1,11 +1,11 @@
 #include "tune/measure/measure.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <optional>
 
+#include "base/cuda_files.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "hardware/profile/ncu_log.hpp"
@@ -21,18 +21,6 @@ namespace fs = std::filesystem;
 
 constexpr int hopper = 90;
 constexpr std::string_view without_gpu = "or fit saved measurements with --from FILE";
-
-fs::path toolkit_folder() { return environment("CUDA_HOME").empty() ? "/usr/local/cuda" : environment("CUDA_HOME"); }
-
-std::optional<fs::path> find_cuda_tool(const std::string& name) {
-  const std::optional<fs::path> on_path = find_executable(name);
-  return on_path ? on_path : find_executable(toolkit_folder() / "bin" / name);
-}
-
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 /// How a job failed, with the line of its messages that most likely says why.
 std::string complaint_of(const JobResult& result, std::string_view log = {}) {
@@ -134,10 +122,9 @@ class Measurer {
 
   void record(const Program& program) {
     const fs::path trace = workspace_.path() / fmt::format("{}.wst", program.name);
-    const JobResult result =
-        workspace_.run({.command = {fs::read_symlink("/proc/self/exe"), "trace", "-o", trace, "--profiler-range", "--",
-                                    workspace_.path() / program.name, "trace"},
-                        .limit = std::chrono::minutes(5)});
+    const JobResult result = workspace_.run({.command = {own_program(), "trace", "-o", trace, "--profiler-range", "--",
+                                                         workspace_.path() / program.name, "trace"},
+                                             .limit = std::chrono::minutes(5)});
     if (!result.failure.empty())
       return warn(fmt::format("tracing {} {}; its counts are missing", program.name, complaint_of(result)));
     try {
@@ -208,7 +195,7 @@ Measured measure(const std::vector<Program>& programs, const std::function<void(
   const std::optional<fs::path> nvcc = find_cuda_tool("nvcc");
   if (!nvcc) {
     throw InputError("nvcc is neither on PATH nor in {}; install the CUDA toolkit or set CUDA_HOME, {}",
-                     (toolkit_folder() / "bin").string(), without_gpu);
+                     (cuda_toolkit() / "bin").string(), without_gpu);
   }
   Measurer measurer(*nvcc, progress, read_trace);
   measurer.describe_card();

@@ -1,7 +1,6 @@
 #include "tune/measure/workspace.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,17 +36,18 @@ void throw_if_told_to_end() {
   }
 }
 
-std::vector<std::string> environment_with(std::vector<std::string> settings) {
-  const std::vector<std::string> ours = settings;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view setting = *entry;
-    const std::string_view name = setting.substr(0, setting.find('=') + 1);
-    if (std::ranges::none_of(ours, [&](const std::string& one) { return one.starts_with(name); })) {
-      settings.emplace_back(setting);
-    }
+class LogFile {
+ public:
+  explicit LogFile(const std::filesystem::path& path)
+      : descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)) {
+    if (descriptor < 0) throw Failure("{}: cannot write: {}", path.string(), cause_of(errno));
   }
-  return settings;
-}
+  LogFile(const LogFile&) = delete;
+  LogFile& operator=(const LogFile&) = delete;
+  ~LogFile() { ::close(descriptor); }
+
+  const int descriptor;
+};
 
 /// A running job. It leads a process group, so that what it has started ends with it.
 class Child {
@@ -55,38 +55,32 @@ class Child {
   /// Its output goes to `NAME.out` and `NAME.err` in `folder`.
   Child(const Job& job, const std::filesystem::path& folder, const std::string& name, const sigset_t& blocked)
       : limit_(job.limit) {
-    posix_spawn_file_actions_t actions;
-    ::posix_spawn_file_actions_init(&actions);
-    ::posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-    constexpr int for_writing = O_WRONLY | O_CREAT | O_TRUNC;
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, (name + ".out").c_str(), for_writing, 0600);
-    ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (name + ".err").c_str(), for_writing, 0600);
-    posix_spawnattr_t attributes;
-    ::posix_spawnattr_init(&attributes);
-    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    ::posix_spawnattr_setsigmask(&attributes, &blocked);
-    const std::vector<std::string> settings = environment_with(job.environment);
-    start_error_ = ::posix_spawn(&process_, job.command.front().c_str(), &actions, &attributes,
-                                 c_strings(job.command).data(), c_strings(settings).data());
-    ::posix_spawnattr_destroy(&attributes);
-    ::posix_spawn_file_actions_destroy(&actions);
+    const LogFile out(folder / (name + ".out"));
+    const LogFile err(folder / (name + ".err"));
+    process_ = start_process({.command = job.command,
+                              .variables = job.environment,
+                              .folder = folder,
+                              .input = ProcessPlan::no_input,
+                              .output = out.descriptor,
+                              .errors = err.descriptor,
+                              .blocked = blocked,
+                              .leads_group = true});
   }
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
   ~Child() {
-    if (start_error_ != 0) return;
-    ::kill(-process_, SIGKILL);
-    ::waitpid(process_, nullptr, 0);
+    if (!process_.problem.empty()) return;
+    ::kill(-process_.id, SIGKILL);
+    ::waitpid(process_.id, nullptr, 0);
   }
 
   /// Its `JobResult::failure`, or nothing while it runs.
   [[nodiscard]] std::optional<std::string> outcome() const {
-    if (start_error_ != 0) return "could not be started: " + cause_of(start_error_);
+    if (!process_.problem.empty()) return "could not be started: " + process_.problem;
     // It is not reaped yet, so that its number still names its group when that is ended.
     siginfo_t state{};
-    if (::waitid(P_PID, process_, &state, WEXITED | WNOHANG | WNOWAIT) != 0) return "was lost: " + cause_of(errno);
+    if (::waitid(P_PID, process_.id, &state, WEXITED | WNOHANG | WNOWAIT) != 0) return "was lost: " + cause_of(errno);
     if (state.si_pid == 0) {
       if (std::chrono::steady_clock::now() - start_ < limit_) return std::nullopt;
       return fmt::format("was stopped after {} s", std::chrono::duration<double>(limit_).count());
@@ -98,8 +92,7 @@ class Child {
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::chrono::milliseconds limit_;
-  pid_t process_ = 0;
-  int start_error_ = 0;
+  StartedProcess process_;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
-// TMA, warpgroup MMAs and clusters, from tma_load.cu, wgmma.cu and cluster_traffic.cu.
+// TMA, warpgroup MMAs and clusters, from tma_load.cu, wgmma.cu, wgmma_overlap.cu and cluster_traffic.cu.
 
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "tune/rules.hpp"
 #include "tune/statistics.hpp"
@@ -36,6 +38,39 @@ double cluster_latency(Card& card) {
   return (mean(std::span(by_rank).subspan(1)) - by_rank.front()) / 2;
 }
 
+/// What running MMAs add to each of a warp's independent instructions.
+double slowed_by_mmas(Card& card, const char* opcode) {
+  const std::string beside = fmt::format("{} beside f16 ss n=256 instruction;mma", opcode);
+  return card.series("wgmma_overlap", beside, "cycles", 2).front() -
+         card.cycles("wgmma_overlap", fmt::format("{} alone", opcode));
+}
+
+/// A warp that issues in every cycle slows the MMAs too. In the model, it pays for both.
+double issue_delay(Card& card) {
+  const std::vector<double>& beside =
+      card.series("wgmma_overlap", "FFMA beside f16 ss n=256 instruction;mma", "cycles", 2);
+  const double mma_alone = card.cycles("wgmma_interval", "f16 ss n=256 warpgroups=1");
+  return slowed_by_mmas(card, "FFMA") * beside[1] / mma_alone;
+}
+
+/// The most tensor maps that are used in turn without a fetch from L2.
+double descriptors(Card& card) {
+  const auto latency = [&](int maps) {
+    return card.cycles("tma_descriptor", fmt::format("going_round maps={}", maps));
+  };
+  const double fetched = card.cycles("tma_descriptor", "first_use map_in=l2 prefetch=0");
+  int kept = 1;
+  for (const int maps : {8, 16, 32, 64, 128, 256}) kept = 2 * latency(maps) < latency(1) + fetched ? maps : kept;
+  return kept;
+}
+
+/// Each such pair of SMs is a group of its own.
+double loose_sms(Card& card) {
+  const std::vector<double>& groups = card.series("gpc_map", "cluster_group_by_sm", "group");
+  return static_cast<double>(
+      std::ranges::count_if(groups, [&](double group) { return std::ranges::count(groups, group) == 2; }));
+}
+
 }  // namespace
 
 Rules async_rules() {
@@ -46,6 +81,10 @@ Rules async_rules() {
        .step = 0.01},
       {.key = "tensor.warpgroup_latency", .read = warpgroup_latency},
       {.key = "tensor.warpgroup_queue", .read = warpgroup_queue},
+      {.key = "tensor.issue_delay", .read = issue_delay},
+      {.key = "tensor.pipe_delay", .read = [](Card& card) { return slowed_by_mmas(card, "SHF"); }},
+      {.key = "tma.descriptors", .read = descriptors},
+      {.key = "launch.loose_sms", .read = loose_sms},
       {.key = "sync.cluster_latency", .read = cluster_latency},
       {.key = "sync.cluster_width",
        .read =

@@ -47,9 +47,8 @@ double simulated_writes(const gpu::Settings& machine) {
   return bytes / cycles_per_round(machine, round, {.ctas = machine.sms(), .warps = warps_per_sm}, 1);
 }
 
-/// All SMs add to one line, so its slice sets the pace. A few SMs are enough to keep it busy.
+/// All SMs add to one line, so its slice sets the pace. Those of the far partition alone would time the fabric.
 Rule hot_atomics(const char* key, const char* name, const char* instruction, int lane_stride) {
-  constexpr Shape shape{.ctas = 4, .warps = 8};
   const auto round = [=](WarpCode& code, int, int) { code.access(instruction, mirror_memory, lane_stride); };
   return {.key = key,
           .measured =
@@ -59,6 +58,7 @@ Rule hot_atomics(const char* key, const char* name, const char* instruction, int
               },
           .simulated =
               [=](const gpu::Settings& machine) {
+                const Shape shape{.ctas = machine.sms(), .warps = 2};
                 return cycles_per_round(machine, round, shape) / (shape.ctas * shape.warps);
               },
           .unit = "cycles/instruction",

@@ -38,7 +38,7 @@ void absorb_lone_pairs(std::vector<std::int64_t>& sizes) {
   std::ranges::sort(sizes);
 }
 
-/// The model's GPCs alternate between the partitions.
+/// The model takes the first half of its GPCs, rounded up, to be at the first partition.
 ParameterValue gpc_sizes(Card& card) {
   auto sides = gpcs_by_partition(card);
   for (auto& sizes : sides) absorb_lone_pairs(sizes);
@@ -47,9 +47,8 @@ ParameterValue gpc_sizes(Card& card) {
     throw Unusable("{} give one partition {} GPCs and the other {}", card.rows_read(), sides[0].size(),
                    sides[1].size());
   }
-  std::vector<std::int64_t> sizes(sides[0].size() + sides[1].size());
-  for (std::size_t n = 0; n < sizes.size(); ++n) sizes[n] = sides[n % 2][n / 2];
-  return sizes;
+  sides[0].insert(sides[0].end(), sides[1].begin(), sides[1].end());
+  return sides[0];
 }
 
 /// The timer that the clock is measured against may be a percent off.
