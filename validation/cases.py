@@ -15,6 +15,12 @@ Case = tuple[str, Callable[[], Call]]
 TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "tf32": torch.float32, "fp8": torch.float8_e4m3fn}
 
 
+def set_up_torch() -> None:
+    torch.backends.cuda.matmul.allow_tf32 = True
+    # An NVTX range belongs to one thread.
+    torch.autograd.set_multithreading_enabled(False)
+
+
 def normal(*shape: int, dtype: Any = torch.bfloat16) -> Any:
     return torch.randn(*shape, device="cuda").to(dtype)
 

@@ -1,20 +1,24 @@
 """Runs cases of the suite, each once inside the profiler's range and in an NVTX range of its name."""
 
+import fcntl
+import os
 import sys
 
 import torch
-from cases import all_cases
+from cases import all_cases, set_up_torch
 from shards import shard_of
 
 
 def main(shard: str, *prefixes: str) -> None:
     """A case that fails is named and left out, so that the others are still recorded."""
-    torch.backends.cuda.matmul.allow_tf32 = True
-    # An NVTX range belongs to one thread.
-    torch.autograd.set_multithreading_enabled(False)
+    if "VALIDATION_TURNS" in os.environ:
+        fcntl.flock(os.open(os.environ["VALIDATION_TURNS"], os.O_CREAT), fcntl.LOCK_EX)
+    set_up_torch()
     for name, build in all_cases():
         if shard_of(name) != shard or not name.startswith(prefixes or ""):
             continue
+        # The profiler saves and restores all device memory between its passes.
+        torch.cuda.empty_cache()
         torch.manual_seed(0)
         try:
             call = build()

@@ -1,13 +1,8 @@
 // A warp-specialised matrix product, for asking what stages, tiles and clusters do. One warp loads tiles with TMA, and
-// two warpgroups multiply them. The CTAs of a cluster share their tile of B. Usage: pipelined_gemm [CASE]...
-// Without a case, it lists them.
-#include <cuda_profiler_api.h>
-#include <nvtx3/nvToolsExt.h>
-
-#include <map>
-
-#include "../src/hardware/microbench/tma.cuh"
-#include "../src/hardware/microbench/warpgroup.cuh"
+// two warpgroups multiply them. The CTAs of a cluster share their tile of B.
+#include "../../src/hardware/microbench/tma.cuh"
+#include "../../src/hardware/microbench/warpgroup.cuh"
+#include "cases.cuh"
 
 constexpr unsigned kSide = 2048, kDepth = 2048;
 constexpr unsigned kTileRows = 128, kStep = 64, kRowBytes = 2 * kStep;
@@ -119,30 +114,21 @@ void run(const Design& design) {
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {design.cluster, 1, 1};
   const cudaLaunchConfig_t config{{kSide / kTileRows, kSide / design.columns}, kThreads, shared_bytes, {}, &cluster, 1};
-  finish();
-  check(cudaProfilerStart());
-  check(cudaLaunchKernelEx(&config, kernel, rows_of(a.data(), kTileRows),
-                           rows_of(b.data(), design.columns / design.cluster), c.data(), design));
-  finish();
-  check(cudaProfilerStop());
+  record([&] {
+    check(cudaLaunchKernelEx(&config, kernel, rows_of(a.data(), kTileRows),
+                             rows_of(b.data(), design.columns / design.cluster), c.data(), design));
+  });
 }
 
 int main(int count, char** arguments) {
-  std::map<std::string, Design> designs;
+  Cases cases;
   for (const unsigned columns : {64, 128, 256}) {
     for (const unsigned stages : {2, 3, 4}) {
       for (const unsigned cluster : {1, 2, 4}) {
-        designs[text("gemm/own/columns=", columns, "/stages=", stages, "/cluster=", cluster)] = {columns, stages,
-                                                                                                 cluster};
+        const Design design{columns, stages, cluster};
+        cases[text("gemm/own/columns=", columns, "/stages=", stages, "/cluster=", cluster)] = [=] { run(design); };
       }
     }
   }
-  for (const auto& [name, design] : designs) {
-    if (count == 1) std::puts(name.c_str());
-  }
-  for (int n = 1; n < count; ++n) {
-    nvtxRangePushA(arguments[n]);
-    run(designs.at(arguments[n]));
-    nvtxRangePop();
-  }
+  run_cases(cases, count, arguments);
 }
