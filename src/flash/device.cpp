@@ -114,4 +114,6 @@ void Device::join_parts() {
   parts_.clear();
 }
 
+void Device::persist(Archive& archive) { archive(completions, stacks_, pending_, wholes_); }
+
 }  // namespace warpstack::flash

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "base/pool.hpp"
 #include "flash/media.hpp"
 #include "flash/thermal/junction.hpp"
@@ -49,6 +50,8 @@ class Device : public Server {
   /// In place of `thermal.gpu`, from the next thermal step on.
   void set_gpu_temperature(double celsius);
   [[nodiscard]] std::vector<StackRecord> records() const;
+
+  void persist(Archive& archive);
 
  private:
   /// A request whose parts are on several stacks.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "flash/activity.hpp"
 #include "flash/request.hpp"
 
@@ -42,6 +43,7 @@ class Media {
   virtual void expect(std::uint64_t /*page*/) {}
   /// Only the hybrid mode has one.
   [[nodiscard]] virtual std::optional<Agreement> agreement() const { return std::nullopt; }
+  virtual void persist(Archive& archive) = 0;
 
   Activity activity;
 };

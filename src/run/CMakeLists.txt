@@ -1,1 +1,1 @@
-warpstack_part(run USES warpstack_power)
+warpstack_part(run USES warpstack_power USES_PRIVATELY third_party::xxhash third_party::zstd)

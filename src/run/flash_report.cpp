@@ -27,7 +27,7 @@ void write_flash_json(JsonWriter& json, const Report& report, const FlashResult&
   json.object([&] {
     json.key("mode").value(name_of(options.mode));
     json.key("synthetic").value(!options.settings.validated);
-    json.key("slowdown").value(report.result.total.slowdown());
+    if (report.result.total.hbm_duration) json.key("slowdown").value(report.result.total.slowdown());
     json.key("stall_share").value(flash_stall_share(report.result.total.counts));
     flash::write_assessment(json, options.settings, flash.assessment);
     json.key("placed_bytes").value(placed_bytes(flash));
@@ -54,9 +54,11 @@ void write_flash_summary(const Report& report, const FlashResult& flash, const T
                     settings.front_end.attachment == "cached" ? "behind a page cache in HBM" : "directly")}});
   table.add({"placed", fmt::format("{:.1f} MiB in {}", static_cast<double>(placed_bytes(flash)) / mib,
                                    counted(flash.placed.size(), "range"))});
-  table.add({"slowdown", fmt::format("{:.2f}x: {}, against {} with everything in HBM", total.slowdown(),
-                                     flash::describe_seconds(flash::to_seconds(total.duration)),
-                                     flash::describe_seconds(flash::to_seconds(total.hbm_duration.value_or(Time{}))))});
+  if (total.hbm_duration)
+    table.add(
+        {"slowdown", fmt::format("{:.2f}x: {}, against {} with everything in HBM", total.slowdown(),
+                                 flash::describe_seconds(flash::to_seconds(total.duration)),
+                                 flash::describe_seconds(flash::to_seconds(total.hbm_duration.value_or(Time{}))))});
   table.add({"stalls", fmt::format("{:.0f}% of warp cycles waited for flash", 100 * flash_stall_share(total.counts))});
   if (report.result.sample)
     table.add({"sampled", "the figures above are estimates, and those below cover only what was simulated"});

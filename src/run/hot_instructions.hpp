@@ -16,6 +16,8 @@ struct HotInstruction {
   std::string opcode;
   std::string file;
   gpu::InstructionTally tally;
+
+  void persist(auto& archive) { archive(pc, line, opcode, file, tally); }
 };
 
 /// The few instructions that warps waited longest to issue, longest first.

@@ -52,6 +52,9 @@ struct Figures {
   [[nodiscard]] double slowdown() const {
     return hbm_duration > Time{} ? to_nanoseconds(duration) / to_nanoseconds(hbm_duration.value_or(duration)) : 1;
   }
+
+  /// What a replay gives. The rest is added afterwards.
+  void persist(auto& archive) { archive(duration, cycles, launch_cycles, sm_active_cycles, counts, unit_use, bound); }
 };
 
 /// What a sampled run left out of a kernel: nothing, some of its waves, or all of it.
@@ -72,6 +75,10 @@ struct KernelResult {
   Estimated estimated = Estimated::nothing;
   /// The mean power in each of those intervals, if there is a power model.
   std::vector<double> watts_over_time;
+
+  void persist(auto& archive) {
+    archive(command, start, ctas_per_sm, occupancy_limit, shared_carveout_bytes, figures, hot_instructions, timeline);
+  }
 };
 
 /// The kernels of one layer in one phase, as if they ran one after another.

@@ -1,6 +1,6 @@
 #include "run/simulate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -13,7 +13,7 @@
 #include "run/perfetto.hpp"
 #include "run/power_figures.hpp"
 #include "run/sampling/sample.hpp"
-#include "sass/opcode.hpp"
+#include "trace/timed_classes.hpp"
 
 namespace warpstack::run {
 namespace {
@@ -31,6 +31,9 @@ void refuse_absent_warps(const trace::Trace& trace, const gpu::Options& options)
   }
 }
 
+constexpr std::array known_architectures{30U, 32U, 35U, 37U, 50U, 52U, 53U, 60U, 61U,
+                                         62U, 70U, 72U, 75U, 80U, 86U, 87U, 89U, 90U};
+
 /// Refuses kernels that do not fit and warns of foreign ones. Returns the warp instructions of all of them.
 std::uint64_t survey(const trace::Trace& trace, const gpu::Settings& settings, Result& result) {
   std::uint64_t warp_instructions = 0;
@@ -44,6 +47,11 @@ std::uint64_t survey(const trace::Trace& trace, const gpu::Settings& settings, R
   }
   for (const std::uint32_t architecture : architectures) {
     if (architecture == 0 || std::cmp_equal(architecture, settings.architecture)) continue;
+    if (std::ranges::count(known_architectures, architecture) == 0) {
+      throw InputError(
+          "the trace holds code for sm_{0}, and those known are sm_{1}; --set architecture={0} runs it anyway",
+          architecture, fmt::join(known_architectures, ", "));
+    }
     result.warnings.push_back(
         fmt::format("the trace holds code for sm_{} and {} is sm_{}, which would run different code", architecture,
                     settings.name, settings.architecture));
@@ -52,26 +60,34 @@ std::uint64_t survey(const trace::Trace& trace, const gpu::Settings& settings, R
 }
 
 void note_unknown_opcodes(const trace::Code& code, Result& result) {
-  for (const sass::Instruction& instruction : code.instructions) {
-    const sass::Opcode opcode(instruction.opcode);
-    if (opcode.op_class() == sass::OpClass::unknown) ++result.unknown_opcodes[std::string(opcode.mnemonic())];
+  const std::vector<sass::OpClass> classes = trace::timed_classes(code);
+  for (std::size_t n = 0; n < classes.size(); ++n) {
+    const sass::Opcode opcode(code.instructions[n].opcode);
+    if (classes[n] == sass::OpClass::unknown) ++result.unknown_opcodes[std::string(opcode.mnemonic())];
   }
 }
 
 Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options,
                      const Progress& progress, const TextSink& perfetto, const power::Choice& power,
-                     const CtaListener& cta_ended = {}) {
+                     CtaEnds& cta_ends) {
   refuse_absent_warps(trace, options);
   Result result{.warnings = trace.warnings()};
   const auto warp_instructions = static_cast<double>(std::max<std::uint64_t>(survey(trace, settings, result), 1));
   gpu::KernelRun total;
 
   std::optional<PerfettoWriter> events;
-  gpu::ReplayObserver observer{.cta_ended = cta_ended};
+  gpu::ReplayObserver observer;
+  observer.cta_ended = [&](const gpu::CtaRun& run) {
+    if (events) events->add(run);
+    if (const auto wanted = cta_ends.find(run.command); wanted != cta_ends.end()) wanted->second.push_back(run.end);
+  };
+  observer.persist = [&](Archive& archive) {
+    archive(result.kernels, result.unknown_opcodes, total.duration, total.launch_cost, total.sm_active_cycles,
+            total.counts, cta_ends);
+  };
   observer.flash_assessed = [&](const auto& placed, const auto& assessment) { result.flash = {placed, assessment}; };
   if (perfetto) {
     events.emplace(trace, options, Clock(settings.sm.clock).period(), perfetto);
-    observer.cta_ended = [&](const gpu::CtaRun& run) { events->add(run); };
     observer.issued = [&](const gpu::WarpIssue& issue) { events->add(issue); };
   }
   observer.ended = [&](gpu::KernelRun&& run, const trace::Code& code) {
@@ -121,21 +137,42 @@ Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, c
   return result;
 }
 
+void note_baseline(const Result& baseline, Result& result) {
+  result.total.hbm_duration = baseline.total.duration;
+  for (std::size_t n = 0; n < result.kernels.size(); ++n)
+    result.kernels[n].figures.hbm_duration = baseline.kernels[n].figures.duration;
+}
+
 }  // namespace
+
+Result foresee(const trace::Trace& trace, const gpu::Settings& settings) {
+  Result result{.warnings = trace.warnings()};
+  survey(trace, settings, result);
+  std::set<std::string_view> functions;
+  for (std::size_t command = 0; command < trace.commands().size(); ++command) {
+    const auto* kernel = std::get_if<trace::Kernel>(&trace.commands()[command].action);
+    if (kernel == nullptr || kernel->is_repeat || !functions.insert(kernel->name).second) continue;
+    note_unknown_opcodes(trace.read_kernel(command)->code(), result);
+  }
+  return result;
+}
 
 Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options,
                 const Progress& progress, const TextSink& perfetto, const std::optional<power::Choice>& wanted_power) {
   const power::Choice power = wanted_power ? *wanted_power : power::choose_model(settings);
+  const bool has_streams = perfetto || (options.flash != nullptr && options.flash->on_request);
+  if (has_streams && options.keeper != nullptr)
+    throw InputError("a Perfetto file and flash requests are written on the way, so their run cannot have checkpoints");
   std::optional<Sample> sample;
   if (options.sample || trace.has_unrecorded_repeats()) {
-    if (perfetto || options.timeline_interval || (options.flash != nullptr && options.flash->on_request))
+    if (has_streams || options.timeline_interval)
       throw InputError("a sampled run has gaps, so it gives no timeline, Perfetto file or flash requests");
     sample.emplace(trace, settings, options);
   }
   const auto run = [&](const gpu::Options& chosen, const Progress& heard, const TextSink& events) {
-    if (!sample) return simulate_once(trace, settings, chosen, heard, events, power);
-    Result estimate = sample->estimate([&](const trace::Trace& part, const CtaListener& cta_ended) {
-      return simulate_once(part, settings, chosen, heard, {}, power, cta_ended);
+    if (CtaEnds none; !sample) return simulate_once(trace, settings, chosen, heard, events, power, none);
+    Result estimate = sample->estimate([&](const trace::Trace& part, CtaEnds& cta_ends) {
+      return simulate_once(part, settings, chosen, heard, {}, power, cta_ends);
     });
     add_power(estimate, power, settings, chosen);
     return estimate;
@@ -145,12 +182,12 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
   const auto half = [&](double done) {
     return progress ? Progress([&progress, done](double share) { progress(done + share / 2); }) : Progress();
   };
-  Result result = run(options, half(0), perfetto);
-  const gpu::Options all_hbm{.cold = options.cold, .launch = options.launch, .threads = options.threads};
-  const Result baseline = run(all_hbm, half(0.5), {});
-  result.total.hbm_duration = baseline.total.duration;
-  for (std::size_t n = 0; n < result.kernels.size(); ++n)
-    result.kernels[n].figures.hbm_duration = baseline.kernels[n].figures.duration;
+  Result result = run(options, options.flash->skips_baseline ? progress : half(0), perfetto);
+  if (!options.flash->skips_baseline) {
+    const gpu::Options all_hbm{
+        .cold = options.cold, .launch = options.launch, .threads = options.threads, .keeper = options.keeper};
+    note_baseline(run(all_hbm, half(0.5), {}), result);
+  }
   if (trace.has_unrecorded_repeats()) {
     result.warnings.emplace_back("repeats that were not recorded are taken to use flash as their representatives do");
   }

@@ -13,6 +13,10 @@ namespace warpstack::run {
 /// Called often with the share of warp instructions simulated so far.
 using Progress = std::function<void(double fraction)>;
 
+/// The warnings of a run that are known before it starts, and the unknown opcodes in each function's first launch.
+/// Throws `InputError` as `simulate` does.
+Result foresee(const trace::Trace& trace, const gpu::Settings& settings);
+
 /// Replays a whole trace, or a sample of it if the options say so or no more was recorded, and with flash again without
 /// it, for comparison. Throws `InputError` before the first cycle if a kernel cannot run on the machine, and `Failure`
 /// if the run cannot progress. `perfetto` gets the run's events as they happen. Without `power`, the machine has the

@@ -35,6 +35,7 @@ gpu::Settings at_sustained_clock(const trace::Trace& trace, const gpu::Settings&
   std::optional<gpu::FlashOptions> unheard;
   if (options.flash != nullptr) {
     unheard.emplace(*options.flash).on_request = nullptr;
+    unheard->skips_baseline = true;
     options.flash = &*unheard;
   }
   const double top = settings.sm.clock;

@@ -1,7 +1,6 @@
 #include "sweep/job.hpp"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <functional>
@@ -15,7 +14,7 @@
 #include "flash/profiles/profiles.hpp"
 #include "gpu/machines.hpp"
 #include "power/model.hpp"
-#include "trace/file.hpp"
+#include "run/digest.hpp"
 #include "trace/kernel_choice.hpp"
 #include "trace/source.hpp"
 
@@ -35,13 +34,8 @@ struct Ingredient {
 };
 
 Ingredient ingredient_of_files(const std::vector<fs::path>& paths) {
-  Ingredient files;
-  for (const fs::path& path : paths) {
-    files.stamps.push_back(stamp_of(path));
-    const trace::File file(path);
-    for (std::uint64_t offset = 0; offset < file.size(); offset += mib)
-      files.digest = digest_of(files.digest + file.read(offset, mib));
-  }
+  Ingredient files{run::digest_of_files(paths)};
+  for (const fs::path& path : paths) files.stamps.push_back(stamp_of(path));
   return files;
 }
 
@@ -50,7 +44,7 @@ Ingredient ingredient_of_parameters(const Section& section, const std::vector<fs
   std::string text;
   for (const Parameter& parameter : section.declared())
     text += parameter.key + '=' + to_toml(parameter.given.value) + '\n';
-  Ingredient parameters{digest_of(text)};
+  Ingredient parameters{run::digest_of(text)};
   for (const fs::path& path : paths) parameters.stamps.push_back(stamp_of(path));
   return parameters;
 }
@@ -72,18 +66,18 @@ void at_place(const std::string& place, const std::function<void()>& check) {
 
 /// The arguments for an option that names no file.
 Words arguments_of(const Choice& choice) {
-  if (choice.key == "cold" || choice.key == "sample" || choice.key == "sustained")
-    return choice.text() == "true" ? Words{"--" + choice.key} : Words{};
+  std::string option = "--" + choice.key;
+  std::ranges::replace(option, '_', '-');
+  if (option == "--cold" || option == "--sample" || option == "--sustained" || option == "--skip-baseline")
+    return choice.text() == "true" ? Words{option} : Words{};
   at_place(choice.place, [&] {
     if (choice.key == "launch") refuse_other_than(choice, {"stream", "graph"});
     if (choice.key == "flash_mode") refuse_other_than(choice, {flash::mode_names.begin(), flash::mode_names.end()});
     if (choice.key == "place") std::ranges::for_each(choice.words, flash::PlaceRule::parse);
     if (choice.key == "kernel") static_cast<void>(trace::KernelChoice(choice.words));
   });
-  std::string option = "--" + choice.key + '=';
-  std::ranges::replace(option, '_', '-');
   Words arguments;
-  for (const std::string& word : choice.words) arguments.push_back(option + word);
+  for (const std::string& word : choice.words) arguments.push_back((option + '=').append(word));
   return arguments;
 }
 
@@ -105,7 +99,7 @@ class Planner {
     Words power_overrides;
     for (const Choice& choice : point.choices) {
       const std::string_view key = choice.key;
-      if (key == "place" || key == "flash_mode" || key.starts_with(flash_parameter_prefix)) {
+      if (key == "place" || key == "flash_mode" || key == "skip_baseline" || key.starts_with(flash_parameter_prefix)) {
         if (flash == nullptr) throw InputError("{}: {} needs flash = \"PROFILE\"", choice.place, key);
         if (!has_flash) continue;
       }
@@ -130,7 +124,7 @@ class Planner {
         job_.key += argument + '\0';
       }
     }
-    job_.key = digest_of(job_.key);
+    job_.key = run::digest_of(job_.key);
     return std::move(job_);
   }
 
@@ -193,11 +187,6 @@ class Planner {
 };
 
 }  // namespace
-
-std::string digest_of(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 std::string stamp_of(const fs::path& path) {
   std::error_code ignored;

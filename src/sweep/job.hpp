@@ -28,7 +28,4 @@ std::filesystem::path path_in(const std::string& stamp);
 /// file is missing or a setting is refused.
 std::vector<Job> plan_jobs(const Study& study, const std::filesystem::path& program);
 
-/// 128 bits in hexadecimal.
-std::string digest_of(std::string_view text);
-
 }  // namespace warpstack::sweep

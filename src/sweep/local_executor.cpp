@@ -1,10 +1,7 @@
-#include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
-#include <system_error>
 
 #include "base/error.hpp"
 #include "base/process.hpp"
@@ -19,11 +16,8 @@ void run_locally(const std::filesystem::path& program, const std::vector<RunFold
   std::size_t started = 0;
   for (std::size_t over = 0; over < runs.size(); ended(++over)) {
     for (; started < runs.size() && started - over < static_cast<std::size_t>(at_once); ++started) {
-      const std::vector<std::string> command{program, "sweep", "--work", runs[started].path()};
-      pid_t child = 0;
-      if (const int error =
-              ::posix_spawn(&child, program.c_str(), nullptr, nullptr, c_strings(command).data(), environ))
-        throw Failure("cannot run {}: {}", program.string(), std::generic_category().message(error));
+      const std::string problem = start_process({{program, "sweep", "--work", runs[started].path()}}).problem;
+      if (!problem.empty()) throw Failure("cannot run {}: {}", program.string(), problem);
     }
     while (::wait(nullptr) < 0 && errno == EINTR) continue;
   }

@@ -21,6 +21,7 @@ constexpr const char* stamps_file = "inputs";
 constexpr const char* log_file = "log";
 constexpr const char* error_file = "error";
 constexpr const char* figures_file = "figures";
+constexpr const char* checkpoint_file = "checkpoint";
 constexpr const char* result_file = "result.json";
 
 /// Each entry ends in a null byte, which no path or argument can hold.
@@ -76,6 +77,9 @@ Figures RunFolder::figures() const {
 
 void RunFolder::prepare(const Job& job) const {
   std::filesystem::create_directories(path_);
+  // The run may have failed on its checkpoint, and one that was made under other paths would be refused.
+  if (has_content(path_ / error_file) || read_list(path_ / arguments_file) != job.arguments)
+    std::filesystem::remove(path_ / checkpoint_file);
   write_list(path_ / arguments_file, job.arguments);
   write_list(path_ / stamps_file, job.stamps);
   std::filesystem::remove(path_ / error_file);
@@ -96,6 +100,7 @@ void RunFolder::work(const std::function<void(const std::vector<std::string>&)>&
     const std::vector<std::string> stamps = read_list(path_ / stamps_file);
     refuse_changed(stamps);
     arguments.push_back("--json=" + (path_ / result_file).string());
+    arguments.push_back("--checkpoint=" + (path_ / checkpoint_file).string());
     std::filesystem::remove(path_ / figures_file);
     simulate(arguments);
     refuse_changed(stamps);

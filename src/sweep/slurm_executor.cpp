@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <sstream>
 #include <thread>
 
@@ -9,6 +10,7 @@
 #include "base/output_file.hpp"
 #include "base/process.hpp"
 #include "hardware/telemetry/child_process.hpp"
+#include "run/digest.hpp"
 #include "sweep/executors.hpp"
 
 namespace warpstack::sweep {
@@ -33,24 +35,36 @@ std::string ask_slurm(const std::vector<std::string>& command) {
   throw Failure("{} failed: {}", command.front(), status ? output.substr(0, output.find('\n')) : "it gave no answer");
 }
 
-/// The site's limit, but few enough for their keys to fit a command line.
+/// The number after `name` and an equals sign.
+std::optional<std::size_t> slurm_setting(const std::string& settings, std::string_view name) {
+  const std::size_t equals = settings.find('=', settings.find(name));
+  std::size_t value = 0;
+  if (equals == std::string::npos || !(std::istringstream(settings.substr(equals + 1, 24)) >> value))
+    return std::nullopt;
+  return value;
+}
+
+/// The site's limits on an array's indexes and on its tasks, but few enough for their keys to fit a command line.
 std::size_t most_tasks_in_array() {
   constexpr std::size_t most = 2000;
-  std::istringstream settings(ask_slurm({"scontrol", "show", "config"}));
-  for (std::string name; settings >> name;) {
-    std::size_t limit = 0;
-    if (name != "MaxArraySize" || !(settings >> name >> limit)) continue;
-    if (limit == 0) throw Failure("this Slurm allows no job arrays: its MaxArraySize is 0");
-    return std::min(limit, most);
-  }
-  return 1000;
+  const std::string settings = ask_slurm({"scontrol", "show", "config"});
+  const std::size_t indexes = slurm_setting(settings, "MaxArraySize").value_or(1000);
+  const std::size_t limit = std::min({most, indexes, slurm_setting(settings, "max_array_tasks").value_or(most)});
+  if (limit == 0) throw Failure("this Slurm allows no job arrays: its MaxArraySize or max_array_tasks is 0");
+  return limit;
 }
 
 }  // namespace
 
 Slurm::Slurm(const std::filesystem::path& folder)
     : folder_(std::filesystem::weakly_canonical(std::filesystem::absolute(folder)) / "slurm"),
-      job_name_("warpstack-" + digest_of(folder_.string()).substr(0, 8)) {}
+      job_name_("warpstack-" + run::digest_of(folder_.string()).substr(0, 8)) {
+  // A user's defaults would hide our tasks from squeue, or keep sbatch from returning.
+  for (const char* variable : {"SQUEUE_ACCOUNT", "SQUEUE_FORMAT2", "SQUEUE_LICENSES", "SQUEUE_PARTITION", "SQUEUE_QOS",
+                               "SQUEUE_STATES", "SBATCH_WAIT"}) {
+    ::unsetenv(variable);
+  }
+}
 
 std::size_t Slurm::tasks() const {
   // Warnings come in the same text, so each task's line holds only a mark.

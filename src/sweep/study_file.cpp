@@ -24,7 +24,7 @@ struct SimOption {
   Takes takes;
 };
 
-constexpr std::array<SimOption, 13> sim_options{{{"trace", Takes::text},
+constexpr std::array<SimOption, 14> sim_options{{{"trace", Takes::text},
                                                  {"gpu", Takes::text},
                                                  {"flash", Takes::text},
                                                  {"place", Takes::texts},
@@ -34,6 +34,7 @@ constexpr std::array<SimOption, 13> sim_options{{{"trace", Takes::text},
                                                  {"launch", Takes::text},
                                                  {"sample", Takes::flag},
                                                  {"sustained", Takes::flag},
+                                                 {"skip_baseline", Takes::flag},
                                                  {"repeat", Takes::count},
                                                  {"prefill", Takes::count},
                                                  {"decode", Takes::count}}};

@@ -96,6 +96,37 @@ TEST(Property, EveryRequestCompletesOnceAndInTheSameWayHoweverTheCallerAdvances)
   }
 }
 
+TEST(Property, ADeviceGoesOnFromItsSavedStateAsIfUnbroken) {
+  for (unsigned seed = 200; seed < 248; ++seed) {
+    const Trial trial(seed);
+    const auto outcome = [&](std::size_t requests_in_one_go) {
+      std::string state;
+      std::string story;
+      for (std::size_t first = 0; first < trial.requests.size(); first += requests_in_one_go) {
+        Device device(trial.settings, trial.mode);
+        FrontEnd front_end(trial.settings, device);
+        Server& server = seed % 3 == 0 ? static_cast<Server&>(front_end) : device;
+        if (first > 0) Archive{state}(device, front_end);
+        for (const Request& request : std::span(trial.requests).subspan(first, requests_in_one_go))
+          server.submit(request);
+        Archive archive;
+        archive(device, front_end);
+        state = archive.saved();
+        if (first + requests_in_one_go < trial.requests.size()) continue;
+        server.drain();
+        for (const Completion& one : server.completions)
+          story += fmt::format("{}@{} ", one.request.id, one.finished.count());
+        for (const StackRecord& stack : device.records()) {
+          story += fmt::format("{} {} ", joules_of(stack.activity.counts, trial.settings),
+                               stack.thermal.value_or(ThermalRecord{}).celsius);
+        }
+      }
+      return story;
+    };
+    EXPECT_EQ(outcome(25), outcome(trial.requests.size())) << seed;
+  }
+}
+
 TEST(Property, NoRunBeatsTheCapOrUsesAResourceForLongerThanItLasts) {
   for (unsigned seed = 100; seed < 124; ++seed) {
     const Trial trial(seed);

@@ -58,4 +58,9 @@ inline void FastMedia::count(const PageService& page, bool is_write) {
   activity.bank_busy[page.place.bank] += Time{page.bank};
 }
 
+void FastMedia::persist(Archive& archive) {
+  archive(activity, model_, state_, speed_changed_at_, room_at_, running_, ends_);
+  if (calibrator_) archive(*calibrator_);
+}
+
 }  // namespace warpstack::flash

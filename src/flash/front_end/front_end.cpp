@@ -200,4 +200,10 @@ void FrontEnd::end_transfer(Transfer transfer, Status status) {
   }
 }
 
+void FrontEnd::persist(Archive& archive) {
+  archive(completions, free_frames_, prefetch_ends_, now_, pending_, accesses_, transfers_, pages_, evictable_,
+          without_frame_, counts_);
+  for (auto age = evictable_.begin(); age != evictable_.end(); ++age) pages_.at(*age).age = age;
+}
+
 }  // namespace warpstack::flash

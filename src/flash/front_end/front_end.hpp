@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/archive.hpp"
 #include "base/fifo.hpp"
 #include "base/pool.hpp"
 #include "flash/counters.hpp"
@@ -46,6 +47,7 @@ class FrontEnd : public Server {
 
   [[nodiscard]] Time latency() const { return latency_; }
   [[nodiscard]] const FrontEndCounts& counts() const { return counts_; }
+  void persist(Archive& archive);
 
   /// If set, hears of each request to the flash, in order of arrival.
   std::function<void(const Request&)> on_request;
@@ -66,6 +68,10 @@ class FrontEnd : public Server {
     std::list<std::uint64_t>::iterator age;
     std::vector<PoolIndex> waiters;
     WrittenParts written;
+
+    void persist(auto& archive) {
+      archive(is_idle, is_whole, is_dirty, is_wanted, is_unused_prefetch, waiters, written);
+    }
   };
   /// A request to the flash.
   struct Transfer {

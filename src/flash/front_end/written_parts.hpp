@@ -23,6 +23,8 @@ class WrittenParts {
     return written_ == parts_.size();
   }
 
+  void persist(auto& archive) { archive(parts_, written_); }
+
  private:
   /// A GPU's sector.
   static constexpr std::uint32_t part_bytes = 32;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/archive.hpp"
 #include "flash/layout.hpp"
 #include "flash/reference/operation.hpp"
 #include "flash/request.hpp"
@@ -37,6 +38,7 @@ class Mapping {
   virtual void finish(const Operation& /*operation*/, Time /*now*/) {}
   /// Called at `deadline`.
   virtual void expire(Time /*now*/) {}
+  virtual void persist(Archive& archive) { archive(deadline, operations, answers); }
 
   Time deadline = no_event;
   /// Whoever takes these clears them.

@@ -207,4 +207,9 @@ void PageMapping::end_copy(std::uint32_t plane, std::uint32_t victim) {
   operations.push_back({Action::erase, Lane::gc_erase, plane, first_page, 0, no_index, victim});
 }
 
+void PageMapping::persist(Archive& archive) {
+  Mapping::persist(archive);
+  archive(table_, missing_, planes_);
+}
+
 }  // namespace warpstack::flash

@@ -25,6 +25,7 @@ class PageMapping : public Mapping {
   /// This and `finish` throw `InputError` if a plane is too full of valid data to take a write.
   void write(const Piece& piece, Time now) override;
   void finish(const Operation& operation, Time now) override;
+  void persist(Archive& archive) override;
 
  private:
   /// Bit i stands for the i-th of at most 64 equal parts of a page.
@@ -45,6 +46,8 @@ class PageMapping : public Mapping {
     std::uint32_t unplaced_copies = 0;
     std::uint32_t programming = 0;
     Fifo<Piece> stalled;
+
+    void persist(auto& archive) { archive(blocks, column, victims, unplaced_copies, programming, stalled); }
   };
 
   [[nodiscard]] Parts parts_of(const Extent& extent) const;

@@ -107,4 +107,9 @@ void SequentialMapping::answer(PoolIndex write, Status status) {
   writes_.remove(write);
 }
 
+void SequentialMapping::persist(Archive& archive) {
+  Mapping::persist(archive);
+  archive(writes_, gathering_, timers_, channels_, blocks_);
+}
+
 }  // namespace warpstack::flash

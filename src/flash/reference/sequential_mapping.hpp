@@ -20,6 +20,7 @@ class SequentialMapping : public DirectMapping {
   void write(const Piece& piece, Time now) override;
   void finish(const Operation& operation, Time now) override;
   void expire(Time now) override;
+  void persist(Archive& archive) override;
 
  private:
   struct PageWrite {
@@ -28,6 +29,8 @@ class SequentialMapping : public DirectMapping {
     std::vector<PoolIndex> requests;
     /// When gathering began, and later when the channel accepted it.
     Time since{};
+
+    void persist(auto& archive) { archive(page, gathered_bytes, requests, since); }
   };
   struct Timer {
     Time started{};
@@ -36,6 +39,8 @@ class SequentialMapping : public DirectMapping {
   struct Channel {
     int pending = 0;
     Fifo<PoolIndex> held;
+
+    void persist(auto& archive) { archive(pending, held); }
   };
   struct Block {
     std::uint32_t written_pages = 0;

@@ -18,7 +18,8 @@ namespace warpstack::flash {
 template <class Entry>
 class SparseTable {
  public:
-  explicit SparseTable(std::uint64_t size) : directory_(zeroed<std::uint32_t>(divide_up(size, leaf_size))) {}
+  explicit SparseTable(std::uint64_t size)
+      : most_leaves_(divide_up(size, leaf_size)), directory_(zeroed<std::uint32_t>(most_leaves_)) {}
 
   /// References stay valid.
   Entry& operator[](std::uint64_t index) {
@@ -39,6 +40,15 @@ class SparseTable {
     prefetch(&directory_[index / leaf_size]);
     const std::uint64_t earlier = std::exchange(expected_[expectations_++ % expected_.size()], index);
     if (const std::uint32_t leaf = directory_[earlier / leaf_size]; leaf != 0) prefetch(&in_leaf(leaf, earlier));
+  }
+
+  void persist(auto& archive) {
+    std::vector<std::uint64_t> leaf_starts;
+    for (std::uint64_t n = 0; n < most_leaves_ && leaf_starts.size() < leaves_; ++n) {
+      if (directory_[n] != 0) leaf_starts.push_back(n * leaf_size);
+    }
+    archive(leaf_starts);
+    for (const std::uint64_t first : leaf_starts) archive.bytes_of(&(*this)[first], leaf_size);
   }
 
  private:
@@ -76,6 +86,7 @@ class SparseTable {
   }
 
   /// Leaves are numbered from 1.
+  std::uint64_t most_leaves_;
   Mapped<std::uint32_t> directory_;
   std::vector<Mapped<Entry>> chunks_;
   std::uint32_t leaves_ = 0;

@@ -31,6 +31,8 @@ class Timeline {
     return id;
   }
 
+  void persist(auto& archive) { archive(next_, latest_, events_); }
+
  private:
   struct Event {
     Time at{};

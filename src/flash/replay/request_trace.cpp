@@ -149,6 +149,7 @@ std::uint64_t RequestTrace::parse_cell(std::string_view cell, std::size_t column
 
 Request RequestTrace::to_request(const Row& row) {
   const auto [arrival, device, sector, sectors, operation] = row;
+  rows_.note_row();
   if (requests_ == 0) first_arrival_ = arrival;
   if (arrival < last_arrival_)
     rows_.refuse(fmt::format("the arrival goes back from {} to {} ns", last_arrival_, arrival));

@@ -48,6 +48,8 @@ class Junction {
   [[nodiscard]] double damage_per_second() const;
   [[nodiscard]] const ThermalRecord& record() const { return record_; }
 
+  void persist(auto& archive) { archive(record_); }
+
  private:
   void update_state();
 

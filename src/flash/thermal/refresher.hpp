@@ -34,6 +34,8 @@ class Refresher {
   /// Waiting to be admitted.
   Fifo<Request> requests;
 
+  void persist(auto& archive) { archive(requests, damage_, blocks_, ageing_, due_, running_); }
+
  private:
   /// A block is named by its first page.
   using BlockId = std::uint64_t;

@@ -29,6 +29,7 @@ class TelemetryTable {
       if (line.empty()) return false;
       cells_ = RowReader::cells_of(line);
     }
+    if (has("time_s")) rows_.note_row();
     if (has("time_s") && cells_.size() > names_.size()) rows_.refuse("there are more cells than the header has");
     return true;
   }

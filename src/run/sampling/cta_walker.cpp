@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "sass/opcode.hpp"
+#include "trace/limits.hpp"
+#include "trace/listed_copy.hpp"
 
 namespace warpstack::run {
 namespace {
@@ -24,7 +26,7 @@ CtaWalker::CtaWalker(const trace::Trace& trace, std::size_t command)
     Use& use = uses_.emplace_back(Use{Access::none, instruction.has_addresses, instruction.has_values});
     if (!use.has_addresses && !use.has_values) continue;
     const sass::Opcode opcode(instruction.opcode);
-    if (use.has_values && (opcode.is_tensor_copy() || opcode.is_bulk_copy())) {
+    if (use.has_values && code.has_usable_values() && (opcode.is_tensor_copy() || opcode.is_bulk_copy())) {
       use.access = !code.complete_operands ? Access::listed : opcode.is_tensor_copy() ? Access::tile : Access::range;
     } else if (use.has_addresses &&
                (opcode.space() == sass::MemorySpace::global || opcode.space() == sass::MemorySpace::generic)) {
@@ -56,18 +58,18 @@ void CtaWalker::take_step(trace::WarpCursor& warp) {
 
 void CtaWalker::add_copy(Access access) {
   if (access == Access::listed) {
-    constexpr std::size_t first_address = 5;
-    for (std::size_t n = first_address; n < values_.size(); ++n) add_address(values_[n]);
+    trace::ListedCopy(values_).for_each_range(
+        [this](Address first, std::int64_t bytes) { gpu::append_range(first, bytes, copied_); });
   } else if (access == Access::range) {
     const auto copy = trace::from_values<trace::BulkCopy>(values_);
     // Shared addresses have 32 bits.
     const Address global = std::max(copy.source, copy.destination);
     if (global >> 32 != 0)
-      gpu::append_range(global, std::min<std::uint64_t>(copy.bytes, gpu::most_copy_bytes), copied_);
+      gpu::append_range(global, std::min<std::uint64_t>(copy.bytes, trace::max_copy_bytes), copied_);
   } else if (const auto copy = trace::from_values<trace::TensorCopy>(values_);
              copy.tensor_map < kernel_.tensor_maps.size()) {
-    const gpu::TensorMap map(kernel_.tensor_maps[copy.tensor_map]);
-    if (map.tile_bytes <= gpu::most_copy_bytes) gpu::append_tile(map, copy, copied_);
+    const trace::TensorMap map(kernel_.tensor_maps[copy.tensor_map]);
+    if (map.tile_bytes <= trace::max_copy_bytes) gpu::append_tile(map, copy, copied_);
   }
   for (; !copied_.empty(); copied_.pop()) add_address(gpu::number_of(copied_.front().line) * gpu::line_bytes);
 }

@@ -62,8 +62,6 @@ std::span<const TimedLaunch* const> warm_part_of(const Series& series) {
 
 class Extrapolation {
  public:
-  using CtaEnds = std::map<std::size_t, std::vector<Time>>;
-
   Extrapolation(const Sample& sample, Result of_part, const CtaEnds& cta_ends)
       : sample_(sample), clock_(sample.settings_.sm.clock), result_(std::move(of_part)) {
     result_.sample = {.warp_instructions = result_.total.counts[gpu::Counter::warp_instructions],
@@ -198,11 +196,10 @@ class Extrapolation {
   std::unordered_map<std::uint64_t, Class> classes_;
 };
 
-Result Sample::estimate(const std::function<Result(const trace::Trace&, const CtaListener&)>& simulate) const {
-  Extrapolation::CtaEnds cta_ends;
-  Result of_part = simulate(part_, [&](const gpu::CtaRun& run) {
-    if (cuts_.contains(run.command)) cta_ends[run.command].push_back(run.end);
-  });
+Result Sample::estimate(const std::function<Result(const trace::Trace&, CtaEnds&)>& simulate) const {
+  CtaEnds cta_ends;
+  for (const auto& [command, cut] : cuts_) cta_ends.try_emplace(command);
+  Result of_part = simulate(part_, cta_ends);
   return Extrapolation(*this, std::move(of_part), cta_ends).finish();
 }
 

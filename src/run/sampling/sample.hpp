@@ -10,7 +10,8 @@
 
 namespace warpstack::run {
 
-using CtaListener = std::function<void(const gpu::CtaRun& run)>;
+/// When the CTAs of some kernels ended, by position in the trace.
+using CtaEnds = std::map<std::size_t, std::vector<Time>>;
 
 /// The part of a trace that is simulated in place of the whole: representatives of repeated launches, large grids
 /// without their middle, and before each gap's end what the missing launches would have left in L2.
@@ -19,8 +20,9 @@ class Sample {
   /// `whole` and `settings` must outlive it. Throws `InputError`.
   Sample(const trace::Trace& whole, const gpu::Settings& settings, const gpu::Options& options);
 
-  /// Has `simulate` run the part, and gives the result of the whole trace, with the bound on its error.
-  Result estimate(const std::function<Result(const trace::Trace& part, const CtaListener& listener)>& simulate) const;
+  /// Has `simulate` run the part and fill the lists in `cta_ends`. Gives the result of the whole trace, with the bound
+  /// on its error.
+  Result estimate(const std::function<Result(const trace::Trace& part, CtaEnds& cta_ends)>& simulate) const;
 
  private:
   friend class SamplePlanner;

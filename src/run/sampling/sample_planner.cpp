@@ -138,7 +138,8 @@ class SamplePlanner {
     for (; !newest_first.empty(); newest_first.pop_back()) {
       const auto [first, end] = newest_first.back();
       const trace::Copy fill{.kind = trace::Copy::Kind::fill, .destination = first, .bytes = end - first};
-      sample_.part_.add({.action = fill, .stream = command.stream, .after = command.after});
+      sample_.part_.add(
+          {.action = fill, .stream = command.stream, .after = command.after, .non_blocking = command.non_blocking});
     }
   }
 

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "gpu/keeper.hpp"
+
+namespace warpstack::run {
+
+/// A file from which a job goes on where it was stopped. A job is all the replays of one command: those that find the
+/// sustained clock, the run itself, and its baseline. docs/checkpoints.md has the format.
+class Checkpoint : public gpu::Keeper {
+ public:
+  enum class Wish : std::uint8_t { go_on, save, stop };
+  /// Thrown once the state has been saved for `Wish::stop`.
+  struct Stopped : std::exception {};
+
+  /// Digests, of all that the user gave and of the build that runs it.
+  struct Identity {
+    std::string job;
+    std::string program;
+  };
+  enum class Found : std::uint8_t { nothing, state, state_of_another_program };
+
+  /// Reads the file if there is one. `wish` is asked at every pause. Throws `InputError`, and leaves the file alone, if
+  /// it is anything but a whole checkpoint of this job.
+  Checkpoint(std::filesystem::path path, Identity identity, std::function<Wish()> wish);
+
+  /// Only with `Found::state` does the job go on from there.
+  [[nodiscard]] Found found() const { return found_; }
+
+  void on_start(const State& state) override;
+  void on_pause(const State& state) override;
+  void on_end(const State& state) override;
+
+ private:
+  void read();
+  void write();
+  void keep(const State& state);
+
+  std::filesystem::path path_;
+  Identity identity_;
+  std::function<Wish()> wish_;
+  Found found_ = Found::nothing;
+  /// The latest state of each replay, compressed.
+  std::vector<std::string> states_;
+  std::size_t replay_ = 0;
+};
+
+}  // namespace warpstack::run
