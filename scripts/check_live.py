@@ -1,29 +1,40 @@
 #!/usr/bin/env python3
-"""Checks the live flash emulator on a real H100 or H200, and prints the figures of docs/live.md.
+"""Checks the live flash emulator on a real H100 or H200, and prints the figures of docs/live-results.md.
 
-It needs warpstack on the PATH or in build/bin, nvcc, and the Python packages torch and triton; for one case also gguf
-and a llama-cpp-python that was built for CUDA. The cases run one after another, since they measure time. Each program
-has a time limit, and leaves its output in FOLDER. `capacity` writes 20 GiB there, in a sparse file.
+It needs warpstack on the PATH or in build/bin, nvcc, and the Python packages torch and triton; for one case also gguf,
+and on the PATH the llama-simple of a llama.cpp that was built for CUDA. The cases run side by side, and a program that
+measures time has the GPU to itself. Each has a time limit, and leaves its output in FOLDER. `capacity` writes 20 GiB
+there, in a sparse file.
 """
 
 import argparse
+import contextlib
+import fcntl
+import functools
 import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "tests/live/programs"
-PATTERNS = "sequential,random,strided,dependent,async_1,async_4,bulk_1,bulk_4,gemm,multicast"
+PATTERNS = (
+    "sequential,streaming,random,strided,dependent,dependent_crowded,async_1,async_4,bulk_1,bulk_4,gemm,multicast"
+)
 # What a read of `nominal` takes beside timing.read: its command, its transfer and the front end.
 OTHER_NS = 1434
+MODES = ("fast", "hybrid", "reference")
 SCALES = (1, 2, 5, 10, 20, 50, 100, 200)
+ALONE, SHARED = fcntl.LOCK_EX, fcntl.LOCK_SH
+BUILDING = threading.Lock()
 
 # Whether it holds, and what was seen.
 Finding = tuple[bool, str]
@@ -35,41 +46,55 @@ class ProgramError(Exception):
     pass
 
 
+@contextlib.contextmanager
+def gpu(turn: int) -> Iterator[None]:
+    """models.py takes the same lock."""
+    with open("gpu.lock", "w") as lock:
+        fcntl.flock(lock, turn)
+        yield
+
+
 def run(name: str, *command: Word, limit: float = 120, meanwhile: Callable[[int], None] | None = None) -> list[Line]:
     """Returns the lines of JSON that the command prints. At its limit it is killed with all that it started."""
-    log = Path(f"{name}.log")
-    with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
+    out, log = Path(f"{name}.out"), Path(f"{name}.log")
+    with out.open("w") as output, log.open("w") as errors:
+        process = subprocess.Popen(command, stdout=output, stderr=errors, start_new_session=True)
         try:
             if meanwhile is not None:
                 meanwhile(process.pid)
             process.wait(limit)
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             raise
-    lines = log.read_text(errors="replace").splitlines()
     if process.returncode != 0:
-        last = [line[:300] for line in lines if not line.startswith("{")][-6:]
+        last = [line[:300] for line in log.read_text(errors="replace").splitlines()][-6:]
         raise ProgramError("\n         ".join([f"status {process.returncode}; {log} ends with:", *last]))
-    return [json.loads(line) for line in lines if line.startswith('{"')]
+    return [json.loads(line) for line in out.read_text(errors="replace").splitlines() if line.startswith('{"')]
+
+
+def build_micro() -> None:
+    libraries = Path(shutil.which("warpstack") or "").resolve().parents[1] / "lib"
+    options = ["-O2", "--generate-code=arch=compute_90a,code=sm_90a", f"-I{ROOT}/include", f"-L{libraries}"]
+    links = ["-lwarpstack_probe", "-lcuda", f"-Xlinker=-rpath,{libraries}"]
+    run("nvcc", "nvcc", *options, "-o", "micro", PROGRAMS / "micro.cu", *links)
 
 
 def program() -> str:
-    if not Path("micro").exists():
-        libraries = Path(shutil.which("warpstack") or "").resolve().parents[1] / "lib"
-        options = ["--generate-code=arch=compute_90a,code=sm_90a", f"-I{ROOT}/include", f"-L{libraries}"]
-        links = ["-lwarpstack_probe", "-lcuda", f"-Xlinker=-rpath,{libraries}"]
-        run("nvcc", "nvcc", *options, "-o", "micro", PROGRAMS / "micro.cu", *links)
+    with BUILDING:
+        if not Path("micro").exists():
+            build_micro()
     return "./micro"
 
 
-def micro(*words: str, limit: float = 120) -> list[Line]:
-    return run("_".join(words).replace("=", "-")[:120], program(), *words, limit=limit)
+def micro(*words: str, turn: int = ALONE, limit: float = 30) -> list[Line]:
+    command = [program(), *words]
+    with gpu(turn):
+        return run("_".join(words).replace("=", "-").replace(PATTERNS, "all"), *command, limit=limit)
 
 
 def model(*words: str) -> list[Line]:
-    return run("_".join(words).replace("=", "-"), sys.executable, PROGRAMS / "models.py", *words, limit=300)
+    return run("_".join(words).replace("=", "-"), sys.executable, PROGRAMS / "models.py", *words, limit=900)
 
 
 def result_of(*arguments: Word) -> Line:
@@ -79,63 +104,64 @@ def result_of(*arguments: Word) -> Line:
 
 def off_by(measured: float, expected: float, tolerance: float) -> Finding:
     error = measured / expected - 1
-    return abs(error) <= tolerance, f"{measured:.4g} against {expected:.4g} ({error:+.1%})"
+    return abs(error) <= tolerance, f"{measured:.5g} against {expected:.5g} ({error:+.1%})"
 
 
-def at_smallest_scale(mode: str, check: Callable[[int], list[Finding]]) -> Iterator[Finding]:
+def at_smallest_scale(mode: str, check: Callable[[int], Iterator[Finding]]) -> Iterator[Finding]:
     """`fast` and `hybrid` must hold at time scale 1."""
-    for scale in SCALES if mode == "reference" else (1,):
-        findings = check(scale)
-        if all(holds for holds, _ in findings):
+    scales = SCALES if mode == "reference" else (1,)
+    for scale in scales:
+        findings = []
+        for finding in check(scale):
+            findings.append(finding)
+            if not finding[0] and scale != scales[-1]:
+                break
+        else:
             break
     return ((holds, f"{mode} at scale {scale}: {text}") for holds, text in findings)
 
 
 def check_checksums() -> Iterator[Finding]:
-    for mode in ("fast", "hybrid", "reference"):
-        for line in micro("patterns", f"only={PATTERNS}", f"mode={mode}"):
+    for mode in MODES:
+        for line in micro("patterns", f"only={PATTERNS}", f"mode={mode}", turn=SHARED):
             holds = line["same"] == 1 and line["page_reads"] > 0 and not line["report"]["error"]
-            times = f"{line['native_ns'] / 1e3:.0f} µs become {line['live_ns'] / 1e3:.0f}"
-            yield holds, f"{mode} {line['name']}: {line['page_reads']:.0f} pages, {times} {line['report']['error']}"
+            yield holds, f"{mode} {line['name']}: {line['page_reads']:.0f} pages {line['report']['error']}"
 
 
 def check_latency() -> Iterator[Finding]:
-    reads = ",".join(str(total * 1000 - OTHER_NS) for total in (5, 10, 20, 100, 1000))
-    for mode in ("fast", "hybrid", "reference"):
-
-        def check(scale: int, mode: str = mode) -> list[Finding]:
-            findings = []
+    def check(mode: str, scale: int) -> Iterator[Finding]:
+        for microseconds in ((5, 10, 20), (100, 1000)):
+            reads = ",".join(str(total * 1000 - OTHER_NS) for total in microseconds)
             for line in micro("patterns", f"reads={reads}", f"mode={mode}", f"scale={scale}"):
                 expected = line["report"]["profile"]["timing"]["read"] + OTHER_NS
                 holds, text = off_by(line["inner_ns"] / line["steps"] / scale, expected, 0.02)
-                findings.append((holds, f"ns for a dependent load: {text}"))
-            return findings
+                yield holds, f"ns for a dependent load: {text}"
 
-        yield from at_smallest_scale(mode, check)
+    for mode in MODES:
+        yield from at_smallest_scale(mode, functools.partial(check, mode))
 
 
 def check_pipelining() -> Iterator[Finding]:
-    times = {line["name"]: line["inner_ns"] for line in micro("patterns", f"only={PATTERNS}", "timing.read=100000")}
+    lines = micro("patterns", "only=async_1,async_4,bulk_1,bulk_4", "timing.read=100000")
+    times = {line["name"]: line["inner_ns"] for line in lines}
     for kind in ("async", "bulk"):
         holds, text = off_by(times[f"{kind}_1"] / times[f"{kind}_4"], 4, 0.1)
         yield holds, f"speed-up of {kind} copies with four on their way: {text}"
 
 
 def check_bandwidth() -> Iterator[Finding]:
+    def check(pattern: str, profile: str, mode: str, expected: float, scale: int) -> Iterator[Finding]:
+        words = (f"profile={profile}", f"mode={mode}", f"scale={scale}")
+        (line,) = micro("patterns", f"only={pattern}", "mib=1024", *words)
+        holds, text = off_by(2**30 / line["live_ns"] * scale, expected, 0.05)
+        yield holds, f"GB/s of {pattern} with {profile}: {text}"
+
     for profile in ("conservative", "nominal", "aggressive"):
-        for mode in ("fast", "hybrid", "reference"):
+        for mode in MODES:
             bench = result_of("flash", "bench", "--profile", profile, "--mode", mode, "--requests", "65536")
-
-            def check(
-                scale: int, words: tuple[str, ...] = (f"profile={profile}", f"mode={mode}"), bench: Line = bench
-            ) -> list[Finding]:
-                (line,) = micro("patterns", "only=sequential", "mib=1024", f"scale={scale}", *words)
-                holds, text = off_by(
-                    2**30 / line["live_ns"] * scale, bench["modeled_bandwidth_bytes_per_s"] / 1e9, 0.05
-                )
-                return [(holds, f"GB/s with {words[0]}: {text}")]
-
-            yield from at_smallest_scale(mode, check)
+            expected = bench["modeled_bandwidth_bytes_per_s"] / 1e9
+            for pattern in ("streaming", "sequential") if mode == "fast" else ("streaming",):
+                yield from at_smallest_scale(mode, functools.partial(check, pattern, profile, mode, expected))
 
 
 def judge_model(lines: list[Line]) -> Iterator[Finding]:
@@ -157,13 +183,26 @@ def judge_model(lines: list[Line]) -> Iterator[Finding]:
 
 
 def check_llama_cpp() -> Iterator[Finding]:
-    command: list[Word] = [sys.executable, PROGRAMS / "llama_cpp_tokens.py", "random.gguf"]
-    native = run("llama_cpp_native", *command, limit=300)
-    live = run(
-        "llama_cpp", "warpstack", "live", "--place", "size>=128MiB", "--json", "live.json", "--", *command, limit=300
-    )
+    run("gguf", sys.executable, PROGRAMS / "random_gguf.py", "random.gguf")
+    command = ["llama-simple", "-m", "random.gguf", "-n", "16", "-ngl", "99", "Flash is slow, and there is much of it."]
+    with gpu(SHARED):
+        run("llama_cpp_native", *command, limit=300)
+        run(
+            "llama_cpp",
+            "warpstack",
+            "live",
+            "--place",
+            "size>=128MiB",
+            "--json",
+            "live.json",
+            "--",
+            *command,
+            limit=300,
+        )
+    native, live = (Path(f"{name}.out").read_bytes() for name in ("llama_cpp_native", "llama_cpp"))
     report = json.loads(Path("live.json").read_text())
-    yield native == live and bool(native), f"the same tokens: {live}"
+    is_complete = b"decoded 16 tokens" in Path("llama_cpp.log").read_bytes()
+    yield live == native and is_complete, f"the same 16 tokens, which end with {native[-40:]!r}"
     yield (
         report["modeled_ns"] > 0,
         f"{report['modeled_ns'] / 1e6:.1f} ms modelled in {report['modeled_launches']} launches",
@@ -173,7 +212,7 @@ def check_llama_cpp() -> Iterator[Finding]:
 def check_capacity() -> Iterator[Finding]:
     card_mib = int(query_card("memory.total"))
     sizes = (f"file_mib={max(110 * 1024, card_mib * 5 // 4)}", "cache_mib=2048", "data_mib=20480")
-    (line,) = micro("capacity", *sizes, limit=500)
+    (line,) = micro("capacity", *sizes, turn=SHARED, limit=500)
     report = line["report"]
     yield (
         line["same"] == 1 and report["evictions"] > 0 and report["write_backs"] > 0,
@@ -190,32 +229,24 @@ def check_offloaded() -> Iterator[Finding]:
 
 def check_sim() -> Iterator[Finding]:
     def compare(name: str, line: Line, *options: str) -> Finding:
-        gpu = "h200" if "H200" in query_card("name") else "h100"
-        kernels = result_of("sim", f"{name}.wst", "--gpu", gpu, "--cold", "--flash", "nominal", *options)["kernels"]
-        simulated = sum(kernel["duration_ns"] for kernel in kernels) / sum(
-            kernel["hbm_duration_ns"] for kernel in kernels
-        )
-        holds, text = off_by(line["live_ns"] / line["native_ns"], simulated, 0.15)
-        return holds, f"slowdown of {name}, live against sim: {text}"
+        card = "h200" if "H200" in query_card("name") else "h100"
+        kernels = result_of("sim", f"{name}.wst", "--gpu", card, "--cold", "--flash", "nominal", *options)["kernels"]
+        flash, hbm = (sum(kernel[key] for kernel in kernels) for key in ("duration_ns", "hbm_duration_ns"))
+        holds, text = off_by(line["live_ns"] / line["native_ns"], flash / hbm, 0.15)
+        times = f"{line['live_ns']:.0f} / {line['native_ns']:.0f} ns live, {flash:.0f} / {hbm:.0f} in sim"
+        return holds, f"slowdown of {name}, live against sim: {text}; {times}"
 
-    for name in ("sequential", "random"):
+    for name in ("streaming", "sequential", "random"):
         words = (f"only={name}", "mib=128")
-        run(
-            f"{name}_trace",
-            "warpstack",
-            "trace",
-            "-o",
-            f"{name}.wst",
-            "--kernel",
-            "4",
-            "--",
-            program(),
-            "plain",
-            *words,
-        )
+        target = ["--profiler-range", "--", program(), "plain", *words]
+        with gpu(SHARED):
+            run(f"{name}_trace", "warpstack", "trace", "-o", f"{name}.wst", *target)
         yield compare(name, micro("patterns", *words)[0], "--place", "size>=256MiB")
-    model("gemm", "flash=trace")
-    yield compare("gemm", model("gemm", "flash=nominal")[0], "--place", "weights")
+    # The second needs more pages at once than the front end's buffer holds, unless that is enlarged.
+    for line in model("gemm"):
+        buffer = f"flash.front_end.buffer={line['report']['profile']['front_end']['buffer']}"
+        holds, text = compare(line["name"], line, "--place", "weights", "--set", buffer)
+        yield holds, f"{text}; {buffer}"
 
 
 def check_faults() -> Iterator[Finding]:
@@ -227,9 +258,21 @@ def check_faults() -> Iterator[Finding]:
         time.sleep(2)
         os.kill(process, signal.SIGCONT)
 
-    lines = micro("range-faults") + micro("file-faults")
-    for line in lines + run("service-fault", program(), "service-fault", meanwhile=resume_later):
+    lines = micro("range-faults", turn=SHARED) + micro("file-faults", "file=faults.bin", turn=SHARED)
+    with gpu(ALONE):
+        lines += run("service-fault", program(), "service-fault", meanwhile=resume_later, limit=30)
+    for line in lines:
         yield line["holds"] == 1, f"{line['name']}: {line['message']}"
+
+
+def check_thermal() -> Iterator[Finding]:
+    def gigabytes_per_second(mode: str, scale: int, celsius: int) -> float:
+        words = (f"mode={mode}", f"scale={scale}", "thermal.enabled=true", f"thermal.initial={celsius}")
+        return float(2**28 / micro("patterns", "only=streaming", *words)[0]["live_ns"])
+
+    for mode, scale in (("fast", 1), ("reference", 50)):
+        holds, text = off_by(gigabytes_per_second(mode, scale, 85) / gigabytes_per_second(mode, scale, 48), 0.9, 0.05)
+        yield holds, f"{mode}: the speed of a stack at 85 °C, relative to a cool one: {text}"
 
 
 def query_card(field: str) -> str:
@@ -244,19 +287,27 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "bandwidth": check_bandwidth,
     "llama": lambda: judge_model(model("llama")),
     "experts": lambda: judge_model(model("experts")),
+    "llama-8b": lambda: judge_model(model("llama", "layers=32", "hidden=4096", "inner=14336")),
+    "attention": lambda: judge_model(model("attention")),
     "llama.cpp": check_llama_cpp,
     "capacity": check_capacity,
     "offloaded": check_offloaded,
     "sim": check_sim,
+    "thermal": check_thermal,
     "faults": check_faults,
 }
 
 
-def findings_of(name: str) -> Iterator[Finding]:
+def passes(name: str) -> bool:
+    def say(holds: bool, text: str) -> bool:
+        sys.stdout.write(f"{'ok' if holds else 'FAILED':6} {name}: {text}\n")
+        sys.stdout.flush()
+        return holds
+
     try:
-        yield from CHECKS[name]()
+        return all([say(*finding) for finding in CHECKS[name]()])  # noqa: C419
     except (ProgramError, OSError, ValueError, LookupError, ZeroDivisionError, subprocess.SubprocessError) as error:
-        yield False, f"{type(error).__name__}: {error}"
+        return say(False, f"{type(error).__name__}: {error}")
 
 
 def main() -> None:
@@ -273,14 +324,9 @@ def main() -> None:
     Path("micro").unlink(missing_ok=True)
     print(query_card("name,driver_version"))
 
-    failed = set()
-    for name in arguments.only:
-        started = time.monotonic()
-        for holds, text in findings_of(name):
-            print(f"{'ok' if holds else 'FAILED':6} {name}: {text}", flush=True)
-            failed |= set() if holds else {name}
-        print(f"{'':6} {name} took {time.monotonic() - started:.0f} s", flush=True)
-    sys.exit(f"failed: {' '.join(sorted(failed))}" if failed else 0)
+    with ThreadPoolExecutor(len(arguments.only)) as threads:
+        failed = [name for name, holds in zip(arguments.only, threads.map(passes, arguments.only)) if not holds]
+    sys.exit(f"failed: {' '.join(failed)}" if failed else 0)
 
 
 if __name__ == "__main__":

@@ -47,10 +47,10 @@ double crowding_of(const flash::Settings& settings) {
   const RateModel model(flash::fast_model_of(settings), 1);
   std::vector<flash::Picoseconds> state(model.state_size());
   std::vector<flash::Request> requests;
+  const auto page_bytes = static_cast<std::uint32_t>(settings.geometry.page_bytes);
   flash::Picoseconds end = 0;
   for (std::uint32_t page = 0; page < std::min(burst, settings.geometry.pages_per_stack()); ++page) {
-    requests.push_back({.address = std::uint64_t{page} * settings.geometry.stacks * model.layout.page_bytes,
-                        .bytes = model.layout.page_bytes});
+    requests.push_back({.address = std::uint64_t{page} * settings.geometry.stacks * page_bytes, .bytes = page_bytes});
     end = std::max(end, model.serve(state.data(), 0, page, false));
   }
   const auto truth = static_cast<double>(in_detail(settings, requests).back().finished.count());

@@ -1,11 +1,19 @@
 #include "live/ranges.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/error.hpp"
+#include "live/device/copies.hpp"
 
 namespace warpstack::live {
+namespace {
+
+/// Probes take an address whose upper half is 0 for none, and keep other things in its top byte.
+constexpr Span addresses{Address{1} << 32, Address{1} << 56};
+
+}  // namespace
 
 std::uint64_t Ranges::pages_of(Span span) const { return (span.end - 1) / page_bytes_ - span.first / page_bytes_ + 1; }
 
@@ -25,8 +33,6 @@ std::uint64_t Ranges::find_room(std::uint64_t pages) const {
 }
 
 const FlashRange& Ranges::add(FlashRange range) {
-  // Probes take an address whose upper half is 0 for none, and keep other things in its top byte.
-  constexpr Span addresses{Address{1} << 32, Address{1} << 56};
   const Span span = range.span;
   if (span.end == span.first) throw InputError("a range cannot be empty");
   if (span.end < span.first || !addresses.holds(span.first) || !addresses.holds(span.end)) {
@@ -67,9 +73,9 @@ std::vector<Address> Ranges::within(Span span) const {
   return starts;
 }
 
-std::vector<const FlashRange*> Ranges::reached_from(std::string_view parameters) const {
-  std::vector<const FlashRange*> reached;
-  for (std::size_t offset = 0; offset + sizeof(Address) <= parameters.size(); offset += 4) {
+template <class Visit>
+void Ranges::for_each_pointer(std::string_view parameters, Visit visit) const {
+  for (std::uint32_t offset = 0; offset + sizeof(Address) <= parameters.size(); offset += 4) {
     Address pointer = 0;
     std::memcpy(&pointer, parameters.data() + offset, sizeof pointer);
     // A range between this one and the pointer would be part of the same object.
@@ -77,11 +83,40 @@ std::vector<const FlashRange*> Ranges::reached_from(std::string_view parameters)
     for (const auto neighbour : {next == by_address_.begin() ? by_address_.end() : std::prev(next), next}) {
       if (neighbour == by_address_.end()) continue;
       const FlashRange& range = neighbour->second;
-      if (pointer < range.object.first || pointer > range.object.end) continue;
-      if (std::find(reached.begin(), reached.end(), &range) == reached.end()) reached.push_back(&range);
+      if (pointer >= range.object.first && pointer <= range.object.end) visit(offset, range);
     }
   }
+}
+
+std::vector<const FlashRange*> Ranges::reached_from(std::string_view parameters) const {
+  std::vector<const FlashRange*> reached;
+  for_each_pointer(parameters, [&](std::uint32_t /*offset*/, const FlashRange& range) {
+    if (std::find(reached.begin(), reached.end(), &range) == reached.end()) reached.push_back(&range);
+  });
   return reached;
+}
+
+Exposure Ranges::exposure_of(std::string_view parameters, std::uint32_t start, bool with_maps) const {
+  Exposure exposure;
+  for_each_pointer(parameters, [&](std::uint32_t offset, const FlashRange& /*range*/) {
+    if (exposure.pointers.empty() || exposure.pointers.back() != offset) exposure.pointers.push_back(offset);
+  });
+  // Whatever could be a map is read as one. What is said of the others is never asked.
+  for (std::uint32_t n = divide_up(start, KnownMaps::alignment); with_maps && n < KnownMaps::count; ++n) {
+    std::array<Cell, KnownMaps::alignment / sizeof(Cell)> cells{};
+    const std::uint32_t offset = n * KnownMaps::alignment - start;
+    if (offset + sizeof cells > parameters.size()) break;
+    std::memcpy(cells.data(), parameters.data() + offset, sizeof cells);
+    MapView map;
+    map.load(reinterpret_cast<Address>(cells.data()));
+    if (!addresses.holds(map.base())) continue;
+    const Address end = map.end(Copy::most_dimensions);
+    const auto next = by_address_.lower_bound(map.base());
+    const bool overlaps = holding(map.base()) != nullptr || (next != by_address_.end() && next->first < end);
+    if (holding(map.base()) != nullptr) exposure.maps.in_flash |= Cell{1} << n;
+    if (!overlaps && end > map.base()) exposure.maps.outside |= Cell{1} << n;
+  }
+  return exposure;
 }
 
 void Ranges::fill(RangeTable& table) const {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "live/device/world.hpp"
+#include "live/device/thread.hpp"
 
 namespace warpstack::live {
 
@@ -31,6 +31,15 @@ struct FlashRange {
   FlashPage page = 0;
 };
 
+/// How a launch's parameters lead to ranges.
+struct Exposure {
+  /// The offsets of the words that point into a range's array.
+  std::vector<std::uint32_t> pointers;
+  KnownMaps maps;
+
+  auto operator<=>(const Exposure&) const = default;
+};
+
 /// The ranges of a process, and where each lies in the flash.
 class Ranges {
  public:
@@ -46,6 +55,8 @@ class Ranges {
   /// The ranges that some pointer among a launch's parameters can lead to, each once. Every aligned word counts as a
   /// pointer, which finds those in structs and tensor maps too.
   [[nodiscard]] std::vector<const FlashRange*> reached_from(std::string_view parameters) const;
+  /// `start` is the parameters' offset among the launch's constants. Maps are looked for only if asked.
+  [[nodiscard]] Exposure exposure_of(std::string_view parameters, std::uint32_t start, bool with_maps) const;
   [[nodiscard]] std::size_t size() const { return by_address_.size(); }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   [[nodiscard]] FlashPage page_of(const FlashRange& range, Address address) const;
@@ -53,6 +64,9 @@ class Ranges {
   void fill(RangeTable& table) const;
 
  private:
+  /// Calls `visit` with the offset of each pointer among the parameters, and a range that it can lead to.
+  template <class Visit>
+  void for_each_pointer(std::string_view parameters, Visit visit) const;
   [[nodiscard]] std::uint64_t find_room(std::uint64_t pages) const;
   [[nodiscard]] std::uint64_t pages_of(Span span) const;
 

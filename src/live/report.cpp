@@ -108,6 +108,10 @@ void Report::write_text(const TextSink& out) const {
   table.add({"Launches", fmt::format("{} modelled, {} unmodelled, {} refused, {} out of reach",
                                      with_commas(counts.modeled_launches), with_commas(counts.unmodeled_launches),
                                      with_commas(counts.refused_launches), with_commas(counts.native_launches))});
+  if (counts.thinned_launches > 0) {
+    table.add({"Thinned", fmt::format("{} ran with fewer CTAs at once, which a time scale above 1 avoids",
+                                      with_commas(counts.thinned_launches))});
+  }
   table.add(
       {"Traffic",
        fmt::format("{} read, {} written, mean latency {}", in_mib(counts.page_reads * settings.geometry.page_bytes),

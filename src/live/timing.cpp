@@ -12,9 +12,8 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-/// From a load's issue to its probe's first look at the timer, and from the end of the wait to the next
-/// instruction. It is measured by the latency case of scripts/check_live.py.
-constexpr Nanoseconds time_outside_probe = 1100;
+/// Warps that want a page together come to ask for it within about this time.
+constexpr nanoseconds spread_of_warps = std::chrono::microseconds(20);
 constexpr nanoseconds longest_silence = std::chrono::seconds(2);
 /// After so long without requests the ring's thread stops spinning.
 constexpr nanoseconds spin_time = std::chrono::milliseconds(200);
@@ -28,25 +27,25 @@ std::uint32_t frames_in_filter(Gpu& gpu, const Options& options, const flash::Se
   return static_cast<std::uint32_t>(std::clamp(bytes / settings.geometry.page_bytes, 1.0, most_frames));
 }
 
-World world_for(Gpu& gpu, const Options& options, const flash::Settings& settings) {
+Constants constants_for(Gpu& gpu, const Options& options, const flash::Settings& settings) {
   const RateModel model(flash::fast_model_of(settings), 1);
   const flash::HybridSettings& hybrid = settings.hybrid;
   const double sample_period = std::min(hybrid.window / std::max(hybrid.sample_rate, 1e-12), 4e9);
-  return {.frames = frames_in_filter(gpu, options, settings),
-          .page_shift = static_cast<std::uint32_t>(std::countr_zero(model.layout.page_bytes)),
-          .asks_host = options.mode == flash::Mode::reference,
-          .stacks = static_cast<std::uint32_t>(settings.geometry.stacks),
+  return {.asks_host = options.mode == flash::Mode::reference,
+          .frames = Divisor(frames_in_filter(gpu, options, settings)),
+          .page_shift = static_cast<std::uint32_t>(std::countr_zero<std::uint32_t>(settings.geometry.page_bytes)),
+          .grace = static_cast<std::uint32_t>(spread_of_warps.count()),
+          .stacks = Divisor(static_cast<std::uint32_t>(settings.geometry.stacks)),
           .state_size = model.state_size(),
+          .wiring = model.wiring,
           .sample_window = static_cast<std::uint32_t>(options.mode == flash::Mode::hybrid ? hybrid.window : 0),
-          .sample_period = static_cast<std::uint32_t>(sample_period),
+          .sample_period = Divisor(static_cast<std::uint32_t>(sample_period)),
           .picoseconds_per_ns = 1e3 / options.time_scale,
           .ns_per_picosecond = options.time_scale / 1e3,
-          .lead = time_outside_probe,
           .front_end_latency = settings.front_end.latency.count(),
           .ring_shift = static_cast<std::uint32_t>(std::countr_zero(options.ring_slots)),
           .timeout = options.timeout.count(),
-          .heartbeat_timeout = std::min(options.timeout / 2, longest_silence).count(),
-          .timing = {model}};
+          .heartbeat_timeout = std::min(options.timeout / 2, longest_silence).count()};
 }
 
 std::unique_lock<std::mutex> lock_ahead(std::mutex& mutex, std::atomic<int>& wanted) {
@@ -64,22 +63,22 @@ Timing::Timing(Gpu& gpu, const Options& options, const flash::Settings& settings
       options_(options),
       settings_(settings),
       crowding_(options.mode == flash::Mode::reference ? 1 : crowding_of(settings)),
-      world_(world_for(gpu, options, settings)),
+      world_{.constants = constants_for(gpu, options, settings)},
       world_memory_(gpu, sizeof(World)),
       shared_(gpu, sizeof(Shared)),
-      filter_(gpu, world_.frames * sizeof(Cell)),
-      state_(gpu, std::size_t{world_.stacks} * world_.state_size * sizeof(Picoseconds)),
+      filter_(gpu, world_.frames().value * sizeof(Cell)),
+      state_(gpu, std::size_t{world_.stacks().value} * world_.state_size() * sizeof(Picoseconds)),
       tables_(gpu, 2 * sizeof(RangeTable)),
       mailbox_(gpu, sizeof(Mailbox)),
       ring_(gpu, options.ring_slots * sizeof(RingSlot)),
       service_(options, settings, *mailbox_.on_host<Mailbox>(), {ring_.on_host<RingSlot>(), options.ring_slots}),
       junction_(settings) {
   world_.table = tables_.as<RangeTable>();
-  world_.shared = shared_.as<Shared>();
-  world_.filter = filter_.as<Cell>();
-  world_.state = state_.as<Picoseconds>();
-  world_.mailbox = mailbox_.on_gpu<Mailbox>();
-  world_.ring = ring_.on_gpu<RingSlot>();
+  world_.constants.shared = shared_.as<Shared>();
+  world_.constants.filter = filter_.as<Cell>();
+  world_.constants.state = state_.as<Picoseconds>();
+  world_.constants.mailbox = mailbox_.on_gpu<Mailbox>();
+  world_.constants.ring = ring_.on_gpu<RingSlot>();
   gpu.write(world(), &world_, sizeof world_);
   update_model({});
   ring_thread_ = std::thread([this] { serve_ring(); });
@@ -97,8 +96,8 @@ void Timing::stop() {
 }
 
 std::uint64_t Timing::pages() const {
-  return std::min({settings_.geometry.total_bytes() >> world_.page_shift, std::uint64_t{1} << 32,
-                   std::uint64_t{world_.frames} * FilterEntry::most_tags});
+  return std::min({settings_.geometry.total_bytes() >> world_.page_shift(), std::uint64_t{1} << 32,
+                   std::uint64_t{world_.frames().value} * FilterEntry::most_tags});
 }
 
 void Timing::set_ranges(const Ranges& ranges) {
@@ -112,7 +111,7 @@ void Timing::set_ranges(const Ranges& ranges) {
 
 void Timing::end_prefetch_at(FlashPage page) {
   const auto lock = lock_ahead(service_mutex_, service_wanted_);
-  service_.end_prefetch_at(std::uint64_t{page} << world_.page_shift);
+  service_.end_prefetch_at(std::uint64_t{page} << world_.page_shift());
 }
 
 void Timing::fail(std::string_view problem) {
@@ -153,8 +152,8 @@ void Timing::serve_ring() {
       if (has_work) {
         last_work = Clock::now();
         service_ns_ += nanoseconds(last_work - start).count();
-      } else if (!world_.asks_host || start - last_work > spin_time) {
-        std::this_thread::sleep_for(std::chrono::microseconds(world_.asks_host ? 20 : 1000));
+      } else if (!world_.asks_host() || start - last_work > spin_time) {
+        std::this_thread::sleep_for(std::chrono::microseconds(world_.asks_host() ? 20 : 1000));
       }
     }
   } catch (const std::exception& error) {
@@ -184,7 +183,7 @@ Record Timing::record() {
 }
 
 void Timing::watch(const std::function<void(const Record&)>& publish) {
-  const bool follows_heat = settings_.thermal.enabled && !world_.asks_host;
+  const bool follows_heat = settings_.thermal.enabled && !world_.asks_host();
   const std::chrono::duration<double> period(
       follows_heat ? std::clamp(settings_.thermal.step * options_.time_scale, 1e-3, 0.1) : 0.1);
   try {
@@ -201,7 +200,7 @@ void Timing::watch(const std::function<void(const Record&)>& publish) {
 }
 
 void Timing::update_model(const Counts& counts) {
-  if (world_.asks_host) return;
+  if (world_.asks_host()) return;
   const Clock::time_point now = Clock::now();
   Record watched = watched_;
   std::vector<flash::Request> window = [&] {
@@ -220,8 +219,8 @@ void Timing::update_model(const Counts& counts) {
     flash::DeviceCounts work{
         .pages_sensed = static_cast<std::int64_t>(counts.page_reads - counts_at_update_.page_reads),
         .pages_programmed = static_cast<std::int64_t>(counts.page_writes - counts_at_update_.page_writes)};
-    work.channel_bytes = (work.pages_sensed + work.pages_programmed) << world_.page_shift;
-    junction_.step(seconds, settings_.energy.idle + joules_of(work, settings_) / world_.stacks / seconds,
+    work.channel_bytes = (work.pages_sensed + work.pages_programmed) << world_.page_shift();
+    junction_.step(seconds, settings_.energy.idle + joules_of(work, settings_) / world_.stacks().value / seconds,
                    settings_.thermal.gpu);
     watched.thermal = junction_.record();
     if (junction_.record().state == flash::ThermalState::shutdown) fail("the flash has overheated and shut down");
@@ -230,11 +229,11 @@ void Timing::update_model(const Counts& counts) {
   counts_at_update_ = counts;
 
   const bool is_hot = settings_.thermal.enabled && junction_.record().state != flash::ThermalState::normal;
-  const World::Timing timing{{flash::fast_model_of(settings_, is_hot ? junction_.speed() : 1),
-                              watched.agreement ? watched.agreement->occupancy : crowding_},
+  const RateModel model(flash::fast_model_of(settings_, is_hot ? junction_.speed() : 1),
+                        watched.agreement ? watched.agreement->occupancy : crowding_);
+  const World::Timing timing{model.read, model.write,
                              is_hot && !junction_.admits() ? flash::from_seconds(settings_.thermal.step).count() : 0};
-  const auto figures = [](const World::Timing& of) { return std::tuple(of.hold, of.model.read, of.model.write); };
-  if (figures(timing) != figures(world_.timing)) {
+  if (timing != world_.timing) {
     world_.timing = timing;
     gpu_.write(world() + offsetof(World, timing), &timing, sizeof timing);
   }

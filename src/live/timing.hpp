@@ -22,6 +22,7 @@ class Timing {
   ~Timing() { stop(); }
 
   [[nodiscard]] Address world() const { return world_memory_.address(); }
+  [[nodiscard]] const Constants& constants() const { return world_.constants; }
   /// How many pages of the flash probes can tell apart.
   [[nodiscard]] std::uint64_t pages() const;
   /// Kernels that start from now on see these ranges.

@@ -99,7 +99,7 @@ struct LiveRig {
   void access(Address address, std::uint32_t action = live::Access::reads, std::uint32_t size = 2) {
     live::ThreadState thread;
     live::Cell slot = address | live::Cell{action | size} << live::Access::kind_shift;
-    on_accesses(world(), thread, &slot, 1);
+    on_accesses(world(), live::platform::timer(), thread, &slot, 1);
   }
   live::Counts counts() { return emulator.update_record().counts; }
 

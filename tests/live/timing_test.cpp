@@ -15,6 +15,7 @@ namespace {
 
 using live::Access;
 using live::Cell;
+using live::platform::timer;
 using std::chrono::milliseconds;
 
 constexpr Address base = LiveRig::base;
@@ -26,9 +27,9 @@ TEST(LiveTiming, AnAccessWaitsAtLeastAsLongAsTheModelSaysAndASecondIsFree) {
   for (const flash::Mode mode : {flash::Mode::fast, flash::Mode::reference, flash::Mode::hybrid}) {
     LiveRig rig({.mode = mode, .time_scale = 100});
     rig.place({base, base + mib});
-    const live::Nanoseconds began = live::platform::timer();
+    const live::Nanoseconds began = timer();
     rig.access(base + 8);
-    EXPECT_GE(live::platform::timer() - began, 100 * 11'334) << name_of(mode);
+    EXPECT_GE(timer() - began, 100 * 11'334) << name_of(mode);
     rig.access(base + page - 4);
     EXPECT_EQ(rig.counts().page_reads, 1);
     EXPECT_NEAR(static_cast<double>(rig.counts().latency_ps), 11'384'000, 50'001);
@@ -62,7 +63,15 @@ TEST(LiveTiming, ThousandsOfRangesAreFoundAsBySearchingThemAll) {
     const bool overlaps = !rig.emulator.ranges().within({first, first + length}).empty();
     ASSERT_EQ(overlaps_a_range(rig.world(), first, first + length), overlaps) << n;
     if (length != 16) continue;
-    ASSERT_EQ(need_of(rig.world(), first, first + 16, Access::reads).action != 0, overlaps) << n;
+    const live::Stretch stretch = look_up(rig.world(), first, 16, Access::reads);
+    ASSERT_EQ(stretch.need.action != 0, overlaps) << n;
+    ASSERT_TRUE(stretch.holds(first)) << n;
+    // A memo may skip whatever the stretch covers.
+    for (const Address alike : {round_up<Address>(stretch.first, 16), (stretch.first + stretch.bytes - 1) / 16 * 16}) {
+      const live::Need other = look_up(rig.world(), alike, 16, Access::reads).need;
+      ASSERT_EQ(other.action, stretch.need.action) << n;
+      ASSERT_TRUE(!overlaps || other.page == stretch.need.page) << n;
+    }
   }
 }
 
@@ -74,6 +83,13 @@ TEST(LiveTiming, AChangedPageIsProgrammedWhenItLosesItsFrame) {
   rig.access(base + 64 * page);
   EXPECT_EQ(rig.counts().page_writes, 1);
   EXPECT_EQ(rig.counts().busy_ps / 1'000'000, 101 + 11);
+}
+
+TEST(LiveTiming, APageThatLosesItsFrameOnItsWayIsNotReadAgain) {
+  LiveRig rig({.overrides = {small_buffer, "timing.read=1e7"}, .time_scale = 1e6});
+  rig.place({base, base + 4 * mib});
+  for (const Address number : {0, 64, 128, 0, 64, 128}) rig.access(base + number * page);
+  EXPECT_EQ(rig.counts().page_reads, 3);
 }
 
 TEST(LiveTiming, ManyWarpsShareASmallRingAndEveryRequestIsAnsweredOnce) {
@@ -103,11 +119,11 @@ TEST(LiveTiming, TheRingSurvivesItsLapsWrappingAround) {
   live::RingSlot slot;
   const auto shared = std::make_unique<live::Shared>();
   live::RingService service(options, profile.settings, mailbox, {&slot, 1});
-  const live::World world{.shared = shared.get(),
-                          .mailbox = &mailbox,
-                          .ring = &slot,
-                          .timeout = 1'000'000'000,
-                          .heartbeat_timeout = 1'000'000'000};
+  const live::World world{.constants = {.shared = shared.get(),
+                                        .mailbox = &mailbox,
+                                        .ring = &slot,
+                                        .timeout = 1'000'000'000,
+                                        .heartbeat_timeout = 1'000'000'000}};
   for (Cell ticket = 0; ticket < 66'000; ++ticket) {
     shared->answered = mailbox.answered;
     post(world, 1, false, 5);
@@ -146,6 +162,17 @@ TEST(LiveTiming, HybridChecksAWindowAndAHotStackSlowsDown) {
   }
   EXPECT_EQ(record.counts.reference_requests, 8);
   EXPECT_EQ(record.thermal->state, flash::ThermalState::light);
+}
+
+TEST(LiveRateModel, DividesExactly) {
+  std::mt19937 random(6);
+  for (int n = 0; n < 20'000; ++n) {
+    const auto by = static_cast<std::uint32_t>(std::max<std::uint64_t>(random() >> random() % 32, 1));
+    const auto multiple = static_cast<std::uint32_t>(random() / by * by);
+    for (const std::uint32_t number : {0U, multiple - 1, multiple, ~0U}) {
+      ASSERT_EQ(live::Divisor(by).quotient(number), number / by) << number << " / " << by;
+    }
+  }
 }
 
 /// A burst of page reads.
@@ -245,20 +272,19 @@ TEST(LiveTiming, AMulticastTileReadsExactlyItsPagesAndItsMemoPromisesNoOthers) {
     const Tensor tensor(random);
     live::Copy copy{reinterpret_cast<Address>(tensor.map.data()), barrier, 3 << 16};
     for (int d = 0; d < 3; ++d) copy.coordinates[d] = static_cast<int>(random() % (tensor.sizes[d] + 4)) - 2;
-    std::fill_n(rig.world().filter, rig.world().frames, 0);
+    std::fill_n(rig.world().filter(), rig.world().frames().value, 0);
     const std::uint64_t before = rig.counts().page_reads;
     live::ThreadState thread;
-    on_load(rig.world(), thread, copy, form);
-    on_barrier(rig.world(), barrier + 8, true);
+    on_load(rig.world(), timer(), thread, copy, form);
+    on_barrier(rig.world(), timer(), barrier + 8, true);
     ASSERT_EQ(rig.counts().page_reads, before) << "neither the issuer nor another barrier's waiter waits";
-    on_barrier(rig.world(), 1 << 24 | barrier, true);
+    on_barrier(rig.world(), timer(), 1 << 24 | barrier, true);
     const std::set<Address> pages = tensor.pages_of(copy.coordinates);
     ASSERT_EQ(rig.counts().page_reads - before, pages.size()) << n;
-    on_barrier(rig.world(), barrier, true);
+    on_barrier(rig.world(), timer(), barrier, true);
     ASSERT_EQ(rig.counts().page_reads - before, pages.size()) << n;
 
-    if (thread.tiles[0].span == 0 || copy.coordinates[0] < 0 || copy.coordinates[0] + tensor.box[0] > tensor.sizes[0])
-      continue;
+    if (pages.empty() || copy.coordinates[0] < 0 || copy.coordinates[0] + tensor.box[0] > tensor.sizes[0]) continue;
     copy.coordinates[0] += static_cast<int>((thread.tiles[0].span - 1) / 2);
     const std::set<Address> later = tensor.pages_of(copy.coordinates);
     ASSERT_TRUE(std::includes(pages.begin(), pages.end(), later.begin(), later.end())) << n;
@@ -266,18 +292,19 @@ TEST(LiveTiming, AMulticastTileReadsExactlyItsPagesAndItsMemoPromisesNoOthers) {
 }
 
 TEST(LiveTiming, OnlyTheGroupsThatAWaitNamesAreAwaited) {
-  LiveRig rig;
+  // The copies must not arrive while the test is still issuing them, and nothing may really wait that long.
+  LiveRig rig({.overrides = {"timing.read=1e7"}, .time_scale = 1e6});
   rig.place({base, base + mib});
   live::ThreadState thread;
   for (Address n = 0; n < 10; ++n) {
     Cell slot = (base + n * page) | Cell{Access::reads | Access::is_async | 4} << Access::kind_shift;
-    on_accesses(rig.world(), thread, &slot, 1);
-    if (n < 9) on_group(rig.world(), thread, live::GroupStep::close);
+    on_accesses(rig.world(), timer(), thread, &slot, 1);
+    if (n < 9) on_group(rig.world(), timer(), thread, live::GroupStep::close);
   }
   EXPECT_EQ(thread.pending, live::ThreadState::most_pending);
-  on_group(rig.world(), thread, 2);
+  on_group(rig.world(), timer(), thread, 2);
   EXPECT_EQ(thread.pending, 3) << "two groups, and the copy that is in none";
-  on_group(rig.world(), thread, live::GroupStep::await_all);
+  on_group(rig.world(), timer(), thread, live::GroupStep::await_all);
   EXPECT_EQ(thread.pending, 0);
 }
 

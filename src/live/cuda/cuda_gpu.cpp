@@ -27,6 +27,7 @@ CudaGpu::CudaGpu(const probe::Driver& driver) : driver_(driver) {
     driver.check(driver.cuCtxSetCurrent(context_), "find the GPU");
   }
   perform("make a stream", CALL(cuCtxGetDevice(&device_)), CALL(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING)));
+  perform("identify the GPU", CALL(cuDeviceGetAttribute(&sms_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device_)));
 }
 
 CudaGpu::~CudaGpu() { attempt(CALL(cuStreamDestroy(stream_))); }

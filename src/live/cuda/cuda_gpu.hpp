@@ -19,6 +19,8 @@ class CudaGpu : public Gpu {
   /// Makes sure that each thread can have a stack of that size.
   void reserve_stack(std::size_t bytes);
 
+  [[nodiscard]] std::uint32_t sms() const { return sms_; }
+
   std::uint64_t l2_bytes() override;
   Address allocate(std::size_t bytes) override;
   void free(Address address) noexcept override;
@@ -46,6 +48,7 @@ class CudaGpu : public Gpu {
   const probe::Driver& driver_;
   CUcontext context_ = nullptr;
   CUdevice device_ = 0;
+  int sms_ = 0;
   /// It waits for no other stream.
   CUstream stream_ = nullptr;
   std::atomic<bool> is_lost_ = false;

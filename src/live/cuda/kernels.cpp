@@ -1,21 +1,26 @@
 #include "live/cuda/kernels.hpp"
 
+#include <algorithm>
+
 #include "live/rewrite/delay_code.hpp"
+#include "sass/opcode.hpp"
 #include "trace/kernel_name.hpp"
 
 namespace warpstack::live {
 
+void Kernels::Kernel::unload() {
+  for (auto& [variant, rewritten] : variants) rewritten.copy.unload();
+}
+
 Kernels::~Kernels() {
-  for (auto& [function, kernel] : kernels_) {
-    if (kernel.copy) kernel.copy->unload();
-  }
+  for (auto& [function, kernel] : kernels_) kernel.unload();
 }
 
 Kernels::Kernel& Kernels::find(const probe::Launch& launch) {
   if (const auto known = kernels_.find(launch.function); known != kernels_.end()) {
     if (!known->second.image.expired()) return known->second;
     // The program has unloaded it, and its handle has been used again.
-    if (known->second.copy) known->second.copy->unload();
+    known->second.unload();
   }
   const auto start = std::chrono::steady_clock::now();
   Kernel& kernel = kernels_[launch.function] = {trace::short_name(launch.name)};
@@ -29,7 +34,14 @@ Kernels::Kernel& Kernels::find(const probe::Launch& launch) {
       driver_.check(result, "list its parameters");
       kernel.parameters.emplace_back(offset, bytes);
     }
-    kernel.reach = reach_of(sass::read_kernel(sass::Cubin(*image), launch.name, sass::Disassembler()));
+    kernel.registers = driver_.attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
+    kernel.static_shared_bytes = driver_.attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    const sass::KernelCode code = sass::read_kernel(sass::Cubin(*image), launch.name, sass::Disassembler());
+    kernel.has_tensor_copies = std::any_of(code.code.begin(), code.code.end(), [](const sass::Decoded& decoded) {
+      return sass::Opcode(decoded.instruction.opcode).is_tensor_copy();
+    });
+    kernel.may_wait = may_wait_for_other_ctas(code);
+    kernel.reach = reach_of(code);
   } catch (const std::exception& error) {
     kernel.obstacle = error.what();
   }
@@ -37,25 +49,54 @@ Kernels::Kernel& Kernels::find(const probe::Launch& launch) {
   return kernel;
 }
 
-void Kernels::rewrite(Kernel& kernel, const probe::Launch& launch) {
+void Kernels::rewrite(Kernel& kernel, const probe::Launch& launch, const Variant& variant) {
   const auto start = std::chrono::steady_clock::now();
   try {
     const sass::Disassembler disassembler;
-    if (!runtime_) runtime_.emplace(disassembler);
+    const Timing& timing = emulator_.timing();
+    if (!runtime_) runtime_.emplace(disassembler, timing.constants().asks_host);
     sass::Cubin cubin(*modules_.image_of(launch.function, launch.name));
     const sass::KernelCode code = sass::read_kernel(cubin, launch.name, disassembler);
-    const Sites sites(code);
+    const Sites sites(
+        code, variant.is_general ? all_global_accesses(code) : exposed_instructions(code, variant.exposure.pointers));
     const bool is_recursive = cubin.stack_bytes(code.symbol) == ~0U;
-    add_delays(cubin, code, sites, *runtime_, emulator_.timing().world(),
-               emulator_.profile().settings.geometry.page_bytes);
+    add_delays(cubin, code, sites, *runtime_,
+               {timing.world(), timing.constants(), variant.register_limits, variant.exposure.maps});
+    const std::uint32_t registers = cubin.registers(code.symbol);
     // A kernel that cannot say how much stack it needs has 1 KiB by default, and probes take about as much again.
     gpu_.reserve_stack(is_recursive ? 4 * kib : cubin.stack_bytes(code.symbol));
-    kernel.copy.emplace(driver_, driver_.function_of(launch.function), std::move(cubin), launch.name);
+    kernel.variants.emplace(
+        variant, Rewritten{{driver_, driver_.function_of(launch.function), std::move(cubin), launch.name}, registers});
     emulator_.count({.rewritten_kernels = 1, .covered_instructions = sites.covered});
   } catch (const std::exception& error) {
     kernel.obstacle = error.what();
   }
   time_spent_ += std::chrono::steady_clock::now() - start;
+}
+
+CUfunction Kernels::cover(Kernel& kernel, const probe::Launch& launch, std::string_view parameters) {
+  // Unused bytes among the parameters may look different each time.
+  constexpr std::size_t most_variants = 16;
+  Occupants occupants{.ctas = std::uint64_t{launch.grid.x} * launch.grid.y * launch.grid.z,
+                      .threads = launch.block.x * launch.block.y * launch.block.z,
+                      .shared_bytes = kernel.static_shared_bytes + launch.dynamic_shared_bytes,
+                      .registers = kernel.registers};
+  const std::uint32_t resident = ctas_in_sm(occupants, gpu_.sms());
+  // At a larger time scale, slow probes matter less than the kernel's own shape.
+  const bool keeps_all = kernel.may_wait || launch.cooperative || emulator_.options().time_scale > 1;
+  Variant variant{
+      emulator_.ranges().exposure_of(parameters, sass::hopper.constants.parameters, kernel.has_tensor_copies), false,
+      register_limits_for(occupants, gpu_.sms(), keeps_all)};
+  if (kernel.variants.size() >= most_variants && !kernel.variants.contains(variant)) {
+    variant = {.is_general = true, .register_limits = variant.register_limits};
+  }
+  if (kernel.obstacle.empty() && !kernel.variants.contains(variant)) rewrite(kernel, launch, variant);
+  if (!kernel.obstacle.empty()) return nullptr;
+
+  Rewritten& rewritten = kernel.variants.at(variant);
+  occupants.registers = rewritten.registers;
+  if (ctas_in_sm(occupants, gpu_.sms()) < resident) emulator_.count({.thinned_launches = 1});
+  return rewritten.copy.prepare(launch);
 }
 
 std::string Kernels::parameters_of(const Kernel& kernel, const probe::Launch& launch) {
@@ -81,9 +122,9 @@ Candidate Kernels::describe(const probe::Launch& launch, CUfunction& substitute)
     return {.kernel = trace::short_name(launch.name), .cover = [obstacle] { return std::string(obstacle); }};
   }
   Kernel& kernel = find(launch);
-  return {kernel.short_name, kernel.reach, parameters_of(kernel, launch), [this, &kernel, &launch, &substitute] {
-            if (!kernel.copy && kernel.obstacle.empty()) rewrite(kernel, launch);
-            if (kernel.copy) substitute = kernel.copy->prepare(launch);
+  const std::string parameters = parameters_of(kernel, launch);
+  return {kernel.short_name, kernel.reach, parameters, [this, &kernel, &launch, &substitute, parameters] {
+            substitute = cover(kernel, launch, parameters);
             return kernel.obstacle;
           }};
 }

@@ -7,13 +7,14 @@
 #include "live/cuda/cuda_gpu.hpp"
 #include "live/emulator.hpp"
 #include "live/rewrite/runtime_code.hpp"
+#include "live/rewrite/workspace.hpp"
 #include "probe/cuda/kernel_copy.hpp"
 #include "probe/cuda/modules.hpp"
 
 namespace warpstack::live {
 
 /// What is known of the program's kernels, and their copies with probes. Each is read as it is first launched, and
-/// rewritten only once it could reach a range.
+/// rewritten only once it could reach a range, and then for the way in which it could.
 class Kernels {
  public:
   Kernels(const probe::Driver& driver, probe::Modules& modules, CudaGpu& gpu, Emulator& emulator)
@@ -28,18 +29,40 @@ class Kernels {
   [[nodiscard]] std::chrono::nanoseconds time_spent() const { return time_spent_; }
 
  private:
+  /// What a copy of a kernel is made for.
+  struct Variant {
+    Exposure exposure;
+    /// It suits any parameters.
+    bool is_general = false;
+    RegisterLimits register_limits{};
+
+    auto operator<=>(const Variant&) const = default;
+  };
+  struct Rewritten {
+    probe::KernelCopy copy;
+    std::uint32_t registers = 0;
+  };
   struct Kernel {
     std::string short_name;
     std::weak_ptr<const std::string> image;
     Reach reach = Reach::anywhere;
+    bool has_tensor_copies = false;
+    bool may_wait = true;
+    /// As it was compiled.
+    std::uint32_t registers = 0;
+    std::uint32_t static_shared_bytes = 0;
     /// Offsets and sizes.
     std::vector<std::pair<std::size_t, std::size_t>> parameters;
-    std::optional<probe::KernelCopy> copy;
+    std::map<Variant, Rewritten> variants;
     std::string obstacle;
+
+    void unload();
   };
 
   Kernel& find(const probe::Launch& launch);
-  void rewrite(Kernel& kernel, const probe::Launch& launch);
+  /// The function with probes for a launch, or null with the reason in `Kernel::obstacle`.
+  CUfunction cover(Kernel& kernel, const probe::Launch& launch, std::string_view parameters);
+  void rewrite(Kernel& kernel, const probe::Launch& launch, const Variant& variant);
   static std::string parameters_of(const Kernel& kernel, const probe::Launch& launch);
 
   const probe::Driver& driver_;

@@ -25,32 +25,78 @@ WARPSTACK_PROBE Cell add_copy(ThreadState& thread, Cell due) {
   return displaced;
 }
 
+/// Hands each page that some lane needs to a lane that holds none, so that one round can ask for the pages of several
+/// instructions. If too few lanes are free, it changes nothing and returns false.
+WARPSTACK_PROBE bool hand_out(const platform::Lanes& lanes, const Need& need, Need& held) {
+  if (!lanes.any(need.action != Need::nothing)) return true;
+  const bool offers = lanes.is_first_with(need.key()) && need.action != Need::nothing;
+  std::uint32_t offering = lanes.having(offers);
+  std::uint32_t free = lanes.having(held.action == Need::nothing);
+  if (platform::count_bits(offering) > platform::count_bits(free)) return false;
+  if (offers && held.action == Need::nothing) held = need;
+  const std::uint32_t keeping = offering & free;
+  WARPSTACK_ROLLED
+  for (offering ^= keeping, free ^= keeping; offering != 0; offering &= offering - 1, free &= free - 1) {
+    const int from = platform::lowest_bit(offering);
+    const Need offered{lanes.of(from, need.page), lanes.of(from, need.action)};
+    if (static_cast<int>(platform::lane_number()) == platform::lowest_bit(free)) held = offered;
+  }
+  return true;
+}
+
+/// Also brings the access's memo up to date. `known` is the stretch of the last access, with its kind in the top byte.
+WARPSTACK_PROBE Need need_of(const World& world, Cell access, Stretch& known, AccessMemo& memo) {
+  const Cell address = access & Access::address_bits;
+  if (!known.holds(access)) {
+    const auto kind = static_cast<std::uint32_t>(access >> Access::kind_shift);
+    known = look_up(world, address, 1U << (kind & Access::size_bits), kind & ~Access::size_bits);
+    known.first |= access & ~Access::address_bits;
+  }
+  const Stretch alike = known.need.action == Need::nothing ? known : known.around(access, world.page_shift());
+  memo = {alike.bytes, static_cast<std::uint32_t>(access >> 32), 0 - static_cast<std::uint32_t>(alike.first)};
+  return known.need_at(world, address);
+}
+
+/// Notes the lanes' asynchronous copies that have yet to arrive. Returns what each lane has to wait for now.
+WARPSTACK_PROBE Cell put_off_copies(const World& world, const platform::Lanes& lanes, ThreadState& thread, Cell due,
+                                    bool is_async) {
+  if (!lanes.any(is_async)) return due;
+  Cell later = is_async ? due : Due::at_once;
+  if (!world.asks_host()) {
+    // Every lane gets the time, since they need not wait together.
+    later = static_cast<Cell>(lanes.latest(static_cast<Nanoseconds>(later)));
+    if (later <= Due::at(platform::timer() - epoch_of(world))) later = Due::at_once;
+  }
+  const Cell displaced = later == Due::at_once ? later : add_copy(thread, later);
+  return is_async || displaced > due ? displaced : due;
+}
+
 /// Delays the thread until the pages of the `chosen` slots of `accesses` are there. It asks for all before it waits for
 /// any, as loads overlap on a real device. An asynchronous copy is only noted.
-WARPSTACK_PROBE void on_accesses(const World& world, ThreadState& thread, Cell* accesses, std::uint32_t chosen) {
-  const Nanoseconds entered = platform::timer();
+WARPSTACK_PROBE void on_accesses(const World& world, Nanoseconds entered, ThreadState& thread, Cell* accesses,
+                                 std::uint32_t chosen) {
   const platform::Lanes lanes;
-  const Nanoseconds arrival = entered - epoch_of(world) - world.lead;
-  std::uint32_t to_await = 0;
-  for (; lanes.any(chosen != 0); chosen &= chosen - 1) {
-    const int slot = chosen == 0 ? 0 : platform::lowest_bit(chosen);
-    const auto kind = static_cast<std::uint32_t>(accesses[slot] >> Access::kind_shift);
+  const Nanoseconds arrival = in_run(world, entered);
+  Stretch known;
+  Need held;
+  // Each round leaves its `Due` in a slot that has been read by then.
+  int rounds = 0;
+  WARPSTACK_ROLLED
+  for (bool has_more = true; has_more;) {
+    has_more = lanes.any(chosen != 0);
     Need need;
     if (chosen != 0) {
-      const Cell address = accesses[slot] & Access::address_bits;
-      need = need_of(world, address, address + (1U << (kind & Access::size_bits)),
-                     kind & (Access::reads | Access::writes));
-      thread.last_pages[slot] = need.holds_for_page ? accesses[slot] >> world.page_shift << world.page_shift : 0;
+      const int slot = platform::lowest_bit(chosen);
+      need = need_of(world, accesses[slot], known, thread.memos[slot]);
+      chosen &= chosen - 1;
     }
-    // Every lane gets its page's time, since they need not wait together.
-    const Cell due = lanes.of_first_with(need.key(), request(world, lanes, need, arrival));
-    if (due == Due::at_once) continue;
-    accesses[slot] = (kind & Access::is_async) != 0 ? add_copy(thread, due) : due;
-    if (accesses[slot] != Due::at_once) to_await |= 1U << slot;
+    if (has_more ? hand_out(lanes, need, held) : !lanes.any(held.action != Need::nothing)) continue;
+    const Cell due = request(world, lanes, held, arrival);
+    accesses[rounds++] = put_off_copies(world, lanes, thread, due, (held.action & Access::is_async) != 0);
+    held = need;
   }
-  for (; lanes.any(to_await != 0); to_await &= to_await - 1) {
-    await(world, lanes, to_await == 0 ? Due::at_once : accesses[platform::lowest_bit(to_await)], arrival);
-  }
+  WARPSTACK_ROLLED
+  while (rounds > 0) await(world, lanes, accesses[--rounds], arrival);
 }
 
 /// What a thread does with its groups of asynchronous copies.
@@ -61,12 +107,12 @@ struct GroupStep {
   // Any other number says how many of the latest groups may stay on their way.
 };
 
-WARPSTACK_PROBE void on_group(const World& world, ThreadState& thread, std::uint32_t step) {
+WARPSTACK_PROBE void on_group(const World& world, Nanoseconds entered, ThreadState& thread, std::uint32_t step) {
   const platform::Lanes lanes;
   if (step == GroupStep::close) {
     ++thread.groups_closed;
   } else {
-    const Nanoseconds since = now_in(world);
+    const Nanoseconds since = in_run(world, entered);
     for (;;) {
       const bool is_awaited =
           thread.pending > 0 && (step == GroupStep::await_all || thread.groups_closed - thread.groups[0] > step);

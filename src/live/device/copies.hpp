@@ -21,6 +21,7 @@ class MapView {
  public:
   /// Reads all of them at once, past the SM's cache, since the kernel may have changed them.
   WARPSTACK_PROBE void load(std::uint64_t address) {
+    WARPSTACK_UNROLLED
     for (int n = 0; n < cells; ++n)
       cells_[n] = platform::load(platform::global(reinterpret_cast<const Cell*>(address))[n]);
   }
@@ -37,6 +38,15 @@ class MapView {
   }
   [[nodiscard]] WARPSTACK_PROBE std::uint32_t step(std::uint32_t dimension) const {
     return dimension == 0 ? 1 : (word(13) >> 3 * dimension & 7) + 1;
+  }
+  /// Of the whole tensor.
+  [[nodiscard]] WARPSTACK_PROBE std::uint64_t end(std::uint32_t rank) const {
+    std::uint64_t end = base() + stride(0);
+    WARPSTACK_UNROLLED
+    for (std::uint32_t dimension = 0; dimension < Copy::most_dimensions; ++dimension) {
+      if (dimension < rank) end += (size(dimension) - 1) * stride(dimension);
+    }
+    return end;
   }
 
  private:
@@ -55,7 +65,8 @@ struct Side {
     const long long to =
         from + map.box(dimension) < map.size(dimension) ? from + map.box(dimension) : map.size(dimension);
     first = from < 0 ? 0 : static_cast<std::uint32_t>(from);
-    count = to > first ? (static_cast<std::uint32_t>(to - first) - 1) / map.step(dimension) + 1 : 0;
+    count = to > first ? static_cast<std::uint32_t>(to - first) : 0;
+    if (map.step(dimension) != 1) count = (count + map.step(dimension) - 1) / map.step(dimension);
   }
 
   std::uint32_t first = 0;
@@ -64,13 +75,13 @@ struct Side {
 
 /// Rows whose gaps are smaller than a page touch the same pages as one long row.
 WARPSTACK_PROBE Rows joined(const World& world, const Rows& rows) {
-  const bool skips_pages = rows.count > 1 && rows.stride >= rows.row_bytes + (1U << world.page_shift);
+  const bool skips_pages = rows.count > 1 && rows.stride >= rows.row_bytes + (1U << world.page_shift());
   return skips_pages ? rows : Rows{rows.address, 0, rows.end() - rows.address, 1};
 }
 
 /// How far the rows can surely move up without reaching a new page.
 WARPSTACK_PROBE std::uint32_t slack_of(const World& world, const Rows& rows) {
-  const std::uint32_t steps = static_cast<std::uint32_t>(rows.stride) | 1U << world.page_shift;
+  const std::uint32_t steps = static_cast<std::uint32_t>(rows.stride) | 1U << world.page_shift();
   const std::uint32_t period = steps & (0 - steps);
   return period - 1 - (static_cast<std::uint32_t>(rows.address + rows.row_bytes - 1) & (period - 1));
 }
@@ -81,18 +92,19 @@ struct Tile {
   std::uint32_t planes = 0;
   /// The dimension that the rows follow.
   std::uint32_t along = 0;
-  bool is_in_flash = false;
+  /// If there are no planes, a dimension in which the tile misses its tensor.
+  std::uint32_t outside_in = 0;
 };
 
-WARPSTACK_PROBE Tile tile_of(const World& world, const MapView& map, const Copy& copy, std::uint32_t rank) {
+WARPSTACK_PROBE Tile tile_of(const MapView& map, const Copy& copy, std::uint32_t rank) {
   Tile tile{{map.base()}, 1};
-  std::uint64_t tensor_end = map.base() + map.stride(0);
-  WARPSTACK_ROLLED
-  for (std::uint32_t dimension = 0; dimension < rank; ++dimension) {
+  WARPSTACK_UNROLLED
+  for (std::uint32_t dimension = 0; dimension < Copy::most_dimensions; ++dimension) {
+    if (dimension == rank) break;
     const Side side(map, copy, dimension);
     const std::uint64_t stride = map.stride(dimension);
-    tensor_end += (map.size(dimension) - 1) * stride;
     tile.rows.address += side.first * stride;
+    if (side.count == 0) tile.outside_in = dimension;
     if (dimension == 0) {
       tile.rows.row_bytes = side.count * stride;
       tile.planes = side.count == 0 ? 0 : 1;
@@ -105,15 +117,15 @@ WARPSTACK_PROBE Tile tile_of(const World& world, const MapView& map, const Copy&
       tile.planes *= side.count;
     }
   }
-  tile.is_in_flash = overlaps_a_range(world, map.base(), tensor_end);
   return tile;
 }
 
 WARPSTACK_PROBE std::uint64_t offset_of_plane(const MapView& map, const Copy& copy, const Tile& tile,
                                               std::uint32_t plane) {
   std::uint64_t offset = 0;
-  WARPSTACK_ROLLED
-  for (std::uint32_t dimension = 1; plane != 0; ++dimension) {
+  WARPSTACK_UNROLLED
+  for (std::uint32_t dimension = 1; dimension < Copy::most_dimensions; ++dimension) {
+    if (plane == 0) break;
     if (dimension == tile.along) continue;
     const Side side(map, copy, dimension);
     offset += plane % side.count * map.stride(dimension) * map.step(dimension);
@@ -122,42 +134,64 @@ WARPSTACK_PROBE std::uint64_t offset_of_plane(const MapView& map, const Copy& co
   return offset;
 }
 
+/// The bit of `KnownMaps` for a copy's tensor map, or none.
+WARPSTACK_PROBE Cell bit_of_map(const Copy& copy, std::uint32_t form) {
+  const Cell number = (copy.address - copy.constants) / KnownMaps::alignment;
+  const bool is_fixed = (form & (CopyForm::is_bulk | CopyForm::maps_change)) == 0;
+  return is_fixed && number < KnownMaps::count ? Cell{1} << number : 0;
+}
+
 /// Calls `visit` with each set of rows of a copy that may lie in flash, and brings the instruction's memo up to date.
 template <class Visit>
 WARPSTACK_PROBE void for_each_rows(const World& world, ThreadState& thread, const Copy& copy, std::uint32_t form,
                                    Visit visit) {
   const bool is_bulk = (form & CopyForm::is_bulk) != 0;
   const std::uint32_t rank = form >> CopyForm::rank_shift;
+  TileMemo& memo = thread.tiles[form & CopyForm::memo_bits];
+  const bool has_memo = (form & (CopyForm::is_bulk | CopyForm::maps_change)) == 0;
+  // With strides of 0, this covers every tile.
+  if (has_memo) memo = {.span = 1, .map = static_cast<std::uint32_t>(copy.address)};
+  const Cell bit = bit_of_map(copy, form);
+  if ((copy.known.outside & bit) != 0) return;
+
   MapView map;
   Tile tile;
   if (is_bulk) {
     const std::uint32_t units = (form & CopyForm::is_multicast) != 0 ? copy.extra & 0xffff : copy.extra;
-    tile = {{copy.address, 0, units * std::uint64_t{16}}, units == 0 ? 0U : 1U};
-    tile.is_in_flash = units != 0 && overlaps_a_range(world, copy.address, tile.rows.end());
+    if (units == 0) return;
+    tile = {{copy.address, 0, units * std::uint64_t{16}}, 1};
   } else {
     map.load(copy.address);
-    tile = tile_of(world, map, copy, rank);
+    tile = tile_of(map, copy, rank);
+  }
+  if ((copy.known.in_flash & bit) == 0 &&
+      !overlaps_a_range(world, is_bulk ? copy.address : map.base(), is_bulk ? tile.rows.end() : map.end(rank))) {
+    return;
   }
 
-  std::uint32_t span = tile.planes == 0 ? 0 : ~0U;
+  std::uint32_t span = tile.planes == 0 ? 1 : ~0U;
   WARPSTACK_ROLLED
-  for (std::uint32_t plane = 0; tile.is_in_flash && plane < tile.planes; ++plane) {
+  for (std::uint32_t plane = 0; plane < tile.planes; ++plane) {
     Rows rows = joined(world, tile.rows);
-    rows.address += offset_of_plane(map, copy, tile, plane);
+    if (plane != 0) rows.address += offset_of_plane(map, copy, tile, plane);
     if (slack_of(world, rows) < span) span = slack_of(world, rows) + 1;
     visit(rows);
   }
-  if (is_bulk || (form & CopyForm::maps_change) != 0) return;
+  if (!has_memo) return;
 
-  TileMemo& memo = thread.tiles[form & CopyForm::memo_bits];
-  memo.map = static_cast<std::uint32_t>(copy.address);
-  memo.span = tile.is_in_flash ? span : 1;
-  memo.first = 0;
-  WARPSTACK_ROLLED
-  for (std::uint32_t dimension = 0; dimension < rank; ++dimension) {
-    memo.strides[dimension] = tile.is_in_flash ? static_cast<std::uint32_t>(map.stride(dimension)) : 0;
-    memo.first += memo.strides[dimension] * static_cast<std::uint32_t>(copy.coordinates[dimension]);
+  std::uint32_t first = 0;
+  WARPSTACK_UNROLLED
+  for (std::uint32_t dimension = 0; dimension < Copy::most_dimensions; ++dimension) {
+    // A tile that misses its tensor goes on missing it, wherever it moves in the other dimensions.
+    const auto stride = static_cast<std::uint32_t>(dimension >= rank              ? 0
+                                                   : tile.planes != 0             ? map.stride(dimension)
+                                                   : dimension == tile.outside_in ? 1
+                                                                                  : 0);
+    memo.strides[dimension] = stride;
+    first += stride * static_cast<std::uint32_t>(copy.coordinates[dimension]);
   }
+  memo.span = span;
+  memo.minus_first = 0 - first;
 }
 
 /// Shares out the pages of some rows among the lanes, and calls `handle` with each lane's `Due`, round by round, for
@@ -165,23 +199,28 @@ WARPSTACK_PROBE void for_each_rows(const World& world, ThreadState& thread, cons
 template <class Handle>
 WARPSTACK_PROBE bool for_each_due(const World& world, const platform::Lanes& lanes, const Rows& rows,
                                   std::uint32_t action, Nanoseconds arrival, Handle handle) {
-  const std::uint32_t page_bytes = 1U << world.page_shift;
+  const std::uint32_t page_bytes = 1U << world.page_shift();
   // Rows may start anywhere in a page that their stride leads to.
   const std::uint32_t steps = static_cast<std::uint32_t>(rows.stride) | page_bytes;
   const std::uint32_t latest_start =
       (static_cast<std::uint32_t>(rows.address) | (0 - (steps & (0 - steps)))) & (page_bytes - 1);
-  const auto pages_in_row = static_cast<std::uint32_t>((latest_start + rows.row_bytes - 1) >> world.page_shift) + 1;
+  const auto pages_in_row = static_cast<std::uint32_t>((latest_start + rows.row_bytes - 1) >> world.page_shift()) + 1;
   const std::uint32_t pieces = pages_in_row * rows.count;
-  // Warps that have the same job start at different places.
-  const std::uint32_t start = platform::warp_number() * lanes.count() + lanes.rank();
+  // Warps that have the same job start at different places, if it has enough.
+  const std::uint32_t start = pieces > lanes.count() ? platform::warp_number() * lanes.count() % pieces : 0;
   WARPSTACK_ROLLED
   for (std::uint32_t done = 0; done < pieces; done += lanes.count()) {
-    const std::uint32_t piece = (start + done) % pieces;
-    const std::uint64_t row = rows.address + piece / pages_in_row * rows.stride;
-    const std::uint64_t page = ((row >> world.page_shift) + piece % pages_in_row) << world.page_shift;
+    const std::uint32_t nth = done + lanes.rank();
+    const std::uint32_t piece = start + nth < pieces ? start + nth : start + nth - pieces;
+    const std::uint32_t row_number = rows.count == 1 ? 0 : piece / pages_in_row;
+    const std::uint64_t row = rows.address + row_number * rows.stride;
+    const std::uint64_t page = ((row >> world.page_shift()) + (piece - row_number * pages_in_row))
+                               << world.page_shift();
+    const std::uint64_t first = page < row ? row : page;
     const std::uint64_t end = row + rows.row_bytes < page + page_bytes ? row + rows.row_bytes : page + page_bytes;
     Need need;
-    if (page < end) need = need_of(world, page < row ? row : page, end, action);
+    if (nth < pieces && first < end)
+      need = look_up(world, first, static_cast<std::uint32_t>(end - first), action).need_at(world, first);
     if (lanes.any(!handle(request(world, lanes, need, arrival)))) return false;
   }
   return true;
@@ -189,49 +228,46 @@ WARPSTACK_PROBE bool for_each_due(const World& world, const platform::Lanes& lan
 
 WARPSTACK_PROBE bool is_token(std::uint32_t word) { return (word & Job::mark_bits) == Job::mark; }
 
-WARPSTACK_PROBE void leave_job(const World& world, const Rows& rows, Nanoseconds issued, std::uint32_t mbarrier) {
-  Shared& shared = shared_of(world);
-  const std::uint32_t token =
-      Job::mark | (static_cast<std::uint32_t>(platform::add(shared.jobs_made, 1)) & ~Job::mark_bits);
-  Job& job = shared.jobs[token % Job::kept];
-  platform::store(job.address, rows.address);
-  platform::store(job.stride, rows.stride);
-  platform::store(job.row_bytes, rows.row_bytes);
-  platform::store(job.rows, rows.count);
-  platform::store(job.issued, static_cast<Cell>(issued));
-  platform::store(job.token, token);
-  const std::uint32_t slot = BarrierSlots::slot_of(mbarrier);
-  std::uint32_t earlier = 0;
-  do {
-    earlier = platform::load_shared(slot);
-    platform::store(job.earlier, earlier);
-    platform::fence();
-  } while (platform::swap_shared_if(slot, earlier, token) != earlier);
-
-  const std::uint32_t fresh = BarrierSlots::fresh_of(mbarrier);
-  std::uint32_t others = 0;
-  do {
-    others = platform::load_shared(fresh);
-  } while (platform::swap_shared_if(fresh, others, others | 1U << slot / 8 % 32) != others);
+WARPSTACK_PROBE std::uint32_t new_token(const World& world) {
+  return Job::mark | (static_cast<std::uint32_t>(platform::add(shared_of(world).jobs_made, 1)) & ~Job::mark_bits);
 }
 
-WARPSTACK_PROBE void on_load(const World& world, ThreadState& thread, const Copy& copy, std::uint32_t form) {
-  const Nanoseconds entered = platform::timer();
-  const platform::Lanes lanes;
+WARPSTACK_PROBE void leave_job(const World& world, std::uint32_t token, const Rows& rows, Nanoseconds issued,
+                               std::uint32_t mbarrier) {
+  Job& job = shared_of(world).jobs[token % Job::kept];
+  const Cell lap = Job::lap_of(token);
+  platform::store(job.due, 0);
+  platform::store(job.address, lap | rows.address);
+  platform::store(job.stride, lap | rows.stride);
+  platform::store(job.shape, lap | Cell{rows.count} << 32 | rows.row_bytes);
+  platform::store(job.issued, lap | static_cast<Cell>(issued));
+  const std::uint32_t slot = BarrierSlots::slot_of(mbarrier);
+  platform::store(job.earlier, lap | platform::swap_in_cluster(slot, token));
+  platform::set_bits_in_cluster(BarrierSlots::fresh_of(mbarrier), 1U << slot / 8 % 32);
+}
+
+WARPSTACK_PROBE void on_load(const World& world, Nanoseconds entered, ThreadState& thread, const Copy& copy,
+                             std::uint32_t form) {
+  const bool is_first = platform::Lanes().is_first_with(copy.address);
+  thread.is_issuer = ~0U;
+  // The first token is on its way while the tensor map is.
+  std::uint32_t token = is_first && (copy.known.in_flash & bit_of_map(copy, form)) != 0 ? new_token(world) : 0;
   for_each_rows(world, thread, copy, form, [&](const Rows& rows) {
-    if (lanes.rank() != 0) return;
+    if (!is_first) return;
     const bool is_multicast = (form & CopyForm::is_multicast) != 0;
     WARPSTACK_ROLLED
     for (std::uint32_t receivers = is_multicast ? copy.extra >> 16 : 1; receivers != 0; receivers &= receivers - 1) {
-      leave_job(world, rows, entered - epoch_of(world),
+      leave_job(world, token == 0 ? new_token(world) : token, rows, in_run(world, entered),
                 is_multicast ? platform::in_cta(copy.mbarrier, platform::lowest_bit(receivers)) : copy.mbarrier);
+      token = 0;
     }
   });
 }
 
 /// A store waits only for a frame, and does that where it is issued.
-WARPSTACK_PROBE void on_store(const World& world, ThreadState& thread, const Copy& copy, std::uint32_t form) {
-  const Nanoseconds arrival = now_in(world);
+WARPSTACK_PROBE void on_store(const World& world, Nanoseconds entered, ThreadState& thread, const Copy& copy,
+                              std::uint32_t form) {
+  const Nanoseconds arrival = in_run(world, entered);
   const platform::Lanes lanes;
   Cell last = Due::at_once;
   for_each_rows(world, thread, copy, form, [&](const Rows& rows) {
@@ -245,38 +281,73 @@ WARPSTACK_PROBE void on_store(const World& world, ThreadState& thread, const Cop
 
 /// Takes the bits that say which of the CTA's slots have new jobs.
 WARPSTACK_PROBE std::uint64_t take_fresh(const platform::Lanes& lanes, std::uint32_t address) {
-  std::uint32_t bits = lanes.rank() == 0 ? platform::load_shared(address) : 0;
-  if (bits != 0 && platform::swap_shared_if(address, bits, 0) != bits) bits = 0;
-  bits = lanes.first_of(bits);
+  const std::uint32_t bits = lanes.first_of(lanes.rank() == 0 ? platform::swap_shared(address, 0) : 0);
   return std::uint64_t{bits} << 32 | bits;
 }
 
+/// Copies a job without its laps. False if so many have come since that it is long over.
+WARPSTACK_PROBE bool read_job(const World& world, const platform::Lanes& lanes, std::uint32_t token, Job& copy) {
+  // Its words may still be on their way.
+  constexpr int most_tries = 32;
+  const Job& job = shared_of(world).jobs[token % Job::kept];
+  const Cell lap = Job::lap_of(token);
+  WARPSTACK_ROLLED
+  for (int tries = 0; tries < most_tries; ++tries) {
+    copy = {platform::load(job.address) ^ lap, platform::load(job.stride) ^ lap,  platform::load(job.shape) ^ lap,
+            platform::load(job.issued) ^ lap,  platform::load(job.earlier) ^ lap, platform::load(job.due) ^ lap};
+    if (!lanes.any((copy.address | copy.stride | copy.shape | copy.issued | copy.earlier) > Job::content)) return true;
+  }
+  return false;
+}
+
+/// Times can be compared, but each ticket that is awaited needs a second look.
+WARPSTACK_PROBE int looks_at_jobs(const World& world, bool waits) { return waits && world.asks_host() ? 2 : 1; }
+
 /// Asks for the pages of a job and of those before it. With `interrupt`, the address of the fresh bits, it also waits
 /// for them, and returns false if new jobs come first.
-WARPSTACK_PROBE bool follow_jobs(const World& world, const platform::Lanes& lanes, std::uint32_t token,
+WARPSTACK_PROBE bool follow_jobs(const World& world, const platform::Lanes& lanes, std::uint32_t latest_token,
                                  std::uint32_t interrupt, Nanoseconds since) {
+  const auto await_unless_interrupted = [&](Cell due) {
+    return await(world, lanes, due, since, [&] { return platform::load_shared(interrupt) != 0; });
+  };
+  // All pages are asked for before any is awaited.
+  Cell last = Due::at_once;
   WARPSTACK_ROLLED
-  for (std::uint32_t hops = 0; is_token(token) && hops < Job::kept; ++hops) {
-    const Job& job = shared_of(world).jobs[token % Job::kept];
-    const Rows rows{platform::load(job.address), platform::load(job.stride), platform::load(job.row_bytes),
-                    static_cast<std::uint32_t>(platform::load(job.rows))};
-    const auto issued = static_cast<Nanoseconds>(platform::load(job.issued));
-    const auto earlier = static_cast<std::uint32_t>(platform::load(job.earlier));
-    // So many jobs have come since that this one is long over.
-    if (lanes.any(platform::load(job.token) != token)) return true;
-    const bool finished = for_each_due(world, lanes, rows, Access::reads, issued, [&](Cell due) {
-      return interrupt == 0 || await(world, lanes, due, since, [&] { return platform::load_shared(interrupt) != 0; });
-    });
-    if (!finished) return false;
-    token = earlier;
+  for (int looks = 0; looks < looks_at_jobs(world, interrupt != 0); ++looks) {
+    Job job{.earlier = latest_token};
+    WARPSTACK_ROLLED
+    for (std::uint32_t hops = 0; hops < Job::kept; ++hops) {
+      const auto token = static_cast<std::uint32_t>(job.earlier);
+      if (!is_token(token) || !read_job(world, lanes, token, job)) break;
+      if (lanes.any(job.due <= Job::content)) {
+        last = job.due <= Job::content && job.due > last ? job.due : last;
+        break;
+      }
+      const Rows rows{job.address, job.stride, job.shape & 0xffff'ffff, static_cast<std::uint32_t>(job.shape >> 32)};
+      const auto issued = static_cast<Nanoseconds>(job.issued);
+      const bool finished = for_each_due(world, lanes, rows, Access::reads, issued, [&](Cell due) {
+        last = due > last ? due : last;
+        return looks == 0 || await_unless_interrupted(due);
+      });
+      if (!finished) return false;
+    }
   }
-  return true;
+  if (!world.asks_host() && is_token(latest_token)) {
+    last = static_cast<Cell>(lanes.latest(static_cast<Nanoseconds>(last)));
+    if (lanes.rank() == 0)
+      platform::store(shared_of(world).jobs[latest_token % Job::kept].due, Job::lap_of(latest_token) | last);
+  }
+  return interrupt == 0 || await_unless_interrupted(last);
+}
+
+WARPSTACK_PROBE void clear_slot(const platform::Lanes& lanes, std::uint32_t slot, std::uint32_t token) {
+  if (lanes.rank() == 0) platform::swap_shared_if(slot, token, 0);
 }
 
 /// Runs after a check of an mbarrier. `has_passed` says whether it let the lane through.
-WARPSTACK_PROBE void on_barrier(const World& world, std::uint32_t mbarrier, bool has_passed) {
+WARPSTACK_PROBE void on_barrier(const World& world, Nanoseconds entered, std::uint32_t mbarrier, bool has_passed) {
   constexpr std::uint32_t enough_lanes = 16;
-  const Nanoseconds since = now_in(world);
+  const Nanoseconds since = in_run(world, entered);
   const platform::Lanes lanes;
   const std::uint32_t fresh = lanes.first_of(BarrierSlots::fresh_of(mbarrier));
   std::uint64_t to_book = 0;
@@ -284,6 +355,7 @@ WARPSTACK_PROBE void on_barrier(const World& world, std::uint32_t mbarrier, bool
     const std::uint32_t own = BarrierSlots::slot_of(mbarrier);
     const std::uint32_t awaited = lanes.first_of(has_passed && is_token(platform::load_shared(own)) ? own : 0);
     if (to_book == 0 && (awaited != 0 || lanes.count() >= enough_lanes)) to_book = take_fresh(lanes, fresh);
+    if (awaited != 0) to_book &= ~(std::uint64_t{1} << (awaited & BarrierSlots::slot_bits) / 8);
     if (to_book == 0 && awaited == 0) break;
 
     const bool waits = to_book == 0;
@@ -297,8 +369,9 @@ WARPSTACK_PROBE void on_barrier(const World& world, std::uint32_t mbarrier, bool
     token = lanes.first_of(is_token(token) ? token : 0);
     if (!follow_jobs(world, lanes, token, waits ? fresh : 0, since) || !waits) continue;
     // The data is there, so later warps need not look.
-    if (lanes.rank() == 0) platform::swap_shared_if(slot, token, 0);
+    clear_slot(lanes, slot, token);
     has_passed = has_passed && own != slot;
+    if (!lanes.any(has_passed)) break;
   }
 }
 

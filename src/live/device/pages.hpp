@@ -6,33 +6,28 @@
 /// From an address to the time at which its page is there.
 namespace warpstack::live {
 
-/// Of the table's ranges from `low` up to `end`, the first that ends after `address`, or null.
-WARPSTACK_PROBE const DeviceRange* search(const RangeTable& table, std::uint32_t low, std::uint32_t end,
-                                          std::uint64_t address) {
-  for (std::uint32_t high = end; low < high;) {
-    const std::uint32_t middle = (low + high) / 2;
+/// Of the table's ranges from `low` up to `end`, the first that ends after `address`, or else `end`.
+WARPSTACK_PROBE std::uint32_t search(const RangeTable& table, std::uint32_t low, std::uint32_t end,
+                                     std::uint64_t address) {
+  // No range ends at 0. The lanes bring the candidates into the cache together, which the search would do one by one.
+  if (end - low > 2 && table.ranges[low + (end - low) * platform::lane_number() / 32].end == 0) return end;
+  while (low < end) {
+    const std::uint32_t middle = (low + end) / 2;
     const bool is_before = table.ranges[middle].end <= address;
     low = is_before ? middle + 1 : low;
-    high = is_before ? high : middle;
+    end = is_before ? end : middle;
   }
-  return low < end ? platform::global(table.ranges + low) : nullptr;
-}
-
-/// The first range that ends after `address` and may touch its granule, or null.
-WARPSTACK_PROBE const DeviceRange* range_from(const World& world, std::uint64_t address) {
-  const RangeTable& table = *platform::global(world.table);
-  const RangeTable::Candidates candidates = table.directory[RangeTable::bucket_of(address)];
-  return search(table, candidates.first, candidates.end, address);
+  return low;
 }
 
 /// Whether any range has a byte in `[first, end)`, however long that is.
 WARPSTACK_PROBE bool overlaps_a_range(const World& world, std::uint64_t first, std::uint64_t end) {
-  const DeviceRange* range = range_from(world, first);
-  if (range != nullptr && range->first < end) return true;
-  if ((first ^ (end - 1)) >> granule_shift == 0) return false;
   const RangeTable& table = *platform::global(world.table);
-  range = search(table, 0, table.count, first);
-  return range != nullptr && range->first < end;
+  const RangeTable::Candidates candidates = (first ^ (end - 1)) >> granule_shift == 0
+                                                ? table.directory[RangeTable::bucket_of(first)]
+                                                : RangeTable::Candidates{0, static_cast<std::uint16_t>(table.count)};
+  const std::uint32_t next = search(table, candidates.first, candidates.end, first);
+  return next < candidates.end && table.ranges[next].first < end;
 }
 
 /// What a piece of one page needs from the flash.
@@ -40,44 +35,105 @@ struct Need {
   static constexpr std::uint32_t nothing = 0;
 
   FlashPage page = 0;
-  /// `Access::reads`, `Access::writes`, both or neither.
+  /// `Access::reads`, `Access::writes` or both, perhaps with `Access::is_async`; or nothing.
   std::uint32_t action = nothing;
-  /// Any other piece of the page would need the same.
-  bool holds_for_page = false;
 
   [[nodiscard]] WARPSTACK_PROBE Cell key() const { return Cell{action} << 32 | page; }
 };
 
-WARPSTACK_PROBE Need need_of(const World& world, std::uint64_t first, std::uint64_t end, std::uint32_t action) {
-  const std::uint64_t page_first = first >> world.page_shift << world.page_shift;
-  const std::uint64_t page_end = page_first + (std::uint64_t{1} << world.page_shift);
-  const DeviceRange* range = range_from(world, page_first);
+/// Addresses at which an access of some size and action has the same outcome, but for its page.
+struct Stretch {
+  std::uint64_t first = 0;
+  /// It stays within a granule.
+  std::uint32_t bytes = 0;
+  /// Its `page` is that of address 0, in 32 bits.
   Need need;
-  need.holds_for_page = range == nullptr || range->first >= page_end;
-  if (need.holds_for_page) return need;
-  need.holds_for_page = range->first <= page_first && range->end >= page_end;
-  if (range->end <= first) range = range_from(world, first);
-  if (range == nullptr || range->first >= end) return need;
 
-  const std::uint64_t inside = first < range->first ? range->first : first;
-  if ((action & Access::writes) != 0 && !range->is_writable) give_up(world, Fault::read_only, inside);
-  if (range->changed == nullptr) {
-    need.page = range->page + static_cast<FlashPage>((inside >> world.page_shift) - (range->first >> world.page_shift));
-    need.action = action;
-  } else if ((action & Access::writes) != 0) {
-    platform::global(range->changed)[(inside - range->first) >> granule_shift] = 1;
+  [[nodiscard]] WARPSTACK_PROBE bool holds(std::uint64_t address) const { return address - first < bytes; }
+  [[nodiscard]] WARPSTACK_PROBE Need need_at(const World& world, std::uint64_t address) const {
+    return {need.page + static_cast<FlashPage>(address >> world.page_shift()), need.action};
   }
-  return need;
+  /// Its part that lies in one aligned piece with an address.
+  [[nodiscard]] WARPSTACK_PROBE Stretch around(std::uint64_t address, std::uint32_t shift) const {
+    return between(first, first + bytes, address, shift, need);
+  }
+  WARPSTACK_PROBE static Stretch between(std::uint64_t from, std::uint64_t to, std::uint64_t address,
+                                         std::uint32_t shift, Need need = {}) {
+    const std::uint64_t low = address >> shift << shift;
+    const std::uint64_t high = low + (1U << shift);
+    from = from > low ? from : low;
+    return {from, static_cast<std::uint32_t>((to < high ? to : high) - from), need};
+  }
+};
+
+/// The stretch that holds an access, which lies in one page.
+WARPSTACK_PROBE Stretch look_up(const World& world, std::uint64_t first, std::uint32_t bytes, std::uint32_t action) {
+  const RangeTable& table = *platform::global(world.table);
+  const RangeTable::Candidates candidates = table.directory[RangeTable::bucket_of(first)];
+  const std::uint32_t next = search(table, candidates.first, candidates.end, first);
+  const DeviceRange range = next < candidates.end ? table.ranges[next] : DeviceRange{.first = ~std::uint64_t{0}};
+  if (range.first >= first + bytes) {
+    const std::uint64_t gap = next > candidates.first ? table.ranges[next - 1].end : 0;
+    return Stretch::between(gap, range.first - bytes + 1, first, granule_shift);
+  }
+
+  const std::uint64_t inside = first < range.first ? range.first : first;
+  if ((action & Access::writes) != 0) {
+    if (!range.is_writable) give_up(world, Fault::read_only, inside);
+    if (range.changed != nullptr) platform::global(range.changed)[(inside - range.first) >> granule_shift] = 1;
+  }
+  const Need need{range.page - static_cast<FlashPage>(range.first >> world.page_shift()),
+                  range.changed == nullptr ? action : Need::nothing};
+  return Stretch::between(first < range.first ? first : range.first, range.end, first, granule_shift, need);
 }
 
-WARPSTACK_PROBE bool is_sampled(const World& world, FlashPage page) {
-  if (world.sample_window == 0 || page % world.stacks != 0) return false;
-  const auto number = static_cast<std::uint32_t>(platform::add(shared_of(world).requests_seen, 1));
-  return number % world.sample_period < world.sample_window;
-}
+/// Decides in the hybrid mode which of the lanes' requests the host hears of. It has two steps, so that the count of
+/// requests can travel with the model's bookings.
+class Sample {
+ public:
+  WARPSTACK_PROBE Sample(const World& world, const platform::Lanes& lanes, bool asks, FlashPage page) {
+    if (world.sample_window() == 0) return;
+    const bool counts = asks && world.stacks().remainder(page) == 0;
+    counting_ = lanes.having(counts);
+    const bool is_first = counts && platform::Lanes::rank_among(counting_) == 0;
+    seen_ = platform::add_if(is_first, shared_of(world).requests_seen, platform::count_bits(counting_));
+  }
+
+  [[nodiscard]] WARPSTACK_PROBE bool takes_lane(const World& world, const platform::Lanes& lanes) const {
+    if (counting_ == 0) return false;
+    const std::uint32_t number =
+        lanes.of(platform::lowest_bit(counting_), seen_) + platform::Lanes::rank_among(counting_);
+    return (counting_ >> platform::lane_number() & 1) != 0 &&
+           world.sample_period().remainder(number) < world.sample_window();
+  }
+
+ private:
+  std::uint32_t counting_ = 0;
+  std::uint32_t seen_ = 0;
+};
 
 WARPSTACK_PROBE Picoseconds modeled(const World& world, Nanoseconds time) {
-  return static_cast<Picoseconds>(static_cast<double>(time) * world.picoseconds_per_ns);
+  return static_cast<Picoseconds>(static_cast<double>(time) * world.picoseconds_per_ns());
+}
+
+/// Runs the rate model for the lanes that ask, and returns when each request ends. Those for one stack book it as one,
+/// since atomic operations on one address take turns.
+WARPSTACK_PROBE Picoseconds serve(const World& world, const platform::Lanes& lanes, bool asks, FlashPage page,
+                                  bool is_write, Picoseconds start) {
+  const RateModel::Costs costs = is_write ? world.timing.write : world.timing.read;
+  const std::uint32_t row = world.stacks().quotient(page);
+  const std::uint32_t stack = page - row * world.stacks().value;
+  const std::uint32_t together = world.stacks().value == 1 ? lanes.having(asks) : lanes.sharing(asks ? stack : ~0U);
+  const std::uint32_t turn = platform::Lanes::rank_among(together);
+  Picoseconds* const state = platform::global(world.state() + std::uint64_t{stack} * world.state_size());
+  Picoseconds passed = 0;
+  Picoseconds served = 0;
+  if (asks) {
+    if (turn == 0) passed = RateModel::book_stack(state, start, platform::count_bits(together), costs);
+    served = world.wiring().book_page(state, start, row, is_write, costs);
+  }
+  passed = lanes.of(platform::lowest_bit(together), passed) + (turn + 1) * costs.stack;
+  return (served > passed ? served : passed) + world.timing.hold;
 }
 
 struct Booking {
@@ -87,38 +143,50 @@ struct Booking {
 };
 
 /// Writes back the page that loses its frame, if it was changed, and then reads the new one, if that is wanted.
-WARPSTACK_PROBE Booking book(const World& world, FlashPage page, bool reads, FlashPage evicted, bool writes_back,
-                             Nanoseconds arrival) {
+WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, FlashPage page, bool reads,
+                             FlashPage evicted, bool writes_back, Nanoseconds arrival) {
   Booking booking;
   // A loop keeps the model's code from being there twice.
   WARPSTACK_ROLLED
-  for (bool is_write = writes_back; is_write || reads; is_write = false) {
+  for (int left = lanes.any(writes_back) ? 2 : 1; left > 0; --left) {
+    const bool is_write = left == 2;
+    const bool asks = is_write ? writes_back : reads;
     const FlashPage which = is_write ? evicted : page;
-    reads = reads && is_write;
     GpuCounts& counts = counts_of(world, page);
-    platform::add(is_write ? counts.page_writes : counts.page_reads, 1);
-    if (world.asks_host || is_sampled(world, which)) booking.due = post(world, which, is_write, arrival);
-    if (world.asks_host) continue;
+    if (asks) platform::add(is_write ? counts.page_writes : counts.page_reads, 1);
+    if (world.asks_host()) {
+      if (asks) booking.due = post(world, which, is_write, arrival);
+      continue;
+    }
 
     // The read is booked at the same time and moved afterwards, since a booking for later would hold up all before it.
     const Picoseconds start = modeled(world, arrival);
-    const std::uint32_t row = world.stacks == 1 ? which : which / world.stacks;
-    Picoseconds* const state =
-        platform::global(world.state + std::uint64_t{which - row * world.stacks} * world.state_size);
-    const Picoseconds latency = world.timing.model.serve(state, start, row, is_write) + world.timing.hold - start;
-    platform::add(counts.latency_ps, static_cast<Cell>(latency));
-    const Picoseconds after_write = booking.finished == 0 ? 0 : booking.finished + world.timing.model.read.latency;
-    booking.finished = start + latency > after_write ? start + latency : after_write;
-    const Picoseconds delivered = booking.finished + (is_write ? 0 : world.front_end_latency);
-    booking.due = Due::at(static_cast<Nanoseconds>(static_cast<double>(delivered) * world.ns_per_picosecond));
+    const Sample sample(world, lanes, asks, which);
+    const Picoseconds end = serve(world, lanes, asks, which, is_write, start);
+    if (sample.takes_lane(world, lanes)) post(world, which, is_write, arrival);
+    if (!asks) continue;
+    platform::add(counts.latency_ps, static_cast<Cell>(end - start));
+    const Picoseconds after_write = booking.finished == 0 ? 0 : booking.finished + world.timing.read.latency;
+    booking.finished = end > after_write ? end : after_write;
+    const Picoseconds delivered = booking.finished + (is_write ? 0 : world.front_end_latency());
+    booking.due = Due::at(static_cast<Nanoseconds>(static_cast<double>(delivered) * world.ns_per_picosecond()));
   }
   return booking;
 }
 
-WARPSTACK_PROBE void count_busy(const World& world, Picoseconds start, Picoseconds finished) {
-  const auto busy = static_cast<Picoseconds>(platform::raise(shared_of(world).busy_until, static_cast<Cell>(finished)));
-  if (finished > busy)
-    platform::add(counts_of(world, finished / 1024).busy_ps, finished - (busy > start ? busy : start));
+/// Counts the requests that some lanes have made together.
+WARPSTACK_PROBE void count_misses(const World& world, const platform::Lanes& lanes, std::uint32_t missing,
+                                  Nanoseconds arrival, Nanoseconds started, Picoseconds finished) {
+  const Nanoseconds taken = platform::timer() - started;
+  finished = lanes.latest(finished);
+  if (lanes.rank() != 0) return;
+  const auto busy = static_cast<Picoseconds>(
+      finished == 0 ? 0 : platform::raise(shared_of(world).busy_until, static_cast<Cell>(finished)));
+  GpuCounts& counts = counts_of(world, started / Due::step / 2);
+  platform::add(counts.filter_misses, platform::count_bits(missing));
+  platform::add(counts.booking_ns, static_cast<Cell>(platform::count_bits(missing) * taken));
+  const Picoseconds start = modeled(world, arrival);
+  if (finished > busy) platform::add(counts.busy_ps, finished - (busy > start ? busy : start));
 }
 
 /// An entry of the filter, which stands for the caches and page buffers that probes cannot see. Page n has entry
@@ -130,41 +198,73 @@ struct FilterEntry {
   static constexpr std::uint32_t most_tags = (1U << (64 - tag_shift)) - 1;
 };
 
-/// One attempt to learn when a page will be there. It never waits for another lane, and may return `Due::unknown`.
-WARPSTACK_PROBE Cell try_request(const World& world, const Need& need, Nanoseconds arrival) {
-  const std::uint32_t frame = need.page % world.frames;
-  const std::uint32_t tag = need.page / world.frames + 1;
-  Cell& entry = platform::global(world.filter)[frame];
-  const Cell changed = (need.action & Access::writes) != 0 ? FilterEntry::is_changed : 0;
-  const Cell before = platform::load(entry);
-  if ((before & FilterEntry::due_bits) == Due::unknown) return Due::unknown;
-  const auto old_tag = static_cast<std::uint32_t>(before >> FilterEntry::tag_shift);
-  if (old_tag == tag) {
-    const bool is_marked = (before | changed) == before || platform::swap_if(entry, before, before | changed) == before;
-    return is_marked ? before & FilterEntry::due_bits : Due::unknown;
-  }
+/// Warps may ask for more pages at once than the filter has frames, or for two that share one. So a page that loses its
+/// frame while it is on its way, or has only just come, is remembered in `Shared::displaced`.
+WARPSTACK_PROBE bool is_recent(const World& world, Cell entry, Nanoseconds arrival) {
+  const Cell due = entry & FilterEntry::due_bits;
+  return !world.asks_host() && due != Due::unknown && due != Due::at_once &&
+         due + world.grace() / Due::step > Due::at(arrival);
+}
 
-  const Cell claim = Cell{tag} << FilterEntry::tag_shift | changed;
-  if (platform::swap_if(entry, before, claim | Due::unknown) != before) return Due::unknown;
-  const Nanoseconds started = platform::timer();
-  const Booking booking = book(world, need.page, (need.action & Access::reads) != 0,
-                               (old_tag - 1) * world.frames + frame, (before & FilterEntry::is_changed) != 0, arrival);
-  platform::store(entry, claim | booking.due);
-  if (booking.finished != 0) count_busy(world, modeled(world, arrival), booking.finished);
-  platform::add(counts_of(world, frame).filter_misses, 1);
-  platform::add(counts_of(world, frame).booking_ns, static_cast<Cell>(platform::timer() - started));
-  return booking.due;
+WARPSTACK_PROBE Cell& displaced_entry_of(const World& world, FlashPage page) {
+  return shared_of(world).displaced[page % Shared::displaced_pages];
+}
+
+WARPSTACK_PROBE Cell displaced_tag_of(FlashPage page) {
+  return Cell{page / Shared::displaced_pages + 1} << FilterEntry::tag_shift;
+}
+
+WARPSTACK_PROBE Cell mark_of(const Need& need) {
+  return (need.action & Access::writes) != 0 ? FilterEntry::is_changed : 0;
+}
+
+WARPSTACK_PROBE Cell load_if_wanted(const Cell& entry, Cell due) {
+  return due == Due::unknown ? platform::load(entry) : Due::unknown;
+}
+
+WARPSTACK_PROBE Cell due_at_first(const platform::Lanes& lanes, const Need& need) {
+  return lanes.is_first_with(need.key()) && need.action != Need::nothing ? Due::unknown : Due::at_once;
 }
 
 /// Each lane's `Due`. Of the lanes that need the same, the first asks for all, and the others get `Due::at_once`.
 WARPSTACK_PROBE Cell request(const World& world, const platform::Lanes& lanes, const Need& need, Nanoseconds arrival) {
-  Cell due = lanes.is_first_with(need.key()) && need.action != Need::nothing ? Due::unknown : Due::at_once;
+  Cell due = due_at_first(lanes, need);
+  const std::uint32_t lap = world.frames().quotient(need.page);
+  const std::uint32_t frame = need.page - lap * world.frames().value;
+  Cell& entry = platform::global(world.filter())[frame];
+  const Cell changed = mark_of(need);
+  const Cell claim = Cell{lap + 1} << FilterEntry::tag_shift | changed;
   // All lanes go round together, so that none holds an entry while it waits for a neighbour.
-  for (Patience patience;;) {
-    if (due == Due::unknown) due = try_request(world, need, arrival);
-    if (!lanes.any(due == Due::unknown)) return due;
-    if (!patience.lasts(world) && due == Due::unknown) due = Due::at_once;
+  for (Patience patience; lanes.any(due == Due::unknown);) {
+    const Cell before = load_if_wanted(entry, due);
+    const auto old_tag = static_cast<std::uint32_t>(before >> FilterEntry::tag_shift);
+    const FlashPage old_page = (old_tag - 1) * world.frames().value + frame;
+    const bool displaces = old_tag != lap + 1 && is_recent(world, before, arrival);
+    if (displaces && changed == 0) {
+      const Cell own = platform::load(displaced_entry_of(world, need.page)) ^ displaced_tag_of(need.page);
+      if (own <= FilterEntry::due_bits && is_recent(world, own, arrival)) due = own;
+    }
+    const Cell after = old_tag == lap + 1 ? before | changed : claim | Due::unknown;
+    const bool holds = due == Due::unknown && (before & FilterEntry::due_bits) != Due::unknown &&
+                       (after == before || platform::swap_if(entry, before, after) == before);
+    if (holds) due = after & FilterEntry::due_bits;
+
+    const bool misses = holds && old_tag != lap + 1;
+    if (const std::uint32_t missing = lanes.having(misses); missing != 0) {
+      const Nanoseconds started = platform::timer();
+      if (misses && displaces) {
+        platform::store(displaced_entry_of(world, old_page),
+                        displaced_tag_of(old_page) | (before & FilterEntry::due_bits));
+      }
+      const Booking booking = book(world, lanes, need.page, misses && (need.action & Access::reads) != 0, old_page,
+                                   misses && (before & FilterEntry::is_changed) != 0, arrival);
+      if (misses) platform::store(entry, claim | (due = booking.due));
+      count_misses(world, lanes, missing, arrival, started, booking.finished);
+    } else if (lanes.any(due == Due::unknown) && !patience.lasts(world) && due == Due::unknown) {
+      due = Due::at_once;
+    }
   }
+  return due;
 }
 
 }  // namespace warpstack::live

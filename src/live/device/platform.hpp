@@ -8,6 +8,8 @@
 #define WARPSTACK_PROBE __device__ __forceinline__
 /// Keeps the next loop from being unrolled, which would cost registers that probes do not have.
 #define WARPSTACK_ROLLED _Pragma("unroll 1")
+/// Makes the next loop's indices constants, so that its arrays can stay in registers.
+#define WARPSTACK_UNROLLED _Pragma("unroll")
 #else
 #include <atomic>
 #include <bit>
@@ -15,6 +17,7 @@
 #include <thread>
 #define WARPSTACK_PROBE inline
 #define WARPSTACK_ROLLED
+#define WARPSTACK_UNROLLED
 #endif
 
 /// The few things that probes need from the machine. On the host, a thread stands for a warp of one lane.
@@ -51,29 +54,51 @@ WARPSTACK_PROBE void store_if(bool condition, Cell& cell, Cell value) {
                : "memory");
 }
 WARPSTACK_PROBE Cell add(Cell& cell, Cell amount) { return atomicAdd(&cell, amount); }
+/// Nothing waits for the result until it is used, as it would at the end of a branch.
+WARPSTACK_PROBE std::uint32_t add_if(bool condition, std::uint32_t& counter, std::uint32_t amount) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p atom.global.add.u32 %0, [%2], %0; }"
+               : "+r"(amount)
+               : "r"(condition ? 1 : 0), "l"(__cvta_generic_to_global(&counter))
+               : "memory");
+  return amount;
+}
 WARPSTACK_PROBE Cell raise(Cell& cell, Cell value) { return atomicMax(&cell, value); }
 WARPSTACK_PROBE Cell swap_if(Cell& cell, Cell expected, Cell value) { return atomicCAS(&cell, expected, value); }
-WARPSTACK_PROBE void fence() { asm volatile("fence.release.gpu;" ::: "memory"); }
 
 WARPSTACK_PROBE int lowest_bit(std::uint64_t mask) { return __ffsll(static_cast<long long>(mask)) - 1; }
+WARPSTACK_PROBE int lowest_bit(std::uint32_t mask) { return __ffs(static_cast<int>(mask)) - 1; }
+WARPSTACK_PROBE std::uint32_t count_bits(std::uint32_t mask) { return __popc(mask); }
+WARPSTACK_PROBE std::uint32_t lane_number() {
+  std::uint32_t lane = 0;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
 WARPSTACK_PROBE std::uint32_t warp_number() { return threadIdx.x / 32; }
 
 #if __CUDA_ARCH__ >= 900
-// Shared addresses may be those of any CTA of the cluster.
+WARPSTACK_PROBE std::uint32_t load_shared(std::uint32_t address) {
+  asm volatile("ld.volatile.shared.u32 %0, [%0];" : "+r"(address)::"memory");
+  return address;
+}
+WARPSTACK_PROBE std::uint32_t swap_shared(std::uint32_t address, std::uint32_t value) {
+  asm volatile("atom.shared.exch.b32 %0, [%1], %0;" : "+r"(value) : "r"(address) : "memory");
+  return value;
+}
+WARPSTACK_PROBE void swap_shared_if(std::uint32_t address, std::uint32_t expected, std::uint32_t value) {
+  asm volatile("atom.shared.cas.b32 %0, [%1], %2, %0;" : "+r"(value) : "r"(address), "r"(expected) : "memory");
+}
+
+// These take a shared address in any CTA of the cluster, and are slower.
 WARPSTACK_PROBE std::uint32_t in_cta(std::uint32_t address, std::uint32_t rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
   return address;
 }
-WARPSTACK_PROBE std::uint32_t load_shared(std::uint32_t address) {
-  asm volatile("ld.volatile.shared::cluster.u32 %0, [%0];" : "+r"(address)::"memory");
-  return address;
-}
-WARPSTACK_PROBE std::uint32_t swap_shared_if(std::uint32_t address, std::uint32_t expected, std::uint32_t value) {
-  asm volatile("atom.relaxed.cluster.shared::cluster.cas.b32 %0, [%1], %2, %0;"
-               : "+r"(value)
-               : "r"(address), "r"(expected)
-               : "memory");
+WARPSTACK_PROBE std::uint32_t swap_in_cluster(std::uint32_t address, std::uint32_t value) {
+  asm volatile("atom.relaxed.cluster.shared::cluster.exch.b32 %0, [%1], %0;" : "+r"(value) : "r"(address) : "memory");
   return value;
+}
+WARPSTACK_PROBE void set_bits_in_cluster(std::uint32_t address, std::uint32_t bits) {
+  asm volatile("red.relaxed.cluster.shared::cluster.or.b32 [%0], %1;" ::"r"(address), "r"(bits) : "memory");
 }
 #endif
 
@@ -81,8 +106,21 @@ WARPSTACK_PROBE std::uint32_t swap_shared_if(std::uint32_t address, std::uint32_
 class Lanes {
  public:
   [[nodiscard]] WARPSTACK_PROBE std::uint32_t count() const { return __popc(mask_); }
-  [[nodiscard]] WARPSTACK_PROBE std::uint32_t rank() const { return __popc(mask_ & lanes_below()); }
+  [[nodiscard]] WARPSTACK_PROBE std::uint32_t rank() const { return rank_among(mask_); }
+  [[nodiscard]] WARPSTACK_PROBE static std::uint32_t rank_among(std::uint32_t lanes) {
+    return __popc(lanes & lanes_below());
+  }
   [[nodiscard]] WARPSTACK_PROBE bool any(bool fact) const { return __any_sync(mask_, fact) != 0; }
+  [[nodiscard]] WARPSTACK_PROBE std::uint32_t having(bool fact) const { return __ballot_sync(mask_, fact); }
+  /// The lanes that have the same key.
+  template <class Key>
+  [[nodiscard]] WARPSTACK_PROBE std::uint32_t sharing(Key key) const {
+    return __match_any_sync(mask_, key);
+  }
+  template <class Value>
+  [[nodiscard]] WARPSTACK_PROBE Value of(int lane, Value value) const {
+    return __shfl_sync(mask_, value, lane);
+  }
   /// The value of the first lane in which it is not 0.
   [[nodiscard]] WARPSTACK_PROBE std::uint32_t first_of(std::uint32_t value) const {
     const std::uint32_t having = __ballot_sync(mask_, value != 0);
@@ -95,13 +133,7 @@ class Lanes {
     }
     return best;
   }
-  [[nodiscard]] WARPSTACK_PROBE bool is_first_with(Cell key) const {
-    return (__match_any_sync(mask_, key) & lanes_below()) == 0;
-  }
-  /// The value of the first lane that has the same key.
-  [[nodiscard]] WARPSTACK_PROBE Cell of_first_with(Cell key, Cell value) const {
-    return __shfl_sync(mask_, value, __ffs(static_cast<int>(__match_any_sync(mask_, key))) - 1);
-  }
+  [[nodiscard]] WARPSTACK_PROBE bool is_first_with(Cell key) const { return (sharing(key) & lanes_below()) == 0; }
 
  private:
   WARPSTACK_PROBE static std::uint32_t lanes_below() {
@@ -135,6 +167,9 @@ inline void store_if(bool condition, Cell& cell, Cell value) {
   if (condition) store(cell, value);
 }
 inline Cell add(Cell& cell, Cell amount) { return std::atomic_ref(cell).fetch_add(amount); }
+inline std::uint32_t add_if(bool condition, std::uint32_t& counter, std::uint32_t amount) {
+  return condition ? std::atomic_ref(counter).fetch_add(amount) : amount;
+}
 inline Cell swap_if(Cell& cell, Cell expected, Cell value) {
   std::atomic_ref(cell).compare_exchange_strong(expected, value);
   return expected;
@@ -144,9 +179,10 @@ inline Cell raise(Cell& cell, Cell value) {
   while (before < value && !std::atomic_ref(cell).compare_exchange_weak(before, value)) continue;
   return before;
 }
-inline void fence() {}
 
 inline int lowest_bit(std::uint64_t mask) { return std::countr_zero(mask); }
+inline std::uint32_t count_bits(std::uint32_t mask) { return std::popcount(mask); }
+inline std::uint32_t lane_number() { return 0; }
 inline std::uint32_t warp_number() { return 0; }
 
 inline std::uint32_t in_cta(std::uint32_t address, std::uint32_t rank) { return (address & 0xff'ffff) | rank << 24; }
@@ -154,19 +190,29 @@ inline std::atomic_ref<std::uint32_t> shared_word(std::uint32_t address) {
   return std::atomic_ref(shared_memory[address >> 24][(address & 0xff'ffff) / 4]);
 }
 inline std::uint32_t load_shared(std::uint32_t address) { return shared_word(address); }
-inline std::uint32_t swap_shared_if(std::uint32_t address, std::uint32_t expected, std::uint32_t value) {
+inline void swap_shared_if(std::uint32_t address, std::uint32_t expected, std::uint32_t value) {
   shared_word(address).compare_exchange_strong(expected, value);
-  return expected;
 }
+inline std::uint32_t swap_shared(std::uint32_t address, std::uint32_t value) {
+  return shared_word(address).exchange(value);
+}
+inline std::uint32_t swap_in_cluster(std::uint32_t address, std::uint32_t value) { return swap_shared(address, value); }
+inline void set_bits_in_cluster(std::uint32_t address, std::uint32_t bits) { shared_word(address) |= bits; }
 
 struct Lanes {
   [[nodiscard]] std::uint32_t count() const { return 1; }
   [[nodiscard]] std::uint32_t rank() const { return 0; }
+  [[nodiscard]] static std::uint32_t rank_among(std::uint32_t /*lanes*/) { return 0; }
   [[nodiscard]] bool any(bool fact) const { return fact; }
+  [[nodiscard]] std::uint32_t having(bool fact) const { return fact ? 1 : 0; }
+  [[nodiscard]] std::uint32_t sharing(Cell /*key*/) const { return 1; }
+  template <class Value>
+  [[nodiscard]] Value of(int /*lane*/, Value value) const {
+    return value;
+  }
   [[nodiscard]] std::uint32_t first_of(std::uint32_t value) const { return value; }
   [[nodiscard]] Nanoseconds latest(Nanoseconds time) const { return time < 0 ? 0 : time; }
   [[nodiscard]] bool is_first_with(Cell /*key*/) const { return true; }
-  [[nodiscard]] Cell of_first_with(Cell /*key*/, Cell value) const { return value; }
 };
 
 #endif

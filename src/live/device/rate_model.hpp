@@ -4,6 +4,24 @@
 
 namespace warpstack::live {
 
+/// Divides by multiplying, since a GPU takes some thirty instructions for a division.
+struct Divisor {
+  Divisor() = default;
+  explicit Divisor(std::uint32_t by) : reciprocal(~std::uint64_t{0} / by), value(by) {}
+
+  [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t quotient(std::uint32_t n) const {
+#ifdef __CUDA_ARCH__
+    return static_cast<std::uint32_t>(__umul64hi(std::uint64_t{n} + 1, reciprocal));
+#else
+    return static_cast<std::uint32_t>((__uint128_t{n} + 1) * reciprocal >> 64);
+#endif
+  }
+  [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t remainder(std::uint32_t n) const { return n - quotient(n) * value; }
+
+  std::uint64_t reciprocal = ~std::uint64_t{0};
+  std::uint32_t value = 1;
+};
+
 /// The fast model of one stack, for whole pages that thousands of warps ask for at once and in no order.
 ///
 /// `FastModel::serve` books each resource from the time that the one before gave it, and feeds the result back into the
@@ -11,7 +29,7 @@ namespace warpstack::live {
 /// Here the same times become three limits on the rate, all booked at the arrival. So nothing feeds back, and the three
 /// atomic operations travel together. The state is `state_size()` numbers that start as zero.
 struct RateModel {
-  struct Costs {
+  struct alignas(16) Costs {
     flash::Picoseconds latency = 0;
     /// The stack's share of a page: at its cap, or by Little's law for a full queue.
     flash::Picoseconds stack = 0;
@@ -21,35 +39,67 @@ struct RateModel {
     bool operator==(const Costs&) const = default;
   };
 
+  /// As `Layout::Level`.
+  struct Level {
+    Level() = default;
+    explicit Level(flash::Layout::Level level) : stride(level.stride), count(level.count) {}
+
+    [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t of(std::uint32_t page) const {
+      return count.remainder(stride.quotient(page));
+    }
+
+    Divisor stride;
+    Divisor count;
+  };
+
+  /// Which of the state's numbers a page books.
+  struct Wiring {
+    Level channels;
+    Level banks_in_channel;
+    /// From a channel's number for writes to that for reads, if it is full duplex.
+    std::uint32_t to_reads = 0;
+
+    /// Returns when the page's channel and bank would be done with it.
+    WARPSTACK_HOST_DEVICE flash::Picoseconds book_page(flash::Picoseconds* state, flash::Picoseconds arrival,
+                                                       std::uint32_t page, bool is_write, const Costs& costs) const {
+      const std::uint32_t channel = channels.of(page);
+      const std::uint32_t wires = channel + (is_write ? 0 : to_reads);
+      const std::uint32_t bank = channel + (2 + banks_in_channel.of(page)) * channels.count.value;
+      const auto on_channel = flash::cell::book(state + first_channel + wires, arrival, costs.channel);
+      const auto in_bank = flash::cell::book(state + first_channel + bank, arrival, costs.bank);
+      return (on_channel > in_bank ? on_channel : in_bank) + costs.latency;
+    }
+  };
+
   RateModel() = default;
   /// `crowding` is how much longer than on an idle stack a read keeps its place in the queue.
   RateModel(const flash::FastModel& fast, double crowding)
-      : layout(fast.layout),
+      : wiring{Level(fast.layout.channels), Level(fast.layout.banks_in_channel),
+               fast.full_duplex ? fast.layout.channels.count : 0},
         read(costs_of(fast, false, crowding)),
-        write(costs_of(fast, true, 1)),
-        full_duplex(fast.full_duplex) {}
+        write(costs_of(fast, true, 1)) {}
 
-  flash::Layout layout;
+  Wiring wiring;
   Costs read;
   Costs write;
-  bool full_duplex = false;
 
-  [[nodiscard]] std::uint32_t state_size() const { return first_channel + 2 * layout.channels.count + layout.banks(); }
+  [[nodiscard]] std::uint32_t state_size() const {
+    return first_channel + wiring.channels.count.value * (2 + wiring.banks_in_channel.count.value);
+  }
+
+  /// Returns when the stack starts on the first of so many pages. Each takes it `Costs::stack`.
+  WARPSTACK_HOST_DEVICE static flash::Picoseconds book_stack(flash::Picoseconds* state, flash::Picoseconds arrival,
+                                                             std::uint32_t pages, const Costs& costs) {
+    return flash::cell::book(state, arrival, pages * costs.stack);
+  }
 
   /// Returns when the request ends.
-  WARPSTACK_HOST_DEVICE flash::Picoseconds serve(flash::Picoseconds* state, flash::Picoseconds arrival,
-                                                 std::uint32_t page, bool is_write) const {
+  flash::Picoseconds serve(flash::Picoseconds* state, flash::Picoseconds arrival, std::uint32_t page,
+                           bool is_write) const {
     const Costs& costs = is_write ? write : read;
-    const std::uint32_t column = page % layout.planes;
-    const std::uint32_t channel = layout.channels.of(column);
-    const std::uint32_t bank = channel * layout.banks_in_channel.count + layout.banks_in_channel.of(column);
-    const std::uint32_t wires = 2 * channel + (full_duplex && !is_write ? 1 : 0);
-    const auto in_stack = flash::cell::book(state, arrival, costs.stack);
-    const auto on_channel = flash::cell::book(state + first_channel + wires, arrival, costs.channel);
-    const auto in_bank =
-        flash::cell::book(state + first_channel + 2 * layout.channels.count + bank, arrival, costs.bank);
-    const auto served = (on_channel > in_bank ? on_channel : in_bank) + costs.latency;
-    return served > in_stack + costs.stack ? served : in_stack + costs.stack;
+    const auto passed = book_stack(state, arrival, 1, costs) + costs.stack;
+    const auto served = wiring.book_page(state, arrival, page, is_write, costs);
+    return served > passed ? served : passed;
   }
 
  private:

@@ -14,18 +14,19 @@ WARPSTACK_PROBE Item* in_local_memory(std::uint32_t address) {
 
 }  // namespace
 
-// All take the same arguments: the local addresses of the thread's state and of the operands, and one more word.
-#define WARPSTACK_ENTRY(name, ...)                                                                                  \
-  extern "C" __device__ __noinline__ void name(const World* in_global, std::uint32_t state, std::uint32_t operands, \
-                                               std::uint32_t word) {                                                \
-    const World& world = *platform::global(in_global);                                                              \
-    [[maybe_unused]] ThreadState& thread = *in_local_memory<ThreadState>(state);                                    \
-    __VA_ARGS__;                                                                                                    \
+// All take the same arguments: the time, the local addresses of the thread's state and of the operands, and a word.
+// Probes keep nothing in the registers that a function uses, so it preserves as few as the compiler allows.
+#define WARPSTACK_ENTRY(name, ...)                                                                                    \
+  _Pragma("nv_abi preserve_n_data(1)") extern "C" __device__ __noinline__ void name(                                  \
+      const World* in_global, Nanoseconds entered, std::uint32_t state, std::uint32_t operands, std::uint32_t word) { \
+    const World& world = *platform::global(in_global);                                                                \
+    [[maybe_unused]] ThreadState& thread = *in_local_memory<ThreadState>(state);                                      \
+    __VA_ARGS__;                                                                                                      \
   }
 
-WARPSTACK_ENTRY(accesses, on_accesses(world, thread, in_local_memory<Cell>(operands), word))
-WARPSTACK_ENTRY(group, on_group(world, thread, word))
-WARPSTACK_ENTRY(load, on_load(world, thread, *in_local_memory<Copy>(operands), word))
-WARPSTACK_ENTRY(store, on_store(world, thread, *in_local_memory<Copy>(operands), word))
+WARPSTACK_ENTRY(accesses, on_accesses(world, entered, thread, in_local_memory<Cell>(operands), word))
+WARPSTACK_ENTRY(group, on_group(world, entered, thread, word))
+WARPSTACK_ENTRY(load, on_load(world, entered, thread, *in_local_memory<Copy>(operands), word))
+WARPSTACK_ENTRY(store, on_store(world, entered, thread, *in_local_memory<Copy>(operands), word))
 // An mbarrier's address is a multiple of 8, which leaves room for the outcome.
-WARPSTACK_ENTRY(barrier, on_barrier(world, word & ~7U, (word & 1) != 0))
+WARPSTACK_ENTRY(barrier, on_barrier(world, entered, word & ~7U, (word & 1) != 0))

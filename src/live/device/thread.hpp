@@ -1,10 +1,11 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 
 #include "live/device/world.hpp"
 
-/// What the machine code of a probe hands to the functions in probes.hpp. It lies in the thread's local memory.
+/// What the machine code of a probe hands to the functions of runtime.cu. It lies in the thread's local memory.
 namespace warpstack::live {
 
 /// An address, with what is done there in its top byte.
@@ -21,6 +22,26 @@ struct Access {
   static constexpr int slots = 16;
 };
 
+/// Lets a probe see at once that an `Access` needs nothing beyond an earlier one. That is so if its upper half is
+/// `high` and its lower half, plus `minus_first`, is below `span`.
+struct AccessMemo {
+  std::uint32_t span = 0;
+  std::uint32_t high = 0;
+  std::uint32_t minus_first = 0;
+};
+
+/// What the host has found out about the tensor maps among a launch's parameters. Bit n stands for one that starts
+/// `n × alignment` bytes into the launch's constants.
+struct KnownMaps {
+  static constexpr std::uint32_t alignment = 64;
+  static constexpr std::uint32_t count = 64;
+
+  Cell in_flash = 0;
+  Cell outside = 0;
+
+  auto operator<=>(const KnownMaps&) const = default;
+};
+
 /// The operands of a TMA instruction.
 struct Copy {
   static constexpr int most_dimensions = 5;
@@ -31,6 +52,9 @@ struct Copy {
   /// The receivers of a multicast in the upper half. A bulk copy's size, in units of 16 bytes, starts at bit 0.
   std::uint32_t extra = 0;
   std::int32_t coordinates[most_dimensions] = {};
+  /// The generic address of the launch's constants.
+  Cell constants = 0;
+  KnownMaps known;
 };
 
 /// What is known of a TMA instruction before it runs.
@@ -44,13 +68,13 @@ struct CopyForm {
 };
 
 /// Lets a probe see at once that a tile needs no page beyond those of an earlier one. That is so if the map is the same
-/// and `sum(coordinates × strides) - first`, in 32 bits, is below `span`.
+/// and `sum(coordinates × strides) + minus_first`, in 32 bits, is below `span`.
 struct TileMemo {
   static constexpr int slots = 8;
 
   std::uint32_t span = 0;
   std::uint32_t map = 0;
-  std::uint32_t first = 0;
+  std::uint32_t minus_first = 0;
   std::uint32_t strides[Copy::most_dimensions] = {};
 };
 
@@ -58,9 +82,12 @@ struct TileMemo {
 struct ThreadState {
   static constexpr std::uint32_t most_pending = 8;
 
-  /// For each slot, the `Access` to the start of the page that it saw last, if the rest of that page is no different.
-  Cell last_pages[Access::slots] = {};
+  AccessMemo memos[Access::slots];
   TileMemo tiles[TileMemo::slots];
+  /// The CTA's rank in its cluster, as it stands in shared addresses.
+  std::uint32_t cta = 0;
+  /// All ones once the thread has issued a TMA load. It then leaves jobs to others unless it is idle.
+  std::uint32_t is_issuer = 0;
   /// The thread's `cp.async` copies that are not known to have arrived, oldest first.
   std::uint32_t pending = 0;
   std::uint32_t groups_closed = 0;

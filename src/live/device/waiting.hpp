@@ -20,29 +20,33 @@ struct Due {
   WARPSTACK_PROBE static Cell at(Nanoseconds time) { return static_cast<Cell>(time + step / 2) / step & value_bits; }
 };
 
-WARPSTACK_PROBE Shared& shared_of(const World& world) { return *platform::global(world.shared); }
+WARPSTACK_PROBE Shared& shared_of(const World& world) { return *platform::global(world.shared()); }
 
 /// `key` is any number that differs between warps.
 WARPSTACK_PROBE GpuCounts& counts_of(const World& world, Cell key) {
   return shared_of(world).counts[key % Shared::stripes];
 }
 
-/// What the timer read at the run's first access, less a margin that keeps all times positive.
+/// What the timer read at the run's first access, less a margin for the warps that came a little earlier.
 WARPSTACK_PROBE Nanoseconds epoch_of(const World& world) {
   constexpr Nanoseconds margin = 1'000'000;
-  Cell& epoch = shared_of(world).epoch;
+  Cell& epoch = world.epoch;
   if (const Cell known = platform::peek(epoch); known != 0) return static_cast<Nanoseconds>(known);
   const auto proposed = static_cast<Cell>(platform::timer() - margin);
   const Cell before = platform::swap_if(epoch, 0, proposed);
   return static_cast<Nanoseconds>(before == 0 ? proposed : before);
 }
 
-WARPSTACK_PROBE Nanoseconds now_in(const World& world) { return platform::timer() - epoch_of(world); }
+/// A reading of the timer as a time of the run. A warp that was held up may bring one from before its start.
+WARPSTACK_PROBE Nanoseconds in_run(const World& world, Nanoseconds reading) {
+  const Nanoseconds time = reading - epoch_of(world);
+  return time < 0 ? 0 : time;
+}
 
 /// Tells the host, and ends all waiting, so that the kernel finishes with the right data and the wrong timing.
 WARPSTACK_PROBE void give_up(const World& world, Fault fault, Cell address = 0) {
   if (platform::swap_if(shared_of(world).gave_up, 0, 1) != 0) return;
-  platform::store(platform::global(world.mailbox)->fault, static_cast<Cell>(fault) << Mailbox::fault_shift | address);
+  platform::store(platform::global(world.mailbox())->fault, static_cast<Cell>(fault) << Mailbox::fault_shift | address);
 }
 
 WARPSTACK_PROBE bool has_given_up(const World& world) { return platform::load(shared_of(world).gave_up) != 0; }
@@ -58,11 +62,14 @@ class Patience {
     if (started_ == 0) started_ = beat_seen_ = now;
     const Nanoseconds waited = now - started_;
     if (waited > before_heartbeat_matters) {
-      const auto beat = static_cast<std::uint32_t>(platform::load(platform::global(world.mailbox)->heartbeat));
-      if (beat != beat_) beat_seen_ = now;
-      beat_ = beat;
-      const bool is_lost = now - beat_seen_ > world.heartbeat_timeout;
-      if (is_lost || waited > world.timeout) give_up(world, is_lost ? Fault::service_lost : Fault::timed_out);
+      // Reads of one word of the host's memory take turns, and thousands of warps would hold each other up.
+      if (now - beat_seen_ > world.heartbeat_timeout() / 8) {
+        const auto beat = static_cast<std::uint32_t>(platform::load(platform::global(world.mailbox())->heartbeat));
+        if (beat != beat_) beat_seen_ = now;
+        beat_ = beat;
+      }
+      const bool is_lost = now - beat_seen_ > world.heartbeat_timeout();
+      if (is_lost || waited > world.timeout()) give_up(world, is_lost ? Fault::service_lost : Fault::timed_out);
       if (has_given_up(world)) return false;
     }
     // Naps stay a small share of the wait, and so does the error that they cause.
@@ -77,22 +84,26 @@ class Patience {
 };
 
 WARPSTACK_PROBE RingSlot& slot_of(const World& world, Cell ticket) {
-  return platform::global(world.ring)[ticket & ((Cell{1} << world.ring_shift) - 1)];
+  return platform::global(world.ring())[ticket & ((Cell{1} << world.ring_shift()) - 1)];
 }
 
 /// Sends a request to the host, and returns its `Due`.
 WARPSTACK_PROBE Cell post(const World& world, FlashPage page, bool is_write, Nanoseconds arrival) {
   Shared& shared = shared_of(world);
-  if (has_given_up(world)) return Due::at_once;
+  // These three travel together. Once a wait has been given up, the host has no use for the rest of the ring.
+  Cell answered = platform::load(shared.answered);
+  const bool is_over = has_given_up(world);
   const Cell ticket = platform::add(shared.tickets, 1);
+  if (is_over) return Due::at_once;
   // The store is inside the loop: a lane that has room must not wait for one that needs its request answered first.
   for (Patience patience;;) {
-    const bool is_posted = ticket < platform::load(shared.answered) + (Cell{1} << world.ring_shift);
-    const Cell lap = Cell{RingSlot::lap_of(ticket, world.ring_shift)} << RingSlot::lap_shift;
+    const bool is_posted = ticket < answered + (Cell{1} << world.ring_shift());
+    const Cell lap = Cell{RingSlot::lap_of(ticket, world.ring_shift())} << RingSlot::lap_shift;
     platform::store_if(is_posted, slot_of(world, ticket).page, lap | (is_write ? RingSlot::is_write : 0) | page);
     platform::store_if(is_posted, slot_of(world, ticket).arrival, lap | static_cast<Cell>(arrival));
     if (is_posted) return Due::is_ticket | ticket;
-    platform::raise(shared.answered, platform::load(platform::global(world.mailbox)->answered));
+    answered = platform::load(platform::global(world.mailbox())->answered);
+    platform::raise(shared.answered, answered);
     if (!patience.lasts(world)) return Due::at_once;
   }
 }
@@ -101,7 +112,7 @@ WARPSTACK_PROBE Cell post(const World& world, FlashPage page, bool is_write, Nan
 WARPSTACK_PROBE Nanoseconds answer_to(const World& world, Cell ticket) {
   const Cell answer = platform::load(slot_of(world, ticket).answer);
   const auto lap = static_cast<std::uint16_t>(answer >> RingSlot::lap_shift);
-  const auto laps_ahead = static_cast<std::int16_t>(lap - RingSlot::lap_of(ticket, world.ring_shift));
+  const auto laps_ahead = static_cast<std::int16_t>(lap - RingSlot::lap_of(ticket, world.ring_shift()));
   return laps_ahead == 0 ? static_cast<Nanoseconds>(answer & RingSlot::content) : laps_ahead > 0 ? 0 : -1;
 }
 
@@ -127,11 +138,11 @@ WARPSTACK_PROBE bool await(const World& world, const platform::Lanes& lanes, Cel
   constexpr Nanoseconds spin_below = 3000;
   constexpr Nanoseconds longest_nap = 50'000;
   Nanoseconds end =
-      world.asks_host ? await_answers(world, lanes, due, interrupted) : static_cast<Nanoseconds>(due) * Due::step;
+      world.asks_host() ? await_answers(world, lanes, due, interrupted) : static_cast<Nanoseconds>(due) * Due::step;
   if (end < 0) return false;
   if (!lanes.any(end > since)) return true;
   end = lanes.latest(end);
-  if (end - since > world.timeout) give_up(world, Fault::timed_out);
+  if (end - since > world.timeout()) give_up(world, Fault::timed_out);
   const Nanoseconds end_on_timer = end + epoch_of(world);
   Nanoseconds left = 0;
   while (lanes.any((left = end_on_timer - platform::timer()) > spin_below)) {

@@ -98,81 +98,134 @@ struct RingSlot {
   Cell unused = 0;
 };
 
-/// Rows of bytes that an asynchronous copy has asked for.
+/// Rows of bytes that an asynchronous copy has asked for. A fence would delay the copy, so each word says instead which
+/// lap of the tokens it belongs to.
 struct alignas(64) Job {
   /// A job is known by a token: this mark, which tells it from whatever else shared memory holds, and a number.
   static constexpr std::uint32_t mark = 0xb5d0'0000;
   static constexpr std::uint32_t mark_bits = 0xfff0'0000;
   static constexpr std::uint32_t kept = 1 << 16;
+  static constexpr Cell content = (Cell{1} << 56) - 1;
+
+  WARPSTACK_HOST_DEVICE static Cell lap_of(std::uint32_t token) { return Cell{token / kept} << 56; }
 
   Cell address = 0;
   Cell stride = 0;
-  Cell row_bytes = 0;
-  Cell rows = 0;
+  /// The number of rows, above 32 bits for the bytes in each.
+  Cell shape = 0;
   Cell issued = 0;
-  Cell token = 0;
   /// The token of an earlier job that the same mbarrier waits for.
   Cell earlier = 0;
+  /// The last `Due` of this job and of those before it, once a warp has found that out.
+  Cell due = 0;
 };
 
 /// What probes change in device memory, apart from the model and the filter. It starts as zeros.
 struct Shared {
   static constexpr int stripes = 32;
+  static constexpr std::uint32_t displaced_pages = 1 << 18;
 
-  /// The GPU's timer at the first access. All other times count from it.
-  alignas(128) Cell epoch = 0;
   /// Once this is set, nothing waits any more.
   alignas(128) Cell gave_up = 0;
   alignas(128) Cell tickets = 0;
   /// The latest `Mailbox::answered` that a probe has seen.
   alignas(128) Cell answered = 0;
-  alignas(128) Cell requests_seen = 0;
+  alignas(128) std::uint32_t requests_seen = 0;
   alignas(128) Cell busy_until = 0;
   alignas(128) Cell jobs_made = 0;
   /// Spread out, since atomics on one address take turns.
   GpuCounts counts[stripes];
   Job jobs[Job::kept];
+  /// See pages.hpp.
+  Cell displaced[displaced_pages] = {};
 };
 
-/// All that a probe needs. Only the host writes it.
-struct World {
-  const RangeTable* table = nullptr;
-  Shared* shared = nullptr;
-  /// Which pages were read lately. See pages.hpp.
-  Cell* filter = nullptr;
-  std::uint32_t frames = 1;
-  std::uint32_t page_shift = 0;
+// X(type, name, description)
+#define WARPSTACK_LIVE_CONSTANTS(X)                                                                                   \
+  X(Shared*, shared, "")                                                                                              \
+  X(Cell*, filter, "Which pages were read lately. See pages.hpp.")                                                    \
+  X(Divisor, frames, "Of the filter.")                                                                                \
+  X(std::uint32_t, page_shift, "")                                                                                    \
+  X(std::uint32_t, grace, "For how many ns after its arrival a page is found, whatever has taken its frame.")         \
+  X(Divisor, stacks, "")                                                                                              \
+  X(Picoseconds*, state, "Of the rate model: `state_size` numbers for each stack.")                                   \
+  X(std::uint32_t, state_size, "")                                                                                    \
+  X(RateModel::Wiring, wiring, "")                                                                                    \
+  X(std::uint32_t, sample_window, "Of every `sample_period` requests to the first stack, the host hears of so many.") \
+  X(Divisor, sample_period, "")                                                                                       \
+  X(double, picoseconds_per_ns, "Modelled time for each unit of real time.")                                          \
+  X(double, ns_per_picosecond, "")                                                                                    \
+  X(Picoseconds, front_end_latency, "")                                                                               \
+  X(Mailbox*, mailbox, "")                                                                                            \
+  X(RingSlot*, ring, "")                                                                                              \
+  X(std::uint32_t, ring_shift, "")                                                                                    \
+  X(Nanoseconds, timeout, "The longest that any wait may take.")                                                      \
+  X(Nanoseconds, heartbeat_timeout, "The longest that the heartbeat may stand still.")
 
-  /// The host answers every request. Otherwise the fast model does.
+/// What stays the same during a run.
+struct Constants {
+  /// In machine code, this plus an offset stands for a word of the struct. See `World::fixed`.
+  static constexpr std::uint32_t placeholder = 0x5eed'0000;
+
+  /// The host answers every request. Otherwise the rate model does.
   bool asks_host = false;
-  std::uint32_t stacks = 1;
-  /// `model.state_size()` numbers for each stack.
-  Picoseconds* state = nullptr;
-  std::uint32_t state_size = 0;
-  /// Of every `sample_period` requests to the first stack, the host hears of `sample_window`.
-  std::uint32_t sample_window = 0;
-  std::uint32_t sample_period = 1;
+  // NOLINTBEGIN(bugprone-macro-parentheses)
+#define WARPSTACK_LIVE_MEMBER(type, name, description) type name{};
+  WARPSTACK_LIVE_CONSTANTS(WARPSTACK_LIVE_MEMBER)
+#undef WARPSTACK_LIVE_MEMBER
+  // NOLINTEND(bugprone-macro-parentheses)
+};
 
-  /// Modelled time for each unit of real time, and the reverse.
-  double picoseconds_per_ns = 1000;
-  double ns_per_picosecond = 1e-3;
-  /// What a load spends outside its probe, which counts towards its wait.
-  Nanoseconds lead = 0;
-  Picoseconds front_end_latency = 0;
-
-  Mailbox* mailbox = nullptr;
-  RingSlot* ring = nullptr;
-  std::uint32_t ring_shift = 0;
-  /// The longest that any wait may take, and that the heartbeat may stand still.
-  Nanoseconds timeout = 0;
-  Nanoseconds heartbeat_timeout = 0;
-
+/// All that a probe needs. Each warp fetches the first line into its SM's cache as it starts.
+struct alignas(128) World {
+  /// The GPU's timer at the first access. All other times count from it. Only the host writes the other members.
+  mutable Cell epoch = 0;
+  const RangeTable* table = nullptr;
   /// The part that temperature and calibration change during a run.
   struct Timing {
-    RateModel model;
+    RateModel::Costs read;
+    RateModel::Costs write;
     /// How long an overheated stack holds a request back.
     Picoseconds hold = 0;
+
+    bool operator==(const Timing&) const = default;
   } timing;
+  Constants constants;
+
+#define WARPSTACK_LIVE_GETTER(type, name, description) \
+  [[nodiscard]] WARPSTACK_HOST_DEVICE type name() const { return fixed(constants.name); }
+  WARPSTACK_LIVE_CONSTANTS(WARPSTACK_LIVE_GETTER)
+#undef WARPSTACK_LIVE_GETTER
+
+#ifdef __CUDA_ARCH__
+  /// The GPU's code is compiled for each answer.
+  [[nodiscard]] __device__ static constexpr bool asks_host() { return WARPSTACK_ASKS_HOST; }
+
+  /// Loading constants would take a third of a probe's time. So each word is an instruction that the compiler cannot
+  /// see through, and that `RuntimeCode` replaces with the word's value.
+  template <class Value>
+  [[nodiscard]] __device__ __forceinline__ Value fixed(const Value& member) const {
+    const auto offset =
+        static_cast<std::uint32_t>(reinterpret_cast<const char*>(&member) - reinterpret_cast<const char*>(&constants));
+    const auto unknown = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(this));
+    std::uint32_t words[sizeof(Value) / 4];
+#pragma unroll
+    for (std::uint32_t n = 0; n < sizeof(Value) / 4; ++n) {
+      asm volatile("prmt.b32 %0, %1, %2, %1;"
+                   : "=r"(words[n])
+                   : "r"(unknown), "r"(Constants::placeholder + offset + 4 * n));
+    }
+    Value value;
+    memcpy(&value, words, sizeof value);
+    return value;
+  }
+#else
+  [[nodiscard]] WARPSTACK_HOST_DEVICE bool asks_host() const { return constants.asks_host; }
+  template <class Value>
+  [[nodiscard]] WARPSTACK_HOST_DEVICE static Value fixed(const Value& member) {
+    return member;
+  }
+#endif
 };
 
 }  // namespace warpstack::live

@@ -1,8 +1,11 @@
 #include "live/rewrite/delay_code.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <map>
+#include <set>
 
 #include "live/rewrite/frame.hpp"
 #include "probe/rewrite/patch.hpp"
@@ -23,8 +26,11 @@ using Comparison = Assembler::Comparison;
 using Size = Assembler::Size;
 using Words = std::vector<sass::Word>;
 
-constexpr Predicate first_test{0};
-constexpr Predicate second_test{1};
+// A wait is shortened by what a load spends outside the function: from its issue to the probe's look at the timer, and
+// from the end of the wait to the next instruction. The latency case of scripts/check_live.py measures both.
+constexpr Nanoseconds lead_in_own_registers = 560;
+/// Registers can be borrowed only once the load has come back from HBM.
+constexpr Nanoseconds lead_in_borrowed_registers = 850;
 
 Predicate predicate_of(const std::optional<Operand>& operand) {
   return operand ? Predicate{operand->index, operand->negated} : sass::always;
@@ -32,28 +38,38 @@ Predicate predicate_of(const std::optional<Operand>& operand) {
 
 std::int32_t place_of_slot(int slot) { return Frame::accesses + 8 * slot; }
 
+std::size_t offset_of_memo(int slot) { return offsetof(ThreadState, memos) + slot * sizeof(AccessMemo); }
+std::size_t offset_of_tile(int memo) { return offsetof(ThreadState, tiles) + memo * sizeof(TileMemo); }
+
+/// The predicate that says which lanes make an access, if it is a `cp.async` that may only fill with zeros.
+Predicate reads_of(const sass::Instruction& instruction, const Sites::Access& access) {
+  const Operand& last = instruction.operands.back();
+  return (access.kind & Access::is_async) != 0 && last.kind == OperandKind::predicate ? predicate_of(last)
+                                                                                      : sass::always;
+}
+
 class DelayWriter {
  public:
-  DelayWriter(const sass::KernelCode& kernel, const Sites& sites, const RuntimeCode& runtime, Address world,
-              std::uint32_t page_bytes)
-      : kernel_(kernel), sites_(sites), runtime_(runtime), world_(world), page_bytes_(page_bytes) {}
-
-  void patch(sass::Cubin& cubin) {
-    before(0, start_thread());
+  DelayWriter(const sass::KernelCode& kernel, const Sites& sites, const RuntimeCode& runtime, const DelayTarget& target,
+              Workspace workspace)
+      : kernel_(kernel), sites_(sites), runtime_(runtime), target_(target), workspace_(std::move(workspace)) {
     for (const std::uint32_t position : sites_.stack_starts) after(position, lower_stack());
     for (const Sites::Group& group : sites_.groups) before(group.position, follow_group(group));
-    for (std::size_t n = 0; n < sites_.copies.size(); ++n) {
-      before(sites_.copies[n], describe_copy(kernel_.code[sites_.copies[n]], n % TileMemo::slots));
-    }
-    for (const std::uint32_t position : sites_.barrier_checks) after(position, check_barrier(kernel_.code[position]));
+    for (const Sites::Copy& copy : sites_.copies) before(copy.position, describe_copy(copy));
+    for (const std::uint32_t position : sites_.barrier_checks) after(position, check_barrier(position));
     for (const Sites::Batch& batch : sites_.batches) {
       for (const Sites::Access& access : batch.accesses) before(access.position, note_address(access));
       after(batch.after, examine(batch));
     }
-    provisions_.registers = RuntimeCode::registers + 2;
+    const Words start = start_thread();
+    insertions_[0].before.insert(insertions_[0].before.begin(), start.begin(), start.end());
+    provisions_.is_streamlined = true;
+    provisions_.registers = workspace_.registers_needed();
     provisions_.stack_bytes += Frame::state_bytes + Frame::bytes_below;
-    probe::patch(cubin, kernel_, provisions_, std::move(insertions_));
   }
+
+  [[nodiscard]] std::uint32_t registers_needed() const { return provisions_.registers; }
+  void patch(sass::Cubin& cubin) { probe::patch(cubin, kernel_, provisions_, std::move(insertions_)); }
 
  private:
   static void extend(Words& code, const Words& more) { code.insert(code.end(), more.begin(), more.end()); }
@@ -61,33 +77,91 @@ class DelayWriter {
   void after(std::uint32_t position, const Words& code) { extend(insertions_[position].after, code); }
 
   /// Waiting for groups of copies would undo the kernel's pipelining.
-  [[nodiscard]] Frame new_frame(int spares) const {
-    return {*kernel_.generation, static_cast<std::uint8_t>(Assembler::all_counters & ~sites_.group_counters), spares};
+  Frame frame_at(std::uint32_t position, int words_of_state) {
+    return {*kernel_.generation, workspace_, kernel_.code[position].instruction,
+            static_cast<std::uint8_t>(Assembler::all_counters & ~sites_.group_counters), words_of_state};
   }
 
-  Words call_and_finish(Frame& frame, Routine routine, std::int32_t operands = 0) {
+  Words call_and_finish(Frame& frame, Routine routine, std::int32_t operands = 0, Nanoseconds lead = 0) {
+    const RuntimeCode::Window window = workspace_.window();
     const auto [place, is_new] = functions_.try_emplace(routine, provisions_.functions.size());
-    if (is_new) extend(provisions_.functions, runtime_.of(routine));
-    provisions_.stack_bytes = std::max(provisions_.stack_bytes, runtime_.stack_bytes(routine));
-    frame.call(place->second, world_, operands);
+    if (is_new) extend(provisions_.functions, runtime_.of(routine, window, target_.constants));
+    provisions_.stack_bytes = std::max(provisions_.stack_bytes, runtime_.stack_bytes(routine, window));
+    frame.call(place->second, target_.world, operands, lead);
     return frame.finish();
   }
 
-  /// Local memory still holds what earlier kernels left there.
+  /// Probes run much code once, and would wait for DRAM at each line of it. So a launch's first warp fetches it.
+  void prefetch_code(Assembler& code) const {
+    constexpr std::int32_t line_bytes = 128;
+    constexpr std::int32_t most_bytes = 128 * kib;
+    constexpr Register address{8};
+    constexpr Register sum{10};
+    constexpr Register others{11};
+    constexpr Predicate is_first{0};
+    const auto& special = kernel_.generation->special;
+    const std::array<int, 4> numbers{special.thread_x + 1, special.cta_x, special.cta_x + 1, special.cta_x + 2};
+    code.overlapped().read_special(sum, special.thread_x);
+    for (int n = 0; n < std::ssize(numbers); ++n)
+      code.overlapped().read_special(others + n, static_cast<std::uint16_t>(numbers[n]));
+    for (int n = 0; n < std::ssize(numbers); ++n)
+      code.stalling(Frame::for_arithmetic).multiply_add(sum, others + n, 32, sum);
+    code.compare(is_first, sum, Comparison::less, 32);
+    code.any(is_first, is_first);
+    // The functions stand just before this code, and the other probes after it.
+    const auto first = -static_cast<std::int32_t>((provisions_.functions.size() + code.here()) * sass::word_bytes);
+    code.overlapped().stalling(Frame::unrelated).own_address(address);
+    const std::size_t skip = code.here();
+    code.when(!is_first).branch(0);
+    code.bit_and(sum, sum, 31);
+    code.multiply_add_wide(address, sum, line_bytes, address);
+    std::int32_t end = 0;
+    for (const auto& [position, insertion] : insertions_) {
+      end += static_cast<std::int32_t>((insertion.before.size() + insertion.after.size()) * sass::word_bytes);
+    }
+    constexpr std::int32_t step = 32 * line_bytes;
+    for (std::int32_t offset = first; offset + step < std::min(end, first + most_bytes); offset += step) {
+      code.overlapped().prefetch(address, offset);
+    }
+    code.land(skip);
+  }
+
+  /// Registers and local memory still hold what earlier kernels left there.
   [[nodiscard]] Words start_thread() const {
-    Assembler code(*kernel_.generation);
-    code.add(stack_pointer, stack_pointer, -Frame::state_bytes);
-    const auto clear = [&](std::size_t offset) {
-      code.overlapped().store_local(Size::bits64, stack_pointer, static_cast<std::int32_t>(offset), no_register);
+    constexpr Register address{4};
+    constexpr Register number{6};
+    constexpr Register one{7};
+    const sass::Generation& generation = *kernel_.generation;
+    Assembler code(generation);
+    code.read_special(number, generation.special.lane);
+    code.overlapped().stalling(Frame::unrelated).move(address, static_cast<std::uint32_t>(target_.world));
+    code.overlapped().stalling(Frame::unrelated).move(address + 1, static_cast<std::uint32_t>(target_.world >> 32));
+    code.overlapped().add(stack_pointer, stack_pointer, -Frame::state_bytes);
+    code.multiply_add_wide(address, number, alignof(World) / 32, address);
+    code.touch(address);
+    prefetch_code(code);
+    code.nop();
+
+    const auto set = [&](std::size_t offset, Register value) {
+      code.overlapped().store_local(Size::bits32, stack_pointer, static_cast<std::int32_t>(offset), value);
+      const auto mirror = workspace_.mirrors().find(offset);
+      if (mirror != workspace_.mirrors().end())
+        code.overlapped().stalling(Frame::unrelated).move(mirror->second, value);
     };
-    const std::size_t accesses = sites_.covered - sites_.copies.size();
-    for (std::size_t n = 0; n < std::min<std::size_t>(accesses, Access::slots); ++n) {
-      clear(offsetof(ThreadState, last_pages) + n * sizeof(Cell));
+    for (const std::size_t offset : cleared_) set(offset, no_register);
+    // An unused slot must look like one that its memo knows.
+    for (const auto& [slot, pair] : workspace_.slots()) {
+      for (const int half : {0, 1}) code.overlapped().stalling(Frame::unrelated).move(pair + half, 0U);
+      for (const std::size_t member : {offsetof(AccessMemo, high), offsetof(AccessMemo, minus_first)})
+        set(offset_of_memo(slot) + member, no_register);
     }
-    for (std::size_t n = 0; n < std::min<std::size_t>(sites_.copies.size(), TileMemo::slots); ++n) {
-      clear(offsetof(ThreadState, tiles) + n * sizeof(TileMemo));
+    if (!workspace_.slots().empty()) code.move(one, 1U);
+    for (const auto& [slot, pair] : workspace_.slots()) set(offset_of_memo(slot) + offsetof(AccessMemo, span), one);
+    if (!sites_.barrier_checks.empty()) {
+      code.overlapped().read_special(number, generation.special.cta_in_cluster);
+      code.multiply_add(number, number, 1 << std::countr_zero(BarrierSlots::rank_bits), no_register);
+      set(offsetof(ThreadState, cta), number);
     }
-    clear(offsetof(ThreadState, pending));
     code.nop();
     return code.words();
   }
@@ -99,128 +173,179 @@ class DelayWriter {
     return code.words();
   }
 
-  /// Leaves the address, without its offset, in the access's slot, or 0 in lanes that make no access.
-  [[nodiscard]] Words note_address(const Sites::Access& access) const {
+  /// Leaves the address without its offset in `sum`, for one that is more than a pair of registers.
+  static void add_up(Frame& frame, Register sum, const sass::MemoryOperand& address) {
+    Assembler& code = frame.code;
+    for (const int half : {0, 1}) {
+      const bool has_uniform = address.uniform != sass::zero_uniform_register;
+      has_uniform ? code.move_uniform(sum + half, address.uniform + half) : code.move(sum + half, 0U);
+    }
+    code.multiply_add_wide(sum, frame.programs({address.reg}, frame.word), address.scale, sum);
+    if (!address.wide_reg || address.reg == sass::zero_register) return;
+    code.multiply_add(sum + 1, frame.programs(Register{address.reg} + 1, frame.word), 1, sum + 1);
+  }
+
+  /// Makes an `Access` of an address without its offset. It needs a register for the moment.
+  void complete(Assembler& code, const Sites::Access& access, Register to, Register from, Register one,
+                Predicate when) const {
+    const auto offset = static_cast<std::int32_t>(kernel_.code[access.position].addresses.back().offset);
+    if (offset != 0) {
+      code.stalling(Frame::for_arithmetic).move(one, 1U);
+      code.when(when).stalling(Frame::for_wide).multiply_add_signed_wide(to, one, offset, from);
+    } else if (to != from) {
+      code.when(when).stalling(Frame::unrelated).move(to, from);
+    }
+    const auto kind = static_cast<std::int32_t>(access.kind << (Access::kind_shift - 32));
+    code.when(when)
+        .stalling(to == from ? Frame::for_arithmetic : Frame::unrelated)
+        .add(to + 1, (offset != 0 ? to : from) + 1, kind);
+  }
+
+  /// Leaves the access in its slot. It waits for no more than the access does, so that loads still overlap.
+  ///
+  /// In registers, lanes that make no access keep their last one, which their memo knows. On the stack they get an
+  /// address of 0, and the others only their address, which `examine` completes.
+  Words note_address(const Sites::Access& access) {
     const sass::Decoded& decoded = kernel_.code[access.position];
     const sass::MemoryOperand& address = decoded.addresses.back();
-    const std::int32_t place = place_of_slot(access.slot);
-    const auto store = [&](Assembler& code, Register pair) {
-      const Predicate guard = predicate_of(decoded.instruction.guard);
-      code.when(guard).store_local(Size::bits64, stack_pointer, place, pair);
-      if (decoded.instruction.guard) code.when(!guard).store_local(Size::bits64, stack_pointer, place, no_register);
-      const Operand& reads = decoded.instruction.operands.back();
-      if ((access.kind & Access::is_async) == 0 || reads.kind != OperandKind::predicate) return;
-      code.when(!predicate_of(reads)).store_local(Size::bits64, stack_pointer, place, no_register);
+    const std::uint8_t awaited = decoded.instruction.control->wait_mask;
+    const Predicate guard = predicate_of(decoded.instruction.guard);
+    const Predicate reads = reads_of(decoded.instruction, access);
+    const auto leave = [&](Assembler& code, Register pair, Predicate when) {
+      if (!workspace_.borrows())
+        return complete(code, access, workspace_.slot(access.slot), pair, workspace_.scratch() + 1, when);
+      code.store_local(Size::bits64, stack_pointer, place_of_slot(access.slot), pair);
+      for (const Predicate condition : {guard, reads}) {
+        if (condition == sass::always) continue;
+        code.when(!condition).store_local(Size::bits64, stack_pointer, place_of_slot(access.slot), no_register);
+      }
     };
 
-    if (address.wide_reg && address.uniform == sass::zero_uniform_register) {
-      // These borrow nothing and wait for no more than the access does, so that loads still overlap. They are ahead of
-      // it in the same queue, and so have read its address by the time that it has.
-      Assembler code(*kernel_.generation);
-      store(code, Register{address.reg});
-      Words words = code.words();
-      const sass::ControlBits control{.stall = 2, .yield = true, .wait_mask = decoded.instruction.control->wait_mask};
-      for (sass::Word& word : words) word = kernel_.generation->with_control(word, control);
-      return words;
+    const bool has_two_conditions = guard != sass::always && reads != sass::always && !workspace_.borrows();
+    if (!address.wide_reg || address.uniform != sass::zero_uniform_register || has_two_conditions) {
+      Frame frame = frame_at(access.position, 0);
+      frame.code.after(awaited);
+      add_up(frame, frame.spare, address);
+      frame.code.compare(frame.test, no_register, Comparison::equal, no_register, guard);
+      frame.code.when(frame.test).compare(frame.test, no_register, Comparison::equal, no_register, reads);
+      leave(frame.code, frame.spare, frame.test);
+      return frame.finish();
     }
-    Frame frame = new_frame(2);
-    const Register sum = Frame::spare;
-    frame.code.move_address(sum, 0);
-    for (int half = 0; half < 2 && address.uniform != sass::zero_uniform_register; ++half) {
-      frame.code.move_uniform(sum + half, address.uniform + half);
-    }
-    frame.read(Frame::word, Register{address.reg});
-    frame.code.multiply_add_wide(sum, Frame::word, address.scale, sum);
-    if (address.wide_reg && address.reg != sass::zero_register) {
-      frame.read(Frame::word, Register{address.reg} + 1);
-      frame.code.multiply_add(sum + 1, Frame::word, 1, sum + 1);
-    }
-    store(frame.code, sum);
-    return frame.finish();
+    Assembler code(*kernel_.generation);
+    code.ignore_program();
+    leave(code.after(awaited), {address.reg}, guard == sass::always ? reads : guard);
+    Words words = code.words();
+    if (!workspace_.borrows()) return words;
+    // The stores are ahead of the access in the same queue, and so have read its address by the time that it has.
+    const sass::ControlBits control{.stall = Frame::unrelated, .yield = true, .wait_mask = awaited};
+    for (sass::Word& word : words) word = kernel_.generation->with_control(word, control);
+    return words;
   }
 
-  /// Completes each access in its slot, and calls `on_accesses` for those that are not in the slot's last page.
+  /// Sets `Frame::test` if `also` holds and the slot's memo knows the access at `address`.
+  static void consult_memo(Frame& frame, const std::vector<Register>& memo, Register address, Register temporary,
+                           Predicate also, std::uint8_t last_stall) {
+    const auto member = [&](std::size_t offset) { return memo[offset / 4]; };
+    const auto next = [&](std::uint8_t stall) -> Assembler& { return frame.code.overlapped().stalling(stall); };
+    next(Frame::unrelated).multiply_add(temporary, address, 1, member(offsetof(AccessMemo, minus_first)));
+    next(Frame::for_arithmetic)
+        .compare(frame.test, address + 1, Comparison::equal, member(offsetof(AccessMemo, high)), also);
+    next(last_stall).is_below(frame.test, temporary, member(offsetof(AccessMemo, span)), frame.test);
+  }
+
+  /// Calls `on_accesses` for the accesses that their slots' memos do not know.
   Words examine(const Sites::Batch& batch) {
-    Frame frame = new_frame(6);
+    constexpr int words = sizeof(AccessMemo) / 4;
+    // Where registers are borrowed, one more than the memo's is for the moment.
+    Frame frame = frame_at(batch.after, words + 1);
     Assembler& code = frame.code;
-    const Register address = Frame::spare;
-    const Register last_page = Frame::spare + 2;
-    const Register top = Frame::spare + 4;
-    const Register temporary = Frame::spare + 5;
-    frame.load_stack_top(top);
-    code.overlapped().move(Frame::word, 0U);
-    for (const Sites::Access& access : batch.accesses) {
-      const std::int32_t place = place_of_slot(access.slot);
-      code.load_local(Size::bits64, address, stack_pointer, place);
-      code.overlapped().load_local(Size::bits64, last_page, top,
-                                   Frame::in_state(offsetof(ThreadState, last_pages) + access.slot * sizeof(Cell)));
-      code.compare(first_test, address + 1, Comparison::not_equal, no_register);
-      const std::int64_t offset = kernel_.code[access.position].addresses.back().offset;
-      if (offset != 0) {
-        code.move(temporary, 1U);
-        code.multiply_add_wide(address, temporary, static_cast<std::uint32_t>(offset), address);
+    const auto memo_of = [&](const Sites::Access& access) { return frame.recall(offset_of_memo(access.slot), words); };
+    const auto place_of = [](const Sites::Access& access) { return place_of_slot(access.slot); };
+    code.stalling(Frame::for_arithmetic).move(frame.word, 0U);
+    if (workspace_.borrows()) {
+      const Register address = frame.spare;
+      const Register temporary = frame.spare + 3 + words;
+      for (const Sites::Access& access : batch.accesses) {
+        cleared_.insert(offset_of_memo(access.slot) + offsetof(AccessMemo, span));
+        code.load_local(Size::bits64, address, stack_pointer, place_of(access));
+        const std::vector<Register> memo = memo_of(access);
+        code.compare(frame.test, address + 1, Comparison::not_equal, no_register);
+        complete(code, access, address, address, temporary, frame.test);
+        code.store_local(Size::bits64, stack_pointer, place_of(access), address);
+        consult_memo(frame, memo, address, temporary, sass::always, Frame::for_arithmetic);
+        code.overlapped().compare(frame.test, address + 1, Comparison::not_equal, no_register, !frame.test);
+        code.when(frame.test).stalling(Frame::for_arithmetic).bit_or(frame.word, frame.word, 1U << access.slot);
       }
-      const auto kind = static_cast<std::int32_t>(access.kind << (Access::kind_shift - 32));
-      code.add(address + 1, address + 1, offset < 0 ? kind - 1 : kind);
-      code.store_local(Size::bits64, stack_pointer, place, address);
-      code.overlapped().bit_and(temporary, address, 0 - page_bytes_);
-      code.overlapped().compare(second_test, temporary, Comparison::equal, last_page);
-      code.compare(second_test, address + 1, Comparison::equal, last_page + 1, second_test);
-      code.when(first_test).compare(first_test, no_register, Comparison::equal, no_register, !second_test);
-      code.when(first_test).bit_or(Frame::word, Frame::word, 1U << access.slot);
+      frame.go_on_if_any(frame.word);
+    } else {
+      for (const Sites::Access& access : batch.accesses) {
+        consult_memo(frame, memo_of(access), workspace_.slot(access.slot), frame.spare,
+                     &access == &batch.accesses.front() ? sass::always : frame.test,
+                     &access == &batch.accesses.back() ? Frame::for_guard : Frame::for_arithmetic - Frame::unrelated);
+      }
+      frame.go_on_if_any(!frame.test);
+      for (const Sites::Access& access : batch.accesses) {
+        code.overlapped().store_local(Size::bits64, stack_pointer, place_of(access), workspace_.slot(access.slot));
+        consult_memo(frame, memo_of(access), workspace_.slot(access.slot), frame.spare, sass::always, Frame::for_guard);
+        code.overlapped()
+            .when(!frame.test)
+            .stalling(Frame::unrelated)
+            .bit_or(frame.word, frame.word, 1U << access.slot);
+      }
     }
-    frame.go_on_if_any(Frame::word);
-    return call_and_finish(frame, Routine::accesses, Frame::accesses);
+    if (has_async_copies(batch)) {
+      cleared_.insert({offsetof(ThreadState, pending), offsetof(ThreadState, groups_closed)});
+      frame.expect_change(offsetof(ThreadState, pending));
+    }
+    return call_and_finish(frame, Routine::accesses, Frame::accesses,
+                           workspace_.borrows() ? lead_in_borrowed_registers : lead_in_own_registers);
   }
 
-  /// Sets `to` to 1 in the lanes in which an instruction runs, and to 0 in the others.
-  static void load_guard(Assembler& code, Register to, const sass::Instruction& instruction) {
+  /// The rest of the probe runs only if `flag` is not 0 in some lane in which a guarded instruction runs.
+  static void go_on_if_it_runs(Frame& frame, const sass::Instruction& instruction, Register flag) {
     Predicate guard = predicate_of(instruction.guard);
     if (instruction.guard && instruction.guard->kind == OperandKind::uniform_predicate) {
-      code.move_uniform(first_test, guard.index);
-      guard.index = first_test.index;
+      frame.code.move_uniform(frame.test, guard.index);
+      guard.index = frame.test.index;
     }
-    code.move(to, instruction.guard ? 0U : 1U);
-    if (instruction.guard) code.when(guard).move(to, 1U);
+    frame.code.compare(frame.test, flag, Comparison::not_equal, no_register, guard);
+    frame.go_on_if_any(frame.test);
   }
 
   Words follow_group(const Sites::Group& group) {
-    Frame frame = new_frame(2);
-    const Register pending = Frame::spare;
-    load_guard(frame.code, Frame::word, kernel_.code[group.position].instruction);
-    frame.load_stack_top(pending);
-    frame.code.load_local(Size::bits32, pending, pending, Frame::in_state(offsetof(ThreadState, pending)));
-    frame.code.multiply_add(pending, pending, Frame::word, no_register);
-    frame.go_on_if_any(pending);
-    frame.code.move(Frame::word, group.step);
+    const sass::Instruction& instruction = kernel_.code[group.position].instruction;
+    Frame frame = frame_at(group.position, 1);
+    const Register pending = frame.recall(offsetof(ThreadState, pending), 1)[0];
+    if (instruction.guard) frame.code.after(instruction.control->wait_mask & ~sites_.group_counters);
+    go_on_if_it_runs(frame, instruction, pending);
+    frame.code.move(frame.word, group.step);
     return call_and_finish(frame, Routine::group);
   }
 
-  /// Clears `Frame::word` if the instruction's `TileMemo` knows the tile.
-  static void consult_memo(Frame& frame, std::size_t memo, std::uint16_t map, int first_coordinate, int rank) {
+  /// Sets `Frame::test` if the instruction's `TileMemo` knows the tile.
+  void consult_memo(Frame& frame, const Sites::Copy& copy, sass::Uniform map, int first_coordinate, int rank) {
     Assembler& code = frame.code;
-    const Register sum = Frame::spare;
-    const Register temporary = Frame::spare + 1;
-    const auto member = [](std::size_t offset) { return Frame::spare + 2 + static_cast<int>(offset / 4); };
-    frame.load_stack_top(temporary);
-    for (std::size_t offset = 0; offset < offsetof(TileMemo, strides) + 4 * rank; offset += 8) {
-      if (offset > 0) code.overlapped();
-      code.load_local(Size::bits64, member(offset), temporary,
-                      Frame::in_state(offsetof(ThreadState, tiles) + memo * sizeof(TileMemo) + offset));
-    }
-    code.multiply_add(sum, member(offsetof(TileMemo, first)), -1, no_register);
+    const Register sum = frame.spare;
+    cleared_.insert(offset_of_tile(copy.memo) + offsetof(TileMemo, span));
+    const std::vector<Register> memo = frame.recall(offset_of_tile(copy.memo), words_of_tile(rank));
+    const auto member = [&](std::size_t offset) { return memo[offset / 4]; };
+    code.after(kernel_.code[copy.position].instruction.control->wait_mask).stalling(Frame::unrelated);
+    code.compare(frame.test, member(offsetof(TileMemo, map)), Comparison::equal, map);
     for (int dimension = 0; dimension < rank; ++dimension) {
-      code.move_uniform(temporary, first_coordinate + dimension);
-      code.multiply_add(sum, temporary, member(offsetof(TileMemo, strides)) + dimension, sum);
+      code.stalling(Frame::for_arithmetic)
+          .multiply_add(sum, member(offsetof(TileMemo, strides) + 4 * dimension),
+                        sass::Uniform{static_cast<std::uint16_t>(first_coordinate + dimension)},
+                        dimension == 0 ? member(offsetof(TileMemo, minus_first)) : sum);
     }
-    code.move_uniform(temporary, map);
-    code.compare(first_test, temporary, Comparison::equal, member(offsetof(TileMemo, map)));
-    code.is_below(first_test, sum, member(offsetof(TileMemo, span)), first_test);
-    code.when(first_test).move(Frame::word, 0U);
+    code.is_below(frame.test, sum, member(offsetof(TileMemo, span)), frame.test);
+  }
+  static int words_of_tile(int rank) {
+    return rank == 0 ? 0 : static_cast<int>(offsetof(TileMemo, strides) / 4) + rank;
   }
 
   /// Fills in a `Copy` from the instruction's uniform registers.
-  Words describe_copy(const sass::Decoded& decoded, std::size_t memo) {
+  Words describe_copy(const Sites::Copy& copy) {
+    const sass::Decoded& decoded = kernel_.code[copy.position];
     const sass::Instruction& instruction = decoded.instruction;
     const sass::Opcode opcode(instruction.opcode);
     const bool is_load = is_copy_in(instruction);
@@ -229,76 +354,117 @@ class DelayWriter {
     const std::uint16_t address = decoded.addresses.at(opcode.is_bulk_copy() && !is_load ? 0 : 1).uniform;
     const int first_coordinate = block + sass::registers_before_coordinates(opcode);
 
-    Frame frame = new_frame(rank == 0 ? 2 : 5 + rank);
+    Frame frame = frame_at(copy.position, words_of_tile(rank));
     Assembler& code = frame.code;
-    load_guard(code, Frame::word, instruction);
-    if (rank > 0) consult_memo(frame, memo, address, first_coordinate, rank);
-    frame.go_on_if_any(Frame::word);
-
-    const auto store = [&](std::size_t offset, int uniform) {
-      code.move_uniform(Frame::spare, static_cast<std::uint16_t>(uniform));
-      code.store_local(Size::bits32, stack_pointer, Frame::copy + static_cast<std::int32_t>(offset), Frame::spare);
-    };
-    for (const int half : {0, 1}) store(offsetof(Copy, address) + 4 * half, address + half);
-    if (is_load) store(offsetof(Copy, mbarrier), block + 1);
-    for (const Operand& operand : instruction.operands) {
-      if (operand.kind == OperandKind::uniform_reg && !operand.in_address) store(offsetof(Copy, extra), operand.index);
+    if (rank > 0) consult_memo(frame, copy, {address}, first_coordinate, rank);
+    if (rank > 0 && !instruction.guard) {
+      frame.go_on_if_any(!frame.test);
+    } else {
+      code.after(instruction.control->wait_mask).move(frame.word, 1U);
+      if (rank > 0) code.when(frame.test).move(frame.word, 0U);
+      go_on_if_it_runs(frame, instruction, frame.word);
     }
-    for (int n = 0; n < rank; ++n) store(offsetof(Copy, coordinates) + 4 * n, first_coordinate + n);
-    code.move(Frame::word, static_cast<std::uint32_t>(memo | rank << CopyForm::rank_shift) |
-                               (opcode.is_bulk_copy() ? CopyForm::is_bulk : 0) |
-                               (opcode.has("MULTICAST") ? CopyForm::is_multicast : 0) |
-                               (sites_.changes_tensor_maps ? CopyForm::maps_change : 0));
+
+    const auto store = [&](Size size, std::size_t offset, Register value) {
+      code.store_local(size, stack_pointer, Frame::copy + static_cast<std::int32_t>(offset), value);
+    };
+    const auto store_uniform = [&](std::size_t offset, int uniform) {
+      code.move_uniform(frame.spare, static_cast<std::uint16_t>(uniform));
+      store(Size::bits32, offset, frame.spare);
+    };
+    const auto store_pair = [&](std::size_t offset, Cell bits) {
+      code.move_address(frame.spare, bits);
+      store(Size::bits64, offset, frame.spare);
+    };
+    for (const int half : {0, 1}) store_uniform(offsetof(Copy, address) + 4 * half, address + half);
+    if (is_load) store_uniform(offsetof(Copy, mbarrier), block + 1);
+    for (const Operand& operand : instruction.operands) {
+      if (operand.kind == OperandKind::uniform_reg && !operand.in_address)
+        store_uniform(offsetof(Copy, extra), operand.index);
+    }
+    for (int n = 0; n < rank; ++n) store_uniform(offsetof(Copy, coordinates) + 4 * n, first_coordinate + n);
+    code.load_constant(frame.spare, kernel_.generation->constants.own_address);
+    code.overlapped().load_constant(frame.spare + 1, kernel_.generation->constants.own_address + 4);
+    store(Size::bits64, offsetof(Copy, constants), frame.spare);
+    store_pair(offsetof(Copy, known) + offsetof(KnownMaps, in_flash), target_.maps.in_flash);
+    store_pair(offsetof(Copy, known) + offsetof(KnownMaps, outside), target_.maps.outside);
+    code.move(frame.word, static_cast<std::uint32_t>(copy.memo | rank << CopyForm::rank_shift) |
+                              (opcode.is_bulk_copy() ? CopyForm::is_bulk : 0) |
+                              (opcode.has("MULTICAST") ? CopyForm::is_multicast : 0) |
+                              (sites_.changes_tensor_maps ? CopyForm::maps_change : 0));
+    if (is_load) {
+      cleared_.insert(offsetof(ThreadState, is_issuer));
+      frame.expect_change(offsetof(ThreadState, is_issuer));
+    }
     return call_and_finish(frame, is_load ? Routine::load : Routine::store, Frame::copy);
   }
 
   /// Calls `on_barrier` if the mbarrier has let a lane pass that has a job to wait for, or if the CTA has new jobs.
-  Words check_barrier(const sass::Decoded& decoded) {
-    Frame frame = new_frame(2);
+  Words check_barrier(std::uint32_t position) {
+    const sass::Instruction& instruction = kernel_.code[position].instruction;
+    const sass::MemoryOperand& address = kernel_.code[position].addresses.at(0);
+    Frame frame = frame_at(position, 2);
     Assembler& code = frame.code;
-    const Register token = Frame::spare;
-    const Register fresh = Frame::spare + 1;
-    const sass::MemoryOperand& address = decoded.addresses.at(0);
-    frame.read(Frame::word, Register{address.reg});
-    if (address.uniform != sass::zero_uniform_register) {
-      code.move_uniform(token, address.uniform);
-      code.multiply_add(Frame::word, token, 1, Frame::word);
-    }
-    if (address.offset != 0) code.add(Frame::word, Frame::word, static_cast<std::int32_t>(address.offset));
-    if (decoded.instruction.guard) {
-      // The address may be anything where the check did not run.
-      code.read_special(token, kernel_.generation->special.cta_in_cluster);
-      code.bit_and(Frame::word, Frame::word, BarrierSlots::slot_bits);
-      code.multiply_add(Frame::word, token, 1 << 24, Frame::word);
-    }
-    code.bit_and(token, Frame::word, BarrierSlots::rank_bits | BarrierSlots::slot_bits);
-    code.bit_and(fresh, Frame::word, BarrierSlots::rank_bits);
-    code.load_shared(Size::bits32, token, token, BarrierSlots::start);
-    code.overlapped().load_shared(Size::bits32, fresh, fresh, BarrierSlots::fresh);
-    const Predicate has_passed{decoded.instruction.operands[0].index};
-    code.overlapped().when(has_passed).bit_or(Frame::word, Frame::word, 1);
-    code.bit_and(token, token, Job::mark_bits);
-    code.compare(first_test, token, Comparison::equal, static_cast<std::int32_t>(Job::mark), has_passed);
-    code.when(first_test).move(fresh, 1U);
-    frame.go_on_if_any(fresh);
+    const Register token = frame.spare;
+    const Register fresh = frame.spare + 1;
+    const Register slot = frame.word;
+    static_assert(offsetof(ThreadState, is_issuer) == offsetof(ThreadState, cta) + 4);
+    const std::vector<Register> state = frame.recall(offsetof(ThreadState, cta), 2);
+    const Register cta = state[0];
+    const Register is_issuer = state[1];
+    const auto next = [&]() -> Assembler& { return code.stalling(Frame::for_arithmetic); };
+
+    // Only the address's low bits count, since it may be anything where the check did not run.
+    const Register own = frame.programs({address.reg}, token);
+    next().move_uniform(slot, address.uniform);
+    if (own != no_register) next().multiply_add(slot, own, 1, slot);
+    if (address.offset != 0) next().add(slot, slot, static_cast<std::int32_t>(address.offset));
+    next().bit_and(slot, slot, BarrierSlots::slot_bits);
+    code.multiply_add(slot, cta, 1, slot);
+    const std::uint8_t counter = instruction.control->write_counter;
+    code.after(1U << (counter == sass::ControlBits::no_counter ? Assembler::counter : counter));
+    code.load_shared(Size::bits32, token, slot, BarrierSlots::start);
+    code.overlapped().load_shared(Size::bits32, fresh, cta, BarrierSlots::fresh);
+    const Predicate has_passed{instruction.operands[0].index};
+    code.stalling(Frame::unrelated).bit_and(token, token, Job::mark_bits);
+    next().when(has_passed).multiply_add(fresh, fresh, is_issuer, fresh);
+    next().compare(frame.test, token, Comparison::equal, static_cast<std::int32_t>(Job::mark), has_passed);
+    code.compare(frame.test, fresh, Comparison::equal, no_register, !frame.test);
+    frame.go_on_if_any(!frame.test);
+    code.when(has_passed).bit_or(frame.word, slot, 1);
     return call_and_finish(frame, Routine::barrier);
   }
 
   const sass::KernelCode& kernel_;
   const Sites& sites_;
   const RuntimeCode& runtime_;
-  Address world_;
-  std::uint32_t page_bytes_;
+  const DelayTarget& target_;
+  Workspace workspace_;
   probe::Insertions insertions_;
   probe::Provisions provisions_;
   std::map<Routine, std::size_t> functions_;
+  /// The offsets of the words of `ThreadState` that must start as 0.
+  std::set<std::size_t> cleared_;
 };
 
 }  // namespace
 
 void add_delays(sass::Cubin& cubin, const sass::KernelCode& kernel, const Sites& sites, const RuntimeCode& runtime,
-                Address world, std::uint32_t page_bytes) {
-  DelayWriter(kernel, sites, runtime, world, page_bytes).patch(cubin);
+                const DelayTarget& target) {
+  using enum Workspace::Room;
+  const auto fits = [&](Workspace::Room room, const Sites& chosen, std::uint32_t most) {
+    DelayWriter writer(kernel, chosen, runtime, target, Workspace(kernel, cubin.registers(kernel.symbol), room));
+    if (room != none && writer.registers_needed() > most) return false;
+    writer.patch(cubin);
+    return true;
+  };
+  const Sites thrifty = sites.with_fewest_slots();
+  for (const std::uint32_t most : Workspace::can_grow(kernel) ? target.register_limits : RegisterLimits{}) {
+    for (const Workspace::Room room : {for_quick_functions, for_functions}) {
+      if (most > 0 && (fits(room, sites, most) || fits(room, thrifty, most))) return;
+    }
+  }
+  if (!Workspace::can_grow(kernel) || !fits(for_probes, sites, target.register_limits.back())) fits(none, sites, 0);
 }
 
 }  // namespace warpstack::live

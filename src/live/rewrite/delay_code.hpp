@@ -1,14 +1,25 @@
 #pragma once
 
 #include "base/units.hpp"
+#include "live/device/thread.hpp"
 #include "live/rewrite/runtime_code.hpp"
 #include "live/rewrite/sites.hpp"
+#include "live/rewrite/workspace.hpp"
 #include "sass/cubin.hpp"
 
 namespace warpstack::live {
 
-/// Rewrites a kernel so that its accesses wait for the flash of the `World` at that address.
+/// What a rewritten kernel is made for.
+struct DelayTarget {
+  /// Of the `World`.
+  Address world = 0;
+  Constants constants;
+  RegisterLimits register_limits{};
+  KnownMaps maps;
+};
+
+/// Rewrites a kernel so that its accesses wait for the flash.
 void add_delays(sass::Cubin& cubin, const sass::KernelCode& kernel, const Sites& sites, const RuntimeCode& runtime,
-                Address world, std::uint32_t page_bytes);
+                const DelayTarget& target);
 
 }  // namespace warpstack::live

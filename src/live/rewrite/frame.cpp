@@ -1,5 +1,7 @@
 #include "live/rewrite/frame.hpp"
 
+#include <utility>
+
 #include "live/rewrite/runtime_code.hpp"
 
 namespace warpstack::live {
@@ -8,72 +10,129 @@ using sass::Register;
 using sass::stack_pointer;
 using enum sass::Assembler::Size;
 
-static_assert(Frame::copy - Frame::saved_registers == 4 * RuntimeCode::registers);
+static_assert(Frame::copy - Frame::saved_registers == 4 * RuntimeCode::few_registers);
 
-Frame::Frame(const sass::Generation& generation, std::uint8_t counters_to_drain, int spares)
-    : code(generation), borrowed_end_(spare.index + round_up(spares, 2)) {
-  code.drain(counters_to_drain | 1U << sass::Assembler::counter);
-  save(true);
-  code.save_predicates(predicates);
+// From the workspace's scratch on: the program's predicates, `word`, the spare pair, and where registers are borrowed,
+// the top of the stack and the words that are recalled.
+Frame::Frame(const sass::Generation& generation, Workspace& workspace, const sass::Instruction& instruction,
+             std::uint8_t counters, int words_of_state)
+    : code(generation),
+      word(workspace.scratch() + 1),
+      spare(workspace.scratch() + 2),
+      test(workspace.test_at(instruction).predicate),
+      workspace_(workspace),
+      counters_(counters | 1U << sass::Assembler::counter),
+      predicates_(workspace.scratch()) {
+  const Workspace::Test chosen = workspace.test_at(instruction);
+  if (workspace.borrows() || chosen.may_be_busy) code.drain(counters_);
+  if (workspace.borrows()) {
+    borrowed_end_ = round_up(spare.index + 2 + (words_of_state == 0 ? 0 : 1 + words_of_state), 2);
+    save(true);
+  } else {
+    code.ignore_program();
+  }
+  if (!chosen.is_borrowed) return;
+  borrowed_predicates_ = 1U << test.index;
+  code.stalling(for_arithmetic).save_predicates(predicates_);
 }
 
 void Frame::save(bool borrowed) {
-  for (std::uint16_t index = 0; index < RuntimeCode::registers; index += 2) {
+  const std::uint16_t end = workspace_.window().base == 0 ? RuntimeCode::few_registers : 1;
+  for (std::uint16_t index = 0; index < end; index += 2) {
     if (is_borrowed(index) != borrowed) continue;
     code.overlapped().store_local(index == 0 ? bits32 : bits64, stack_pointer, place_of(index), {index});
   }
 }
 
 void Frame::restore(bool borrowed) {
-  for (std::uint16_t index = 0; index < RuntimeCode::registers; index += 2) {
+  const std::uint16_t end = workspace_.window().base == 0 ? RuntimeCode::few_registers : 1;
+  for (std::uint16_t index = 0; index < end; index += 2) {
     if (is_borrowed(index) != borrowed) continue;
     code.overlapped().load_local(index == 0 ? bits32 : bits64, {index}, stack_pointer, place_of(index));
   }
 }
 
-void Frame::read(Register to, Register programs) {
-  if (is_borrowed(programs.index)) return code.load_local(bits32, to, stack_pointer, place_of(programs.index));
-  code.move(to, programs);
+void Frame::restore_predicates() {
+  if (borrowed_predicates_ != 0) code.restore_predicates(predicates_, borrowed_predicates_);
+}
+
+Register Frame::programs(Register wanted, Register otherwise) {
+  if (!is_borrowed(wanted.index)) return wanted;
+  code.load_local(bits32, otherwise, stack_pointer, place_of(wanted.index));
+  return otherwise;
+}
+
+std::vector<Register> Frame::recall(std::size_t offset, int words) {
+  const Register top = spare + 2;
+  const bool loads_top = workspace_.borrows() && !std::exchange(has_stack_top_, true);
+  if (loads_top) load_stack_top(top);
+  std::vector<Register> registers;
+  for (int n = 0; n < words; ++n, offset += 4) {
+    expect_change(offset);
+    registers.push_back(workspace_.borrows() ? top + 1 + n : workspace_.mirror_of(offset));
+    if (!workspace_.borrows()) continue;
+    if (n > 0 || !loads_top) code.overlapped();
+    code.load_local(bits32, registers.back(), top, in_state(offset));
+  }
+  return registers;
+}
+
+void Frame::go_on_if_any(sass::Predicate fact) {
+  // All lanes branch alike, so the warp does not diverge.
+  code.stalling(for_guard).any(test, fact);
+  skip_ = code.here();
+  code.when(!test).stalling(for_arithmetic).branch(0);
 }
 
 void Frame::go_on_if_any(Register flag) {
-  // All lanes branch alike, so the warp does not diverge.
-  constexpr sass::Predicate wanted{0};
-  code.compare(wanted, flag, sass::Assembler::Comparison::not_equal, sass::no_register);
-  code.any(wanted, wanted);
-  skip_ = code.here();
-  code.when(!wanted).branch(0);
+  code.compare(test, flag, sass::Assembler::Comparison::not_equal, sass::no_register);
+  go_on_if_any(test);
 }
 
-void Frame::call(std::size_t function, Address world, std::int32_t operands) {
-  // Where CUDA's calling convention has the arguments and the way back.
-  constexpr Register argument{4};
-  constexpr Register link{20};
-  constexpr Register lanes = predicates + 1;
+void Frame::call(std::size_t function, Address world, std::int32_t operands, Nanoseconds lead) {
+  // Where CUDA's calling convention has the arguments.
+  const Register base{workspace_.window().base};
+  const Register world_argument = base + 4;
+  const Register time_argument = base + 6;
+  const Register state_argument = base + 8;
+  const Register operands_argument = base + 9;
+  const Register word_argument = base + 10;
+  const Register lanes = predicates_ + 1;
 
-  code.nop();
+  restore_predicates();
+  code.read_timer(spare, counters_);
   save(false);
-  code.move(argument + 4, word);
+  code.stalling(unrelated).move(word_argument, word);
+  code.stalling(unrelated).save_predicates(predicates_);
   code.ballot(lanes, sass::always);
-  code.store_local(bits64, stack_pointer, saved_for_call, predicates);
-  code.move_address(argument, world);
-  load_stack_top(argument + 2);
-  code.add(argument + 2, argument + 2, in_state(0));
-  code.add(argument + 3, stack_pointer, operands);
+  code.store_local(bits64, stack_pointer, saved_for_call, predicates_);
+  code.overlapped().move(operands_argument, 1U);
+  code.overlapped().multiply_add_signed_wide(time_argument, operands_argument, static_cast<std::int32_t>(-lead), spare);
+  load_stack_top(state_argument);
+  code.overlapped().stalling(unrelated).move(world_argument, static_cast<std::uint32_t>(world));
+  code.overlapped().stalling(unrelated).move(world_argument + 1, static_cast<std::uint32_t>(world >> 32));
+  code.overlapped().stalling(unrelated).add(operands_argument, stack_pointer, operands);
+  code.stalling(unrelated).add(state_argument, state_argument, in_state(0));
   code.add(stack_pointer, stack_pointer, -bytes_below);
-  code.call(link, function);
+  code.call(base + RuntimeCode::link, function);
   // A function may return with stores that have yet to read their registers.
   code.drain();
   code.add(stack_pointer, stack_pointer, bytes_below);
-  code.load_local(bits64, predicates, stack_pointer, saved_for_call);
+  if (!workspace_.borrows()) load_stack_top(spare);
+  code.load_local(bits64, predicates_, stack_pointer, saved_for_call);
+  for (const std::size_t offset : workspace_.borrows() ? std::set<std::size_t>() : changing_) {
+    code.overlapped().load_local(bits32, workspace_.mirror_of(offset), spare, in_state(offset));
+  }
   restore(false);
   // The kernel may count on these lanes being together.
   code.sync_lanes(lanes);
+  code.restore_predicates(predicates_);
 }
 
 std::vector<sass::Word> Frame::finish() {
   if (skip_) code.land(*skip_);
-  code.restore_predicates(predicates);
+  restore_predicates();
+  if (!workspace_.borrows()) return code.words();
   restore(true);
   code.nop();
   return code.words();

@@ -2,14 +2,16 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <vector>
 
 #include "base/units.hpp"
 #include "live/device/thread.hpp"
-#include "sass/assembler.hpp"
+#include "live/rewrite/workspace.hpp"
 
 namespace warpstack::live {
 
-/// Writes one probe. It borrows a few registers for a quick look, and all of a function's only if it has to call one.
+/// Writes one probe: a quick look, and a call if that finds work.
 ///
 /// The thread's `ThreadState` lies at the top of its stack, with the kernel's own frames moved down. The rest lies
 /// just below R1, and so lasts only while R1 stays as it is.
@@ -23,37 +25,58 @@ class Frame {
   static constexpr std::int32_t saved_for_call = saved_registers - 8;
   static constexpr std::int32_t bytes_below = round_up(-saved_for_call, 16);
 
-  /// What a call passes to its function.
-  static constexpr sass::Register word{5};
-  /// The first of the probe's own registers. They are aligned for pairs.
-  static constexpr sass::Register spare{6};
+  // Stalls that are enough if the next instruction does not use the result, or only as an operand of arithmetic.
+  static constexpr std::uint8_t unrelated = 2;
+  static constexpr std::uint8_t for_arithmetic = 6;
+  /// After a product of 64 bits, and after a comparison whose result is a guard or is voted on.
+  static constexpr std::uint8_t for_wide = 8;
+  static constexpr std::uint8_t for_guard = 13;
 
-  /// Borrows `word` and `spares` more registers. The program's predicates keep their values until the probe writes
-  /// them.
-  Frame(const sass::Generation& generation, std::uint8_t counters_to_drain, int spares);
+  /// The probe may use `word`, `test` and two registers from `spare` on, and `recall` so many words at once. It may
+  /// read what `instruction` does, once it has waited for that. `counters` are those that guard registers.
+  Frame(const sass::Generation& generation, Workspace& workspace, const sass::Instruction& instruction,
+        std::uint8_t counters, int words_of_state);
 
-  /// Gets the value that the program has in a register, borrowed or not.
-  void read(sass::Register to, sass::Register programs);
-  /// Gives the offset of a member of `ThreadState` from the top of the stack.
-  static std::int32_t in_state(std::size_t offset) { return static_cast<std::int32_t>(offset) - state_bytes; }
-  void load_stack_top(sass::Register to) { code.load_constant(to, code.generation().constants.stack_top); }
+  /// The register that has the program's value of one. If that is borrowed, the value is fetched into `otherwise`.
+  sass::Register programs(sass::Register wanted, sass::Register otherwise);
+  /// The registers that have so many words of the `ThreadState`, from an offset on.
+  std::vector<sass::Register> recall(std::size_t offset, int words);
+  /// The call may change that word.
+  void expect_change(std::size_t offset) { changing_.insert(offset); }
 
-  /// The rest of the probe runs only if `flag` is not 0 in some lane.
+  /// The rest of the probe runs only if `fact` is true in some lane, or `flag` is not 0.
+  void go_on_if_any(sass::Predicate fact);
   void go_on_if_any(sass::Register flag);
-  /// `operands` is an offset from R1, and `function` a position among the kernel's functions.
-  void call(std::size_t function, Address world, std::int32_t operands);
+  /// `operands` is an offset from R1, and `function` a position among the kernel's functions. The function is told
+  /// that it was entered `lead` earlier.
+  void call(std::size_t function, Address world, std::int32_t operands, Nanoseconds lead);
   std::vector<sass::Word> finish();
 
   sass::Assembler code;
+  /// What a call passes to its function.
+  const sass::Register word;
+  /// It is aligned for a pair.
+  const sass::Register spare;
+  const sass::Predicate test;
 
  private:
   static std::int32_t place_of(int index) { return saved_registers + 4 * index; }
-  [[nodiscard]] bool is_borrowed(int index) const { return index >= predicates.index && index < borrowed_end_; }
+  static std::int32_t in_state(std::size_t offset) { return static_cast<std::int32_t>(offset) - state_bytes; }
+  [[nodiscard]] bool is_borrowed(int index) const { return index >= predicates_.index && index < borrowed_end_; }
+  void load_stack_top(sass::Register to) { code.load_constant(to, code.generation().constants.stack_top); }
+  /// Those that the probe borrows for its quick look, or the others that a function uses.
   void save(bool borrowed);
   void restore(bool borrowed);
+  void restore_predicates();
 
-  static constexpr sass::Register predicates{4};
-  int borrowed_end_;
+  Workspace& workspace_;
+  std::uint8_t counters_;
+  sass::Register predicates_;
+  /// Bit n stands for Pn.
+  std::uint8_t borrowed_predicates_ = 0;
+  int borrowed_end_ = 0;
+  bool has_stack_top_ = false;
+  std::set<std::size_t> changing_;
   std::optional<std::size_t> skip_;
 };
 

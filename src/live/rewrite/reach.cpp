@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <set>
 
 #include "sass/opcode.hpp"
 
@@ -12,7 +13,8 @@ using sass::OpClass;
 using sass::Operand;
 using sass::OperandKind;
 
-/// The registers, and after them the uniform registers, that may depend on something loaded from memory.
+/// The registers, and after them the uniform registers, that may depend on something loaded from memory, or on a
+/// parameter that points to a range.
 using Loaded = std::bitset<512>;
 
 Loaded registers_of(const Operand& operand) {
@@ -23,7 +25,18 @@ Loaded registers_of(const Operand& operand) {
   return all;
 }
 
-Loaded after(const sass::Instruction& instruction, Loaded loaded) {
+bool reads_pointer(const sass::Decoded& decoded, const Operand& constant, std::span<const std::uint32_t> pointers) {
+  const std::vector<Operand>& all = decoded.instruction.operands;
+  const bool is_indexed = std::any_of(all.begin(), all.end(), [](const Operand& other) { return other.in_address; });
+  // An operand that is aligned for 8 bytes may have as many.
+  const std::int64_t first = constant.value - sass::hopper.constants.parameters;
+  const std::int64_t end = first + (first % 8 == 0 ? 8 : 4);
+  return std::any_of(pointers.begin(), pointers.end(),
+                     [&](std::int64_t pointer) { return is_indexed || (first < pointer + 8 && pointer < end); });
+}
+
+Loaded after(const sass::Decoded& decoded, Loaded loaded, std::span<const std::uint32_t> pointers) {
+  const sass::Instruction& instruction = decoded.instruction;
   const OpClass kind = sass::Opcode(instruction.opcode).op_class();
   bool is_loaded = kind == OpClass::load || kind == OpClass::atomic || kind == OpClass::texture;
   Loaded written;
@@ -31,7 +44,8 @@ Loaded after(const sass::Instruction& instruction, Loaded loaded) {
     if (operand.written) written |= registers_of(operand);
     is_loaded |= !operand.written && (registers_of(operand) & loaded).any();
     // Only bank 0 holds the parameters.
-    is_loaded |= operand.kind == OperandKind::constant && operand.index != 0;
+    is_loaded |=
+        operand.kind == OperandKind::constant && (operand.index != 0 || reads_pointer(decoded, operand, pointers));
   }
   return is_loaded ? loaded | written : instruction.guard ? loaded : loaded & ~written;
 }
@@ -82,28 +96,47 @@ bool reaches_global_memory(const sass::Instruction& instruction) {
          opcode.is_tensor_copy() || opcode.op_class() == OpClass::texture;
 }
 
-Reach reach_of(const sass::KernelCode& kernel) {
-  const auto reaches = [](const sass::Decoded& decoded) { return reaches_global_memory(decoded.instruction); };
-  if (kernel.calls_stored_pointers) return Reach::anywhere;
-  if (std::none_of(kernel.code.begin(), kernel.code.end(), reaches)) return Reach::nowhere;
-  if (kernel.sections.size() > 1) return Reach::anywhere;
+std::vector<bool> all_global_accesses(const sass::KernelCode& kernel) {
+  std::vector<bool> all(kernel.code.size());
+  for (std::size_t n = 0; n < all.size(); ++n) all[n] = reaches_global_memory(kernel.code[n].instruction);
+  return all;
+}
 
+std::vector<bool> exposed_instructions(const sass::KernelCode& kernel, std::span<const std::uint32_t> pointers) {
+  std::vector<bool> exposed = all_global_accesses(kernel);
+  if (kernel.sections.size() > 1) return exposed;
   std::vector<Loaded> before(kernel.code.size());
   std::vector<bool> seen(kernel.code.size());
-  for (std::vector<std::size_t> to_visit{0}; !to_visit.empty();) {
-    const std::size_t n = to_visit.back();
-    to_visit.pop_back();
-    const sass::Decoded& decoded = kernel.code[n];
-    if (reaches(decoded) && has_loaded_address(decoded, before[n])) return Reach::anywhere;
-    const Loaded loaded = after(decoded.instruction, before[n]);
+  for (std::set<std::size_t> to_visit{0}; !to_visit.empty();) {
+    const std::size_t n = to_visit.extract(to_visit.begin()).value();
+    const Loaded loaded = after(kernel.code[n], before[n], pointers);
     for (const std::size_t next : successors_of(kernel, n)) {
       if (seen[next] && (loaded & ~before[next]).none()) continue;
       seen[next] = true;
       before[next] |= loaded;
-      to_visit.push_back(next);
+      to_visit.insert(next);
     }
   }
-  return Reach::parameters;
+  for (std::size_t n = 0; n < exposed.size(); ++n)
+    exposed[n] = exposed[n] && has_loaded_address(kernel.code[n], before[n]);
+  return exposed;
+}
+
+Reach reach_of(const sass::KernelCode& kernel) {
+  const auto reaches = [](const sass::Decoded& decoded) { return reaches_global_memory(decoded.instruction); };
+  if (kernel.calls_stored_pointers) return Reach::anywhere;
+  if (std::none_of(kernel.code.begin(), kernel.code.end(), reaches)) return Reach::nowhere;
+  const std::vector<bool> exposed = exposed_instructions(kernel, {});
+  return std::find(exposed.begin(), exposed.end(), true) == exposed.end() ? Reach::parameters : Reach::anywhere;
+}
+
+bool may_wait_for_other_ctas(const sass::KernelCode& kernel) {
+  return std::any_of(kernel.code.begin(), kernel.code.end(), [](const sass::Decoded& decoded) {
+    const sass::Opcode opcode(decoded.instruction.opcode);
+    const bool sees_others =
+        opcode.is_one_of({"ATOM", "ATOMG"}) || (opcode.op_class() == OpClass::load && opcode.has("STRONG"));
+    return sees_others && reaches_global_memory(decoded.instruction);
+  });
 }
 
 }  // namespace warpstack::live

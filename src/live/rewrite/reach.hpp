@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "sass/kernel_code.hpp"
 
@@ -18,5 +20,13 @@ enum class Reach : std::uint8_t {
 };
 
 Reach reach_of(const sass::KernelCode& kernel);
+
+/// `reaches_global_memory` for each instruction.
+std::vector<bool> all_global_accesses(const sass::KernelCode& kernel);
+/// For each instruction, whether it may reach a range if only the parameters at those offsets point to one.
+std::vector<bool> exposed_instructions(const sass::KernelCode& kernel, std::span<const std::uint32_t> pointers);
+
+/// Whether a CTA may wait for another through memory, so that the kernel may count on how many run at once.
+bool may_wait_for_other_ctas(const sass::KernelCode& kernel);
 
 }  // namespace warpstack::live

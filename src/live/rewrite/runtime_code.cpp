@@ -1,33 +1,77 @@
 #include "live/rewrite/runtime_code.hpp"
 
 #include <algorithm>
+#include <bitset>
+#include <cstring>
+#include <optional>
+#include <span>
 
 #include "sass/assembler.hpp"
 #include "sass/cubin.hpp"
 #include "sass/decoded.hpp"
+#include "sass/opcode.hpp"
 
 namespace warpstack::live {
 namespace {
 
 using sass::OperandKind;
 
-/// Of runtime.cu. It is empty where there is no nvcc.
-constexpr char runtime_cubin[] =
-#include "runtime_cubin.inc"
+// Of runtime.cu. They are empty where there is no nvcc.
+constexpr char few_with_model[] =
+#include "runtime_24_0.inc"
+    ;
+constexpr char many_with_model[] =
+#include "runtime_64_0.inc"
+    ;
+constexpr char few_with_ring[] =
+#include "runtime_24_1.inc"
+    ;
+constexpr char many_with_ring[] =
+#include "runtime_64_1.inc"
     ;
 
-sass::Word nop_in_place_of(const sass::Instruction& instruction) {
-  sass::ControlBits control = *instruction.control;
+[[noreturn]] void refuse(const sass::Instruction& instruction) {
+  throw Failure("the nvcc that built this program has put '{} {}' into the probes; build it with that of CUDA 13.0",
+                instruction.opcode, instruction.operand_text);
+}
+
+/// The offset in `Constants` that an instruction's placeholder stands for, if it has one.
+std::optional<std::uint32_t> constant_in(const sass::Instruction& instruction) {
+  for (const sass::Operand& operand : instruction.operands) {
+    const std::uint32_t offset = static_cast<std::uint32_t>(operand.value) - Constants::placeholder;
+    if (operand.kind != OperandKind::immediate || offset >= sizeof(Constants)) continue;
+    if (instruction.opcode == "PRMT") return offset;
+    refuse(instruction);
+  }
+  return std::nullopt;
+}
+
+/// An instruction that has the other's guard, and waits as it did.
+sass::Word in_place_of(const sass::Decoded& decoded, sass::Word word) {
+  sass::ControlBits control = *decoded.instruction.control;
   control.read_counter = control.write_counter = sass::ControlBits::no_counter;
   control.reuse_mask = 0;
-  return sass::hopper.with_control(sass::hopper.templates.nop.with(sass::hopper.operand.guard, sass::true_predicate),
-                                   control);
+  const sass::BitField guard = sass::hopper.operand.guard;
+  return sass::hopper.with_control(word.with(guard, decoded.word.get(guard)), control);
+}
+
+/// Before a vote or a shuffle, the compiler puts the lanes' mask into a uniform register, and branches to slower code
+/// if they are not all there. Whether this instruction is the first of those two.
+bool prepares_divergence_check(std::span<const sass::Decoded> code) {
+  const sass::Instruction& first = code.front().instruction;
+  if (first.opcode != "R2UR") return false;
+  for (const sass::Decoded& later : code.subspan(1)) {
+    for (const sass::Operand& operand : later.instruction.operands) {
+      if (operand.kind == OperandKind::uniform_reg && operand.index == first.operands[0].index) {
+        return later.instruction.opcode == "BRA.DIV";
+      }
+    }
+  }
+  return false;
 }
 
 sass::Word without_uniforms(const sass::Decoded& decoded) {
   const sass::Instruction& instruction = decoded.instruction;
-  // It only prepares what the other forms lose.
-  if (instruction.opcode == "R2UR") return nop_in_place_of(instruction);
   const bool only_describes = decoded.addresses.empty() || decoded.addresses[0].uniform == sass::zero_uniform_register;
   for (const sass::PlainForm& form : sass::hopper.plain_forms) {
     if (!instruction.opcode.starts_with(form.prefix) || !only_describes) continue;
@@ -35,13 +79,33 @@ sass::Word without_uniforms(const sass::Decoded& decoded) {
     const std::int64_t offset = decoded.addresses.empty() ? 0 : decoded.addresses[0].offset;
     return cleared.with(sass::hopper.operand.opcode, form.opcode).with(form.offset, static_cast<std::uint64_t>(offset));
   }
-  throw Failure("the nvcc that built this program has put '{} {}' into the probes; build it with that of CUDA 13.0",
-                instruction.opcode, instruction.operand_text);
+  refuse(instruction);
 }
 
-sass::Word made_harmless(const sass::Decoded& decoded) {
-  if (decoded.instruction.opcode == "YIELD") return nop_in_place_of(decoded.instruction);
+/// The first instruction of `code`. Bit n of `zeros` says that the compiler has put 0 into URn.
+sass::Word made_harmless(std::span<const sass::Decoded> code, std::bitset<64>& zeros) {
+  const sass::Decoded& decoded = code.front();
+  const auto& templates = sass::hopper.templates;
+  if (constant_in(decoded.instruction)) {
+    return in_place_of(
+        decoded, templates.move_immediate.with(sass::hopper.operand.result, decoded.instruction.operands[0].index));
+  }
+  const bool makes_zero = decoded.instruction.opcode == "UMOV" && decoded.instruction.operand_text.ends_with("URZ");
+  if (makes_zero || decoded.instruction.opcode == "R2UR") zeros[decoded.instruction.operands[0].index] = makes_zero;
+  if (makes_zero) return in_place_of(decoded, templates.nop);
+  if (prepares_divergence_check(code)) {
+    return in_place_of(decoded,
+                       templates.sync_lanes.with(sass::hopper.operand.a, decoded.instruction.operands[1].index));
+  }
+  // Any other R2UR prepares only what the plain forms lose.
+  if (sass::Opcode(decoded.instruction.opcode).is_one_of({"YIELD", "R2UR"}) ||
+      decoded.instruction.opcode == "BRA.DIV") {
+    return in_place_of(decoded, templates.nop);
+  }
   for (const sass::Operand& operand : decoded.instruction.operands) {
+    if (operand.kind == OperandKind::uniform_reg && !operand.in_address && !operand.written && zeros[operand.index]) {
+      return decoded.word.with(sass::hopper.operand.b, sass::zero_uniform_register);
+    }
     if (operand.kind == OperandKind::uniform_reg || operand.kind == OperandKind::uniform_predicate) {
       return without_uniforms(decoded);
     }
@@ -55,35 +119,109 @@ sass::Word made_harmless(const sass::Decoded& decoded) {
   return decoded.word;
 }
 
+void stall_at_least(sass::Word& word, std::uint64_t cycles) {
+  word = word.with(sass::hopper.control.stall, std::max(word.get(sass::hopper.control.stall), cycles));
+}
+
+/// A test holds this against the disassembler, for all of the code.
+std::vector<sass::BitField> register_fields_of(const sass::Decoded& decoded, sass::Word word) {
+  const auto& fields = sass::hopper.operand;
+  const auto has = [&](OperandKind kind, auto matches) {
+    return std::any_of(decoded.instruction.operands.begin(), decoded.instruction.operands.end(),
+                       [&](const sass::Operand& operand) { return operand.kind == kind && matches(operand); });
+  };
+  const sass::Opcode opcode(decoded.instruction.opcode);
+  // Bits 9 to 11 of an opcode say what its sources are.
+  const bool has_only_registers = word.get(fields.opcode) >> 9 == 1;
+  const bool has_immediate = !has_only_registers && has(OperandKind::immediate, [&](const sass::Operand& operand) {
+    return static_cast<std::uint32_t>(operand.value) == word.get(fields.immediate) && !operand.in_address;
+  });
+  std::vector<sass::BitField> possible{fields.result, fields.a};
+  if (!opcode.mnemonic().ends_with("SETP")) possible.push_back(fields.c);
+  const bool adds_uniform =
+      has(OperandKind::uniform_reg, [](const sass::Operand& operand) { return !operand.in_address; });
+  if ((!has_immediate && !adds_uniform) || opcode.mnemonic() == "SHFL") possible.push_back(fields.b);
+  if (opcode.is_one_of({"RET", "WARPSYNC", "R2UR"})) possible = {fields.a};
+  if (opcode.mnemonic() == "BMOV")
+    possible = {decoded.instruction.operands[0].kind == OperandKind::reg ? fields.result : fields.b};
+  std::erase_if(possible, [&](sass::BitField field) {
+    const std::uint64_t index = word.get(field);
+    return index <= sass::stack_pointer.index || index == sass::zero_register ||
+           !has(OperandKind::reg, [&](const sass::Operand& operand) { return operand.index == index; });
+  });
+  const auto moves = [](const sass::Operand& operand) {
+    return operand.kind == OperandKind::reg && operand.index > sass::stack_pointer.index &&
+           operand.index != sass::zero_register;
+  };
+  const std::vector<sass::Operand>& operands = decoded.instruction.operands;
+  const bool is_replaced = opcode.mnemonic() == "R2UR" || constant_in(decoded.instruction);
+  if (!is_replaced && std::ssize(possible) != std::count_if(operands.begin(), operands.end(), moves))
+    refuse(decoded.instruction);
+  return possible;
+}
+
 }  // namespace
 
-std::string_view RuntimeCode::image() { return {runtime_cubin, sizeof runtime_cubin - 1}; }
+std::string_view RuntimeCode::image(bool with_many_registers, bool asks_host) {
+  const auto view = [](const auto& bytes) { return std::string_view(bytes, sizeof bytes - 1); };
+  if (asks_host) return with_many_registers ? view(many_with_ring) : view(few_with_ring);
+  return with_many_registers ? view(many_with_model) : view(few_with_model);
+}
 
-RuntimeCode::RuntimeCode(const sass::Disassembler& disassembler) {
+RuntimeCode::RuntimeCode(const sass::Disassembler& disassembler, bool asks_host) {
   if (image().empty()) throw Failure("this build cannot emulate flash live, since CMake found no nvcc");
-  const sass::Cubin cubin{std::string(image())};
 
   // One listing for all, since the disassembler is slow to start.
   std::vector<sass::Word> words;
   std::vector<std::size_t> ends;
-  for (const std::string_view name : routine_names) {
-    const std::size_t section = cubin.elf().find(fmt::format(".text.{}", name)).value();
-    if (!cubin.relocations(section).empty()) throw Failure("the probe '{}' refers to something outside itself", name);
-    const std::vector<sass::Word> more = cubin.elf().items<sass::Word>(section);
-    words.insert(words.end(), more.begin(), more.end());
-    ends.push_back(words.size());
-  }
-  std::size_t routine = 0;
-  for (const sass::Decoded& decoded :
-       decode_listing(sass::hopper, words, disassembler.list_code(sass::hopper, sass::bytes_of(words)))) {
-    if (decoded.instruction.pc / sass::word_bytes == ends[routine]) ++routine;
-    code_[routine].push_back(made_harmless(decoded));
-    const std::vector<sass::Operand>& operands = decoded.instruction.operands;
-    if (decoded.instruction.operand_text.starts_with("R1, R1, ") && operands[2].kind == OperandKind::immediate) {
-      const auto frame = static_cast<std::uint32_t>(std::abs(static_cast<std::int32_t>(operands[2].value)));
-      stack_bytes_[routine] = std::max(stack_bytes_[routine], frame);
+  for (const bool with_many_registers : {false, true}) {
+    const sass::Cubin cubin{std::string(image(with_many_registers, asks_host))};
+    for (const std::string_view name : routine_names) {
+      const std::size_t section = cubin.elf().find(fmt::format(".text.{}", name)).value();
+      if (!cubin.relocations(section).empty()) throw Failure("the probe '{}' refers to something outside itself", name);
+      const std::vector<sass::Word> more = cubin.elf().items<sass::Word>(section);
+      words.insert(words.end(), more.begin(), more.end());
+      ends.push_back(words.size());
     }
   }
+  const std::vector<sass::Decoded> code =
+      decode_listing(sass::hopper, words, disassembler.list_code(sass::hopper, sass::bytes_of(words)));
+  std::bitset<64> zeros;
+  for (std::size_t n = 0, number = 0; n < code.size(); ++n) {
+    if (n == ends[number]) ++number;
+    Function& function = functions_[number];
+    const sass::Instruction& instruction = code[n].instruction;
+    function.words.push_back(made_harmless(std::span(code).subspan(n, ends[number] - n), zeros));
+    if (prepares_divergence_check(std::span(code).subspan(n, ends[number] - n))) {
+      // The compiler leaves so many cycles before and after a WARPSYNC of its own.
+      stall_at_least(function.words.end()[-2], 7);
+      stall_at_least(function.words.back(), 5);
+    }
+    if (const auto offset = constant_in(instruction)) function.constants[function.words.size() - 1] = *offset;
+    function.register_fields.push_back(register_fields_of(code[n], function.words.back()));
+    if (instruction.opcode.starts_with("RET") && instruction.operands[0].index != link) {
+      refuse(instruction);
+    }
+    if (instruction.operand_text.starts_with("R1, R1, ") && instruction.operands[2].kind == OperandKind::immediate) {
+      const auto frame = static_cast<std::uint32_t>(std::abs(static_cast<std::int32_t>(instruction.operands[2].value)));
+      function.stack_bytes = std::max(function.stack_bytes, frame);
+    }
+  }
+}
+
+std::vector<sass::Word> RuntimeCode::of(Routine routine, Window window, const Constants& constants) const {
+  const Function& chosen = function(routine, window);
+  std::vector<sass::Word> words = chosen.words;
+  for (std::size_t n = 0; n < words.size(); ++n) {
+    for (const sass::BitField field : chosen.register_fields[n])
+      words[n] = words[n].with(field, words[n].get(field) + window.base);
+  }
+  for (const auto& [position, offset] : chosen.constants) {
+    std::uint32_t value = 0;
+    std::memcpy(&value, reinterpret_cast<const char*>(&constants) + offset, sizeof value);
+    words[position] = words[position].with(sass::hopper.operand.immediate, value);
+  }
+  return words;
 }
 
 }  // namespace warpstack::live

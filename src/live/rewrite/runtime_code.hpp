@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string_view>
 #include <vector>
 
+#include "live/device/world.hpp"
 #include "sass/disassembler.hpp"
 
 namespace warpstack::live {
@@ -15,28 +17,53 @@ inline constexpr std::array<std::string_view, 5> routine_names{"accesses", "grou
 
 /// The machine code of those functions, changed so that it can run in the middle of any kernel.
 ///
-/// The compiler keeps it within the registers that every thread has, and probes save those. Uniform registers and
-/// convergence barriers cannot be saved, since lanes that took another path go on using them. So the code loses its
-/// uniform registers, and its barriers are numbered from the top. Nor may it yield to those lanes; see `platform::nap`.
+/// Uniform registers and convergence barriers cannot be saved, since lanes that took another path go on using them. So
+/// the code loses its uniform registers, and its barriers are numbered from the top. Nor may it yield to those lanes;
+/// see `platform::nap`.
 class RuntimeCode {
  public:
-  /// R0 to R21. The hardware keeps the last two of the 24 that a thread has at least.
-  static constexpr std::uint16_t registers = 22;
+  /// R0 to R21, which probes can borrow in any kernel. The hardware keeps the last two of a thread's 24 or more.
+  static constexpr std::uint16_t few_registers = 22;
+  /// What a quicker build of the code takes.
+  static constexpr std::uint16_t many_registers = 62;
+  /// The pair through which a function returns.
+  static constexpr std::uint16_t link = 14;
   static constexpr std::uint16_t barriers = 16;
   /// The code saves all other barriers that it uses.
   static constexpr std::uint16_t first_clobbered_barrier = barriers - 6;
 
+  /// The registers that a function runs in: `base` is added to all but R0 and R1.
+  struct Window {
+    std::uint16_t base = 0;
+    std::uint16_t registers = few_registers;
+  };
+
   /// Throws Failure if this build lacks the code, or if its compiler has produced something that cannot be changed so.
-  explicit RuntimeCode(const sass::Disassembler& disassembler);
+  RuntimeCode(const sass::Disassembler& disassembler, bool asks_host);
 
   /// The cubin as the compiler wrote it.
-  static std::string_view image();
-  [[nodiscard]] const std::vector<sass::Word>& of(Routine routine) const { return code_[static_cast<int>(routine)]; }
-  [[nodiscard]] std::uint32_t stack_bytes(Routine routine) const { return stack_bytes_[static_cast<int>(routine)]; }
+  static std::string_view image(bool with_many_registers = false, bool asks_host = false);
+  [[nodiscard]] std::vector<sass::Word> of(Routine routine, Window window, const Constants& constants) const;
+  [[nodiscard]] std::uint32_t stack_bytes(Routine routine, Window window) const {
+    return function(routine, window).stack_bytes;
+  }
 
  private:
-  std::array<std::vector<sass::Word>, routine_names.size()> code_;
-  std::array<std::uint32_t, routine_names.size()> stack_bytes_{};
+  struct Function {
+    std::vector<sass::Word> words;
+    /// For each word, the fields that name a register other than R0 and R1.
+    std::vector<std::vector<sass::BitField>> register_fields;
+    /// From the position of each move that stands for a word of `Constants`, to its offset there.
+    std::map<std::size_t, std::uint32_t> constants;
+    std::uint32_t stack_bytes = 0;
+  };
+
+  [[nodiscard]] const Function& function(Routine routine, Window window) const {
+    return functions_[(window.registers == few_registers ? 0 : routine_names.size()) +
+                      static_cast<std::size_t>(routine)];
+  }
+
+  std::array<Function, 2 * routine_names.size()> functions_;
 };
 
 }  // namespace warpstack::live

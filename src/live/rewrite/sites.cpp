@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <bitset>
+#include <map>
+#include <set>
 
 #include "live/device/accesses.hpp"
 #include "live/rewrite/reach.hpp"
@@ -74,11 +76,23 @@ std::uint8_t counters_of(const sass::KernelCode& kernel, std::initializer_list<O
   return counters & sass::Assembler::all_counters;
 }
 
-std::vector<Sites::Batch> find_batches(const sass::KernelCode& kernel) {
+std::size_t largest_of(const std::vector<Sites::Batch>& batches) {
+  std::size_t largest = 1;
+  for (const Sites::Batch& batch : batches) largest = std::max(largest, batch.accesses.size());
+  return largest;
+}
+
+void share_slots(std::vector<Sites::Batch>& batches, std::size_t slots) {
+  std::size_t accesses = 0;
+  for (Sites::Batch& batch : batches) {
+    for (Sites::Access& access : batch.accesses) access.slot = static_cast<int>(accesses++ % slots);
+  }
+}
+
+std::vector<Sites::Batch> find_batches(const sass::KernelCode& kernel, const std::vector<bool>& exposed) {
   std::vector<Sites::Batch> batches;
   Sites::Batch open;
   Registers results;
-  int accesses = 0;
   for (std::uint32_t n = 0; n < kernel.code.size(); ++n) {
     const Instruction& instruction = kernel.code[n].instruction;
     const bool is_full = open.accesses.size() == Access::slots;
@@ -88,17 +102,36 @@ std::vector<Sites::Batch> find_batches(const sass::KernelCode& kernel) {
       results.reset();
     }
     const Opcode opcode(instruction.opcode);
-    if (!reaches_global_memory(instruction) || opcode.op_class() == OpClass::tma_copy) continue;
-    open.accesses.push_back({n, accesses++ % Access::slots, kind_of_access(opcode)});
+    if (!exposed[n] || opcode.op_class() == OpClass::tma_copy) continue;
+    open.accesses.push_back({n, 0, kind_of_access(opcode)});
     results |= named_by(instruction, true);
   }
   if (!open.accesses.empty()) throw InputError("its code has no end");
+
   return batches;
 }
 
+/// Compilers repeat a loop's body, so copies that read alike and come as early in their basic blocks share a memo.
+std::vector<Sites::Copy> find_copies(const sass::KernelCode& kernel) {
+  std::vector<Sites::Copy> copies;
+  std::map<std::pair<std::string, int>, int> memos;
+  int earlier_in_block = 0;
+  for (std::uint32_t n = 0; n < kernel.code.size(); ++n) {
+    const Instruction& instruction = kernel.code[n].instruction;
+    if (kernel.is_target[n]) earlier_in_block = 0;
+    if (!reaches_global_memory(instruction) || Opcode(instruction.opcode).op_class() != OpClass::tma_copy) continue;
+    // The compiler may give each copy a loop of its own, which starts at it or just before.
+    const bool has_own_loop =
+        std::any_of(&kernel.code[n], &kernel.code[std::min<std::size_t>(n + 6, kernel.code.size() - 1)],
+                    [](const sass::Decoded& later) { return later.instruction.opcode == "BRA.U.ANY"; });
+    const std::pair key(instruction.opcode + instruction.operand_text,
+                        has_own_loop ? -static_cast<int>(n) : earlier_in_block++);
+    copies.push_back({n, memos.try_emplace(key, memos.size() % TileMemo::slots).first->second});
+  }
+  return copies;
+}
+
 std::vector<Sites::Group> find_groups(const sass::KernelCode& kernel) {
-  const auto copies = [](const sass::Decoded& decoded) { return decoded.instruction.opcode.starts_with("LDGSTS"); };
-  if (std::none_of(kernel.code.begin(), kernel.code.end(), copies)) return {};
   const std::uint8_t counters = counters_of(kernel, {OpClass::async_commit}, false);
   const std::uint8_t only_groups = counters & ~counters_of(kernel, {OpClass::async_commit}, true);
   std::vector<Sites::Group> groups;
@@ -116,23 +149,45 @@ std::vector<Sites::Group> find_groups(const sass::KernelCode& kernel) {
   return groups;
 }
 
+/// A branch to a probe is an illegal instruction from a `WARPSYNC.COLLECTIVE` to its `ENDCOLLECTIVE`. Compilers put
+/// only votes, shuffles and the like there.
+void refuse_probes_in_collectives(const sass::KernelCode& kernel, const Sites& sites) {
+  std::set<std::uint32_t> positions(sites.barrier_checks.begin(), sites.barrier_checks.end());
+  for (const Sites::Copy& copy : sites.copies) positions.insert(copy.position);
+  for (const Sites::Group& group : sites.groups) positions.insert(group.position);
+  for (const Sites::Batch& batch : sites.batches) positions.insert(batch.after);
+  bool is_inside = false;
+  for (std::uint32_t n = 0; n < kernel.code.size(); ++n) {
+    const Instruction& instruction = kernel.code[n].instruction;
+    is_inside |= instruction.opcode.starts_with("WARPSYNC.COLLECTIVE");
+    if (is_inside && positions.contains(n)) {
+      throw InputError("it would need a probe in a collective operation ('{}' at {:#x})", instruction.opcode,
+                       instruction.pc);
+    }
+    is_inside &= instruction.opcode != "ENDCOLLECTIVE";
+  }
+}
+
 }  // namespace
+
+bool has_async_copies(const Sites::Batch& batch) {
+  return std::any_of(batch.accesses.begin(), batch.accesses.end(),
+                     [](const Sites::Access& access) { return (access.kind & Access::is_async) != 0; });
+}
 
 bool is_copy_in(const Instruction& instruction) {
   return instruction.opcode.starts_with("UTMALDG") || instruction.opcode.starts_with("UBLKCP.S.G");
 }
 
-Sites::Sites(const sass::KernelCode& kernel) {
+Sites::Sites(const sass::KernelCode& kernel, const std::vector<bool>& exposed) {
   if (kernel.calls_stored_pointers) throw InputError("it may call functions through pointers in variables");
-  if ((probe::registers_in_background(kernel) << (Registers().size() - RuntimeCode::registers)).any()) {
+  if ((probe::registers_in_background(kernel) << (Registers().size() - RuntimeCode::few_registers)).any()) {
     throw InputError("its matrix instructions leave no registers to borrow");
   }
   for (std::uint32_t n = 0; n < kernel.code.size(); ++n) {
     const Instruction& instruction = kernel.code[n].instruction;
     const Opcode opcode(instruction.opcode);
     refuse_if_uncoverable(instruction);
-    covered += reaches_global_memory(instruction) ? 1 : 0;
-    if (reaches_global_memory(instruction) && opcode.op_class() == OpClass::tma_copy) copies.push_back(n);
     if (opcode.has("PHASECHK")) barrier_checks.push_back(n);
     changes_tensor_maps |= instruction.opcode.starts_with("UTMACCTL.IV");
     for (const Operand& operand : instruction.operands) {
@@ -144,12 +199,25 @@ Sites::Sites(const sass::KernelCode& kernel) {
       stack_starts.push_back(n);
     }
   }
-  const auto loads = [&](std::uint32_t position) { return is_copy_in(kernel.code[position].instruction); };
+  copies = find_copies(kernel);
+  const auto loads = [&](const Copy& copy) { return is_copy_in(kernel.code[copy.position].instruction); };
   if (std::none_of(copies.begin(), copies.end(), loads)) barrier_checks.clear();
-  batches = find_batches(kernel);
-  groups = find_groups(kernel);
+  batches = find_batches(kernel, exposed);
+  // Each slot may cost registers.
+  constexpr std::size_t all_slots = live::Access::slots;
+  share_slots(batches, largest_of(batches) > all_slots / 2 ? all_slots : all_slots / 2);
+  covered = static_cast<std::uint32_t>(copies.size());
+  for (const Batch& batch : batches) covered += static_cast<std::uint32_t>(batch.accesses.size());
+  if (std::any_of(batches.begin(), batches.end(), has_async_copies)) groups = find_groups(kernel);
+  refuse_probes_in_collectives(kernel, *this);
   const auto commits = {OpClass::async_commit, OpClass::tma_commit};
   group_counters = counters_of(kernel, commits, false) & ~counters_of(kernel, commits, true);
+}
+
+Sites Sites::with_fewest_slots() const {
+  Sites thrifty = *this;
+  share_slots(thrifty.batches, largest_of(batches));
+  return thrifty;
 }
 
 }  // namespace warpstack::live

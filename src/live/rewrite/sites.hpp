@@ -21,6 +21,11 @@ struct Sites {
     std::vector<Access> accesses;
     std::uint32_t after = 0;
   };
+  struct Copy {
+    std::uint32_t position = 0;
+    /// Which `TileMemo` it uses.
+    int memo = 0;
+  };
   struct Group {
     std::uint32_t position = 0;
     /// See `GroupStep`.
@@ -28,12 +33,16 @@ struct Sites {
   };
 
   /// Throws InputError with the reason if some instruction that may reach global memory cannot be covered.
-  explicit Sites(const sass::KernelCode& kernel);
+  /// Only accesses that are `exposed` get a probe, and all TMA copies.
+  Sites(const sass::KernelCode& kernel, const std::vector<bool>& exposed);
+
+  /// With no more slots than the largest batch needs. That saves registers, and memos hit less often.
+  [[nodiscard]] Sites with_fewest_slots() const;
 
   std::vector<Batch> batches;
   std::vector<Group> groups;
   /// TMA loads and stores.
-  std::vector<std::uint32_t> copies;
+  std::vector<Copy> copies;
   std::vector<std::uint32_t> barrier_checks;
   /// Instructions that put the top of the stack into R1.
   std::vector<std::uint32_t> stack_starts;
@@ -43,6 +52,8 @@ struct Sites {
   /// The instructions in `batches` and `copies`.
   std::uint32_t covered = 0;
 };
+
+bool has_async_copies(const Sites::Batch& batch);
 
 /// Whether a TMA instruction brings data into shared memory.
 bool is_copy_in(const sass::Instruction& instruction);

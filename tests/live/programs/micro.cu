@@ -2,6 +2,7 @@
 // Microbenchmarks and faults for scripts/check_live.py. Each prints lines of JSON. `mode`, `scale` and `profile` choose
 // the flash, keys with a dot change its parameters, and the cases name the others.
 
+#include <cudaProfiler.h>
 #include <cuda_runtime.h>
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -53,6 +54,24 @@ extern "C" __global__ void sequential(const ulonglong2* data, Word words, Word* 
   add_up(total, sum);
 }
 
+/// As `sequential`, with eight loads of each thread on their way at once. `words` is a multiple of 2048.
+extern "C" __global__ void __launch_bounds__(128, 4) streaming(const ulonglong2* data, Word words, Word* total) {
+  constexpr int depth = 8, threads = 128;
+  Word sum = 0;
+  for (Word first = Word{blockIdx.x} * depth * threads; first < words / 2; first += all_threads() * depth) {
+    ulonglong2 pairs[depth];
+    for (int n = 0; n < depth; ++n) pairs[n] = __ldg(data + first + n * threads + threadIdx.x);
+    for (const ulonglong2& pair : pairs) sum += pair.x + pair.y;
+  }
+  // With one atomic operation for each warp, those would set the pace.
+  __shared__ Word of_cta;
+  if (threadIdx.x == 0) of_cta = 0;
+  __syncthreads();
+  add_up(&of_cta, sum);
+  __syncthreads();
+  if (threadIdx.x == 0 && of_cta != 0) atomicAdd(total, of_cta);
+}
+
 extern "C" __global__ void strided(const Word* data, Word words, Word* total) {
   constexpr Word stride = 2048 + 8;
   Word sum = 0;
@@ -67,6 +86,7 @@ extern "C" __global__ void gather(const Word* data, Word words, Word* total) {
 /// Each load's address depends on the one before, and lies in a new page. `total[1]` gets the time of the steps.
 extern "C" __global__ void dependent(const Word* data, Word words, Word* total, int steps) {
   constexpr int warm_up = 8;
+  if (thread_number() != 0) return;
   Word at = 0, sum = 0, start = 0, end = 0;
 #pragma unroll 1
   for (int step = -warm_up; step < steps; ++step) {
@@ -117,6 +137,8 @@ __global__ void pipelined(const Word* data, Word* total, int steps) {
   add_up(total, sum);
   total[1] = end - start;
 }
+
+extern "C" __global__ void idle(unsigned nanoseconds) { __nanosleep(nanoseconds); }
 
 extern "C" __global__ void increment(Word* data, Word words) {
   for (Word n = thread_number(); n < words; n += all_threads()) ++data[n];
@@ -185,6 +207,8 @@ Outcome measure(const std::function<void()>& launch) {
   CUDA(cudaEventCreate(&before));
   CUDA(cudaEventCreate(&after));
   CUDA(cudaMemset(total, 0, 2 * sizeof(Word)));
+  // The host gets ahead meanwhile, so that the events time only the GPU.
+  idle<<<1, 1>>>(500'000);
   CUDA(cudaEventRecord(before));
   launch();
   CUDA(cudaGetLastError());
@@ -218,9 +242,18 @@ std::map<std::string, Pattern> all_patterns() {
   constexpr int side = 2048;
   Word* const out = new_data(side * side / 2);
   return {{"sequential", [](Word* data, Word words) { sequential<<<1056, 256>>>((ulonglong2*)data, words, total); }},
+          {"streaming", [](Word* data, Word words) { streaming<<<16384, 128>>>((ulonglong2*)data, words, total); }},
           {"strided", [](Word* data, Word words) { strided<<<32, 128>>>(data, words, total); }},
           {"random", [](Word* data, Word words) { gather<<<128, 128>>>(data, words, total); }},
           {"dependent", [](Word* data, Word words) { dependent<<<1, 1>>>(data, words, total, steps); }},
+          // A cooperative launch that fills the GPU leaves probes no registers of their own.
+          {"dependent_crowded",
+           [](Word* data, Word words) {
+             int sms = 0, count = steps;
+             CUDA(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
+             void* arguments[] = {&data, &words, &total, &count};
+             CUDA(cudaLaunchCooperativeKernel(dependent, 2 * sms, 1024, arguments));
+           }},
           {"async_1", [](Word* data, Word) { pipelined<1, false><<<1, 32>>>(data, total, steps); }},
           {"async_4", [](Word* data, Word) { pipelined<4, false><<<1, 32>>>(data, total, steps); }},
           {"bulk_1", [](Word* data, Word) { pipelined<1, true><<<1, 32>>>(data, total, steps); }},
@@ -237,10 +270,19 @@ std::map<std::string, Pattern> all_patterns() {
            }}};
 }
 
+/// What two events measure with nothing between them.
+float milliseconds_of_nothing() {
+  static const float least = std::min(measure([] {}).milliseconds, measure([] {}).milliseconds);
+  return least;
+}
+
 /// Runs a pattern once to have it rewritten, and measures it on memory that it has not seen.
 void compare(const std::string& name, const Pattern& pattern, Word* data, Word words,
              const std::string& overrides = "") {
   measure([&] { pattern(data + words, words); });
+  const auto nanoseconds = [nothing = milliseconds_of_nothing()](const Outcome& of) {
+    return (of.milliseconds - nothing) * 1e6;
+  };
   const Outcome native = measure([&] { pattern(data, words); });
   start(overrides);
   LIVE(warpstack_live_register(data, 2 * words * sizeof(Word), 0));
@@ -251,7 +293,7 @@ void compare(const std::string& name, const Pattern& pattern, Word* data, Word w
   warpstack_live_statistics after;
   LIVE(warpstack_live_get_statistics(&after));
   print(member("same", native.checksum == live.checksum && native.checksum != 0) +
-        member("native_ns", native.milliseconds * 1e6) + member("live_ns", live.milliseconds * 1e6) +
+        member("native_ns", nanoseconds(native)) + member("live_ns", nanoseconds(live)) +
         member("native_inner_ns", native.inner_ns) + member("inner_ns", live.inner_ns) + member("steps", steps) +
         member("page_reads", after.page_reads - before.page_reads) + named(name));
   LIVE(warpstack_live_stop());
@@ -282,7 +324,11 @@ void plain() {
   Word* const data = new_data(2 * words);
   const Pattern pattern = all_patterns().at(text("only", "sequential"));
   measure([&] { pattern(data + words, words); });
-  const Outcome outcome = measure([&] { pattern(data, words); });
+  const Outcome outcome = measure([&] {
+    cuProfilerStart();
+    pattern(data, words);
+    cuProfilerStop();
+  });
   std::printf("{%s\"checksum\": %llu}\n", member("ns", outcome.milliseconds * 1e6).c_str(), outcome.checksum);
 }
 

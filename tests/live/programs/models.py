@@ -5,6 +5,7 @@ PyTorch programs for scripts/check_live.py. Each prints lines of JSON.
 
 import collections
 import ctypes
+import fcntl
 import json
 import multiprocessing
 import os
@@ -26,6 +27,15 @@ STARTED = time.monotonic()
 
 def say(**members):
     print(json.dumps({"at_s": round(time.monotonic() - STARTED, 1), **members}), flush=True)
+
+
+def import_torch(lock=fcntl.LOCK_EX):
+    """Importing takes long and needs no GPU, so the wait for this program's turn comes after it."""
+    import torch
+    import torch.nn.attention
+
+    fcntl.flock(os.open("gpu.lock", os.O_CREAT | os.O_RDWR), lock)
+    return torch
 
 
 class KernelTimes:
@@ -54,7 +64,7 @@ class KernelTimes:
             == 0
         ):
             start, end = (ctypes.c_uint64.from_address(record.value + at).value for at in (self.START, self.END))
-            self.times[ctypes.c_char_p.from_address(record.value + self.NAME).value.decode()[:80]] += end - start
+            self.times[ctypes.c_char_p.from_address(record.value + self.NAME).value.decode()[:100]] += end - start
 
     def of(self, work):
         """What `work` returns, and its kernels' nanoseconds."""
@@ -139,7 +149,7 @@ def compare(name, work, place, weight_bytes, profiles):
     expected, native = timer.of(work)
     say(name=name, flash="none", native_ns=native.total(), kernels=dict(native))
     for flash, options in profiles.items():
-        with warpstack.live.start(timeout=2, allow_unmodeled=True, **options):
+        with warpstack.live.start(timeout=2, **options):
             place()
             work()
             before = warpstack.live.report()
@@ -153,13 +163,14 @@ def compare(name, work, place, weight_bytes, profiles):
             live_ns=times.total(),
             weight_bytes=weight_bytes,
             read_bytes=report["read_bytes"] - before["read_bytes"],
-            kernels={kernel: [native[kernel], ns] for kernel, ns in times.most_common(12)},
+            kernels={kernel: [native[kernel], ns] for kernel, ns in times.most_common()},
             report=report,
         )
 
 
-def llama(layers="16", tokens="8"):
-    model, count = new_llama(int(layers)), int(tokens)
+def llama(layers="16", hidden="2048", inner="8192", tokens="8"):
+    import_torch()
+    model, count = new_llama(int(layers), hidden=int(hidden), inner=int(inner)), int(tokens)
     say(name="llama", parameters=sum(weight.numel() for weight in model.parameters()))
     # Every token reads all weights but the embedding.
     weight_bytes = count * sum(weight.nbytes for name, weight in model.named_parameters() if "embedding" not in name)
@@ -168,6 +179,7 @@ def llama(layers="16", tokens="8"):
 
 
 def offloaded(file="weights.bin"):
+    import_torch(fcntl.LOCK_SH)
     model = new_llama(8, vocabulary=8192)
     expected = model.generate(4)
     weight_bytes = sum(weight.nbytes for weight in model.parameters())
@@ -182,42 +194,56 @@ def offloaded(file="weights.bin"):
     os.remove(file)
 
 
-def gemm(flash="none"):
-    """One decode GEMM on weights that have not been read, for comparison with `sim --flash`."""
-    import torch
-
-    weights = torch.randn(2, 14336, 4096, device="cuda", dtype=torch.bfloat16)
-    x = torch.randn(1, 4096, device="cuda", dtype=torch.bfloat16)
-    if flash == "trace":
-        x @ weights[0].T
-        with warpstack.trace("gemm.wst"):
-            warpstack.name_tensor("weights", weights)
-            x @ weights[1].T
-        return
+def gemm():
+    """Decode GEMMs on weights that have not been read, traced and run live, for comparison with `sim --flash`."""
+    torch = import_torch()
     timer = KernelTimes()
-    x @ weights[0].T
-    native = timer.of(lambda: x @ weights[1].T)[1].total()
-    with warpstack.live.start(flash):
-        warpstack.live.place(weights)
-        x @ weights[0].T
-        say(
-            name="gemm",
-            native_ns=native,
-            live_ns=timer.of(lambda: x @ weights[1].T)[1].total(),
-            report=warpstack.live.report(),
-        )
+    for rows, columns, buffers in ((8192, 2048, (40,)), (14336, 4096, (40, 128))):
+        name = f"gemm_{rows}x{columns}"
+        weights = torch.randn(5, rows, columns, device="cuda", dtype=torch.bfloat16)
+        x = torch.randn(1, columns, device="cuda", dtype=torch.bfloat16)
+
+        def times(part, x=x, weights=weights):
+            return x @ weights[part].T
+
+        times(0)
+        with warpstack.trace(f"{name}.wst"):
+            warpstack.name_tensor("weights", weights)
+            times(1)
+        native = timer.of(lambda: times(2))[1].total()
+        for buffer in buffers:
+            with warpstack.live.start(overrides={"front_end.buffer": buffer}):
+                warpstack.live.place(weights)
+                times(3)
+                live = timer.of(lambda: times(4))[1].total()
+                say(name=name, native_ns=native, live_ns=live, report=warpstack.live.report())
+
+
+def attention():
+    """cuDNN's attention, whose warps trade registers, with its keys and values in flash."""
+    torch = import_torch()
+    # They are larger than the filter, so the timed run reads them again.
+    q, k, v = (torch.randn(8, 32, length, 128, device="cuda", dtype=torch.bfloat16) for length in (128, 4096, 4096))
+
+    def work():
+        with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.CUDNN_ATTENTION):
+            out = torch.nn.functional.scaled_dot_product_attention(q, k, v)
+        return hash(out.cpu().view(torch.int16).numpy().tobytes())
+
+    compare("attention", work, lambda: warpstack.live.place([k, v]), k.nbytes + v.nbytes, {"nominal": {}})
 
 
 def experts_in_worker():
-    import torch
     from experts import experts_times
 
+    torch = import_torch()
     torch.manual_seed(0)
     experts, tokens, hidden, inner = 32, 16, 2048, 4096
     weights = torch.randn(experts, inner, hidden, device="cuda", dtype=torch.bfloat16)
     x = torch.randn(experts * tokens, hidden, device="cuda", dtype=torch.bfloat16)
     chosen = torch.randperm(experts, device="cuda", dtype=torch.int32)
     out = torch.empty(experts * tokens, inner, device="cuda", dtype=torch.bfloat16)
+    zeros = torch.zeros_like(out)
 
     def launch():
         experts_times[(experts, inner // 64)](x, weights, chosen, out, hidden, inner, tokens, 64, 128, num_stages=4)
@@ -228,6 +254,7 @@ def experts_in_worker():
         launch()
 
     def work():
+        out.copy_(zeros)
         graph.replay()
         return hash(out.cpu().view(torch.int16).numpy().tobytes())
 
@@ -243,5 +270,7 @@ def experts():
 
 
 if __name__ == "__main__":
-    case = {"llama": llama, "offloaded": offloaded, "gemm": gemm, "experts": experts}[sys.argv[1]]
+    case = {"llama": llama, "offloaded": offloaded, "gemm": gemm, "attention": attention, "experts": experts}[
+        sys.argv[1]
+    ]
     case(**dict(word.split("=", 1) for word in sys.argv[2:]))

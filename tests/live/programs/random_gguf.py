@@ -1,14 +1,11 @@
-"""Usage: llama_cpp_tokens.py MODEL.gguf
+"""Usage: random_gguf.py MODEL.gguf
 
-Prints the tokens that llama.cpp generates on the GPU. If the model does not exist, it is made with random weights.
+Writes a Llama with random weights for llama.cpp.
 """
 
-import json
-import os
 import sys
 
 import gguf
-import llama_cpp
 import numpy
 
 LAYERS, HIDDEN, INNER, HEADS, KV_HEADS, VOCABULARY = 8, 1024, 4096, 16, 4, 4096
@@ -43,7 +40,4 @@ def write_model(path):
     writer.close()
 
 
-if not os.path.exists(sys.argv[1]):
-    write_model(sys.argv[1])
-model = llama_cpp.Llama(sys.argv[1], n_gpu_layers=-1, n_ctx=256, verbose=False)
-print(json.dumps({"tokens": [token for _, token in zip(range(16), model.generate(list(range(300, 332)), temp=0))]}))
+write_model(sys.argv[1])

@@ -1,0 +1,124 @@
+#include "live/rewrite/workspace.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "sass/opcode.hpp"
+
+namespace warpstack::live {
+namespace {
+
+using sass::OperandKind;
+
+constexpr std::uint32_t kept_by_hardware = 2;
+/// The first argument of a function. Those below are the stack pointer and others that a quick look has no use for.
+constexpr std::uint16_t first_scratch = 4;
+
+// Of an SM. Each of its quarters has its own registers, and gives them to threads in steps.
+constexpr std::uint32_t sm_quarters = 4;
+constexpr std::uint32_t registers_in_lane = 512;
+constexpr std::uint32_t register_step = 8;
+constexpr std::uint32_t registers_in_thread = 255;
+constexpr std::uint32_t warps_in_sm = 64;
+constexpr std::uint32_t most_ctas_in_sm = 32;
+constexpr std::uint32_t shared_bytes_in_sm = 228 * kib;
+
+unsigned predicates_of(const sass::Instruction& instruction, bool only_written) {
+  unsigned bits = 0;
+  for (const sass::Operand& operand : instruction.operands) {
+    if (operand.kind == OperandKind::predicate && (operand.written || !only_written)) bits |= 1U << operand.index;
+  }
+  const bool has_guard = instruction.guard && instruction.guard->kind == OperandKind::predicate;
+  return bits | (has_guard && !only_written ? 1U << instruction.guard->index : 0);
+}
+
+std::uint32_t warps_of(const Occupants& launch) { return std::max(divide_up(launch.threads, 32U), 1U); }
+
+}  // namespace
+
+Workspace::Workspace(const sass::KernelCode& kernel, std::uint32_t declared, Room room) : room_(room) {
+  std::uint32_t named = 0;
+  for (const sass::Decoded& decoded : kernel.code) {
+    for (const sass::Operand& operand : decoded.instruction.operands) {
+      if (operand.kind != OperandKind::reg || operand.index == sass::zero_register) continue;
+      // No operand but a warpgroup MMA's is wider than 4, whatever the decoder makes of it.
+      named = std::max<std::uint32_t>(named, operand.index + std::max<std::uint8_t>(operand.width, 4));
+    }
+    named_predicates_ |= predicates_of(decoded.instruction, false);
+    const sass::Opcode opcode(decoded.instruction.opcode);
+    if (!opcode.is_one_of({"ISETP", "FSETP", "PLOP3", "LOP3", "IADD3", "LEA", "IMAD", "VOTE", "R2P"})) {
+      slow_predicates_ |= predicates_of(decoded.instruction, true);
+    }
+  }
+  // Some kernels declare far more than they name.
+  // A thread starts by working in some of the lowest.
+  const std::uint32_t least = room == Room::for_probes ? RuntimeCode::few_registers : 16;
+  first_ = static_cast<std::uint16_t>(round_up(std::max(std::min(named, declared), least), 4U));
+  end_ = borrows() ? RuntimeCode::few_registers : first_ + scratch_registers;
+  if (room > Room::for_functions) return;
+  window_ = {first_, room == Room::for_functions ? RuntimeCode::few_registers : RuntimeCode::many_registers};
+  end_ = first_ + window_.registers;
+  // R0 and R1 do not move.
+  left_over_ = {{first_}, sass::Register{first_} + 1};
+}
+
+bool Workspace::can_grow(const sass::KernelCode& kernel) {
+  const auto resizes = [](const sass::Decoded& decoded) {
+    return decoded.instruction.opcode.starts_with("USETMAXREG");
+  };
+  return kernel.external_calls.empty() && std::none_of(kernel.code.begin(), kernel.code.end(), resizes);
+}
+
+sass::Register Workspace::scratch() const {
+  return {room_ == Room::for_probes ? first_ : static_cast<std::uint16_t>(window_.base + first_scratch)};
+}
+
+std::uint32_t Workspace::registers_needed() const { return end_ + kept_by_hardware; }
+
+sass::Register Workspace::mirror_of(std::size_t offset) {
+  const auto [entry, is_new] = mirrors_.try_emplace(offset);
+  if (!is_new) return entry->second;
+  if (left_over_.empty()) left_over_.push_back({end_++});
+  entry->second = left_over_.back();
+  left_over_.pop_back();
+  return entry->second;
+}
+
+sass::Register Workspace::slot(int number) {
+  const auto [entry, is_new] = slots_.try_emplace(number);
+  if (!is_new) return entry->second;
+  if (end_ % 2 != 0) left_over_.push_back({end_++});
+  return entry->second = {std::exchange(end_, end_ + 2)};
+}
+
+Workspace::Test Workspace::test_at(const sass::Instruction& instruction) const {
+  const auto first_outside = [](unsigned taken) {
+    return sass::Predicate{static_cast<std::uint16_t>(std::countr_one(taken))};
+  };
+  const unsigned here = predicates_of(instruction, false);
+  if (const auto free = first_outside(named_predicates_); free.index < sass::true_predicate) return {free};
+  if (const auto calm = first_outside(here | slow_predicates_); calm.index < sass::true_predicate) return {calm, true};
+  return {first_outside(here), true, true};
+}
+
+std::uint32_t most_registers_for(const Occupants& launch, std::uint32_t ctas_in_sm) {
+  const std::uint32_t warps_in_quarter = divide_up(warps_of(launch) * ctas_in_sm, sm_quarters);
+  return std::min(registers_in_lane / warps_in_quarter / register_step * register_step, registers_in_thread);
+}
+
+std::uint32_t ctas_in_sm(const Occupants& launch, std::uint32_t sms) {
+  const std::uint32_t warps_in_quarter = registers_in_lane / round_up(std::max(launch.registers, 1U), register_step);
+  const std::uint32_t room =
+      std::min({std::min(warps_in_quarter * sm_quarters, warps_in_sm) / warps_of(launch),
+                shared_bytes_in_sm / (launch.shared_bytes + std::uint32_t{kib}), most_ctas_in_sm});
+  return std::max<std::uint32_t>(std::min<std::uint64_t>(divide_up<std::uint64_t>(launch.ctas, sms), room), 1);
+}
+
+RegisterLimits register_limits_for(const Occupants& launch, std::uint32_t sms, bool keeps_all) {
+  const std::uint32_t all = ctas_in_sm(launch, sms);
+  return {most_registers_for(launch, all), most_registers_for(launch, keeps_all ? all : divide_up(all, 2U)),
+          most_registers_for(launch, keeps_all ? all : 1)};
+}
+
+}  // namespace warpstack::live

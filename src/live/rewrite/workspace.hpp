@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "live/rewrite/runtime_code.hpp"
+#include "sass/assembler.hpp"
+#include "sass/kernel_code.hpp"
+
+namespace warpstack::live {
+
+/// The registers that a kernel's probes work in.
+class Workspace {
+ public:
+  /// From the quickest to the one that always fits.
+  enum class Room : std::uint8_t {
+    /// Probes and the functions that they call have registers above the kernel's.
+    for_quick_functions,
+    /// The same, with the functions that make do with few.
+    for_functions,
+    /// Only the probes have, and a call borrows the kernel's.
+    for_probes,
+    /// Every probe borrows registers, and keeps on the stack what it has to remember.
+    none,
+  };
+  /// What a probe with registers of its own may use for the moment.
+  static constexpr int scratch_registers = 4;
+
+  /// `declared` is how many registers the kernel has as it was compiled.
+  Workspace(const sass::KernelCode& kernel, std::uint32_t declared, Room room);
+
+  /// Whether the kernel's threads can have more registers than its code names.
+  static bool can_grow(const sass::KernelCode& kernel);
+
+  [[nodiscard]] bool borrows() const { return room_ == Room::none; }
+  [[nodiscard]] RuntimeCode::Window window() const { return window_; }
+  [[nodiscard]] sass::Register scratch() const;
+  /// What a thread must have for all that has been handed out.
+  [[nodiscard]] std::uint32_t registers_needed() const;
+
+  // These hand out registers as they are first asked for, and only if probes have their own.
+  /// It has a copy of the word at that offset in `ThreadState`.
+  sass::Register mirror_of(std::size_t offset);
+  /// The pair for a slot's `Access`.
+  sass::Register slot(int number);
+  [[nodiscard]] const std::map<std::size_t, sass::Register>& mirrors() const { return mirrors_; }
+  [[nodiscard]] const std::map<int, sass::Register>& slots() const { return slots_; }
+
+  /// The predicate for a probe at an instruction, which does not name it.
+  struct Test {
+    sass::Predicate predicate;
+    bool is_borrowed = false;
+    /// A slow instruction may be about to write it.
+    bool may_be_busy = false;
+  };
+  [[nodiscard]] Test test_at(const sass::Instruction& instruction) const;
+
+ private:
+  Room room_;
+  RuntimeCode::Window window_;
+  std::uint16_t first_ = 0;
+  std::uint16_t end_ = 0;
+  /// Bit n stands for Pn.
+  unsigned named_predicates_ = 0;
+  unsigned slow_predicates_ = 0;
+  std::map<std::size_t, sass::Register> mirrors_;
+  std::map<int, sass::Register> slots_;
+  /// Below `end_`, and not handed out.
+  std::vector<sass::Register> left_over_;
+};
+
+/// A launch, as far as it decides how many CTAs an SM holds.
+struct Occupants {
+  std::uint64_t ctas = 1;
+  std::uint32_t threads = 1;
+  std::uint32_t shared_bytes = 0;
+  std::uint32_t registers = 0;
+};
+
+/// The most registers that a thread of an sm_90 can have, if an SM is to hold so many of the launch's CTAs.
+std::uint32_t most_registers_for(const Occupants& launch, std::uint32_t ctas_in_sm);
+/// How many of them an SM would hold at once, if they were spread evenly.
+std::uint32_t ctas_in_sm(const Occupants& launch, std::uint32_t sms);
+
+/// How many registers a thread may have, from the limit that is best kept to the one that must be.
+using RegisterLimits = std::array<std::uint32_t, 3>;
+
+/// Probes without registers of their own are slower than a kernel is with fewer CTAs at once. So unless it `keeps_all`,
+/// a launch may lose half of those that an SM holds, and failing that all but one.
+RegisterLimits register_limits_for(const Occupants& launch, std::uint32_t sms, bool keeps_all);
+
+}  // namespace warpstack::live
