@@ -6,7 +6,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <charconv>
+#include <filesystem>
 #include <sstream>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/suggest.hpp"
@@ -28,8 +30,11 @@ std::string full_name(const CLI::App& app) {
 
 std::vector<std::string> words_known_to(const CLI::App& app) {
   std::vector<std::string> words;
-  for (const CLI::App* command : app.get_subcommands({})) words.push_back(command->get_name());
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (!command->get_group().empty()) words.push_back(command->get_name());
+  }
   for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty()) continue;
     for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
   }
   return words;
@@ -62,24 +67,114 @@ CLI::Option* add_text(CLI::App& app, const std::string& name, std::string& value
 }
 
 constexpr const char* word_option = "--word-of-rest";
+constexpr const char* foreign_option = "--foreign-word";
 
-/// The arguments in the reverse order that CLI11 takes. It would give the words after `--` to the outer command, and
-/// read one such as `[a,b]` as a list, so for a command that takes them each becomes an option with a padded value.
-std::vector<std::string> arguments_for(const CLI::App& program, int argc, const char* const* argv) {
-  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
-  const auto takes_rest = [&](const CLI::App* command) {
-    return !words.empty() && command->get_name() == words.front() &&
-           command->get_option_no_throw(word_option) != nullptr;
-  };
+using Words = std::vector<std::string>;
+
+/// CLI11 would give the words after `--` to the outer command, read one such as `[a,b]` as a list, and split `-trace`
+/// into letters. So each of these becomes an option with a padded value.
+void pad(std::string& word, const char* option) { word = fmt::format("{}=_{}", option, word); }
+
+void unpad(Words& words) {
+  for (std::string& word : words) word.erase(0, 1);
+}
+
+void pad_rest(Words& words) {
   const auto dashes = std::find(words.begin(), words.end(), "--");
-  if (dashes != words.end() && !program.get_subcommands(takes_rest).empty()) {
-    for (auto word = words.erase(dashes); word != words.end(); ++word)
-      *word = fmt::format("{}=_{}", word_option, *word);
+  if (dashes == words.end()) return;
+  for (auto word = words.erase(dashes); word != words.end(); ++word) pad(*word, word_option);
+}
+
+void pad_foreign_words(const CLI::App& command, Words& words) {
+  for (std::size_t n = 1; n < words.size(); ++n) {
+    if (!words[n].starts_with("--") && words[n] != "-h") {
+      pad(words[n], foreign_option);
+    } else if (const CLI::Option* own = command.get_option_no_throw(words[n]); own != nullptr) {
+      n += own->get_items_expected_max() > 0 ? 1 : 0;
+    }
   }
+}
+
+const CLI::App* command_taking(const CLI::App& program, const std::string& name, const char* option) {
+  for (const CLI::App* command : program.get_subcommands({})) {
+    if (command->get_name() == name && command->get_option_no_throw(option) != nullptr) return command;
+  }
+  return nullptr;
+}
+
+/// The arguments in the reverse order that CLI11 takes.
+Words arguments_for(const CLI::App& program, int argc, const char* const* argv) {
+  Words words(argv + std::min(argc, 1), argv + argc);
+  const std::string called_as = std::filesystem::path(argc > 0 ? argv[0] : "").stem();
+  if (command_taking(program, called_as, foreign_option) != nullptr) words.insert(words.begin(), called_as);
+  const std::string name = words.empty() ? "" : words.front();
+  if (command_taking(program, name, word_option) != nullptr) pad_rest(words);
+  if (const CLI::App* command = command_taking(program, name, foreign_option)) pad_foreign_words(*command, words);
   return {words.rbegin(), words.rend()};
 }
 
+/// What the words before the cursor have led to.
+struct Typed {
+  const CLI::App* command;
+  /// The option that the next word is the value of.
+  const CLI::Option* open_option = nullptr;
+  std::size_t positionals = 0;
+  bool is_foreign = false;
+
+  void take(const std::string& word) {
+    // Bash makes a word of each `=`.
+    if (is_foreign || (word == "=" && open_option != nullptr)) return;
+    if (std::exchange(open_option, nullptr) != nullptr) return;
+    const auto named = command->get_subcommands([&](const CLI::App* one) { return one->get_name() == word; });
+    if (!named.empty()) {
+      command = named.front();
+    } else if (word.starts_with('-')) {
+      const CLI::Option* option = command->get_option_no_throw(word);
+      if (option != nullptr && option->get_items_expected_max() > 0) open_option = option;
+      is_foreign = word == "--";
+    } else {
+      ++positionals;
+    }
+  }
+
+  [[nodiscard]] const CLI::Option* next_argument() const {
+    if (open_option != nullptr) return open_option;
+    const auto all = command->get_options([](const CLI::Option* option) { return option->get_positional(); });
+    return positionals < all.size() ? all[positionals] : nullptr;
+  }
+};
+
+/// The literal words in a shape such as `stream|graph` or `NAME|FILE|none`.
+Words choices_of(const CLI::Option& option) {
+  Words choices;
+  std::istringstream shape(option.get_type_name());
+  for (std::string choice; std::getline(shape, choice, '|');) {
+    if (!choice.empty() && choice.front() >= 'a' && choice.front() <= 'z') choices.push_back(choice);
+  }
+  return choices;
+}
+
 }  // namespace
+
+std::vector<std::string> Command::completions(const std::vector<std::string>& words, const ValueSource& more) const {
+  Typed typed{app_};
+  std::for_each(words.begin(), words.end() - 1, [&](const std::string& word) { typed.take(word); });
+  if (typed.is_foreign) return {};
+  const std::string& start = words.back();
+  const bool wants_option = typed.open_option == nullptr && start.starts_with('-');
+  Words found;
+  if (const CLI::Option* argument = wants_option ? nullptr : typed.next_argument()) {
+    found = choices_of(*argument);
+    const bool takes_names = argument->get_type_name() != "N";
+    if (takes_names)
+      std::ranges::copy(more(full_name(*typed.command), argument->get_name()), std::back_inserter(found));
+  } else {
+    found = words_known_to(*typed.command);
+    std::erase_if(found, [&](const std::string& word) { return word.starts_with('-') != wants_option; });
+  }
+  std::erase_if(found, [&](const std::string& word) { return !word.starts_with(start); });
+  return found;
+}
 
 Command Command::subcommand(const std::string& name, const std::string& summary,
                             const std::vector<std::string>& examples) {
@@ -112,8 +207,15 @@ Command& Command::rest(const std::string& name, std::vector<std::string>& values
   app_->add_option(word_option, values)->group("")->allow_extra_args(false);
   app_->parse_complete_callback([app = app_, name, &values] {
     if (values.empty()) throw InputError("-- {} is required; see '{} --help'", name, full_name(*app));
-    for (std::string& word : values) word.erase(0, 1);
+    unpad(values);
   });
+  return *this;
+}
+
+Command& Command::foreign_words(const std::string& shape, std::vector<std::string>& values, const std::string& help) {
+  app_->footer(fmt::format("{}: {}\n\n{}", shape, help, app_->get_footer()));
+  app_->add_option(foreign_option, values)->group("")->allow_extra_args(false);
+  app_->parse_complete_callback([&values] { unpad(values); });
   return *this;
 }
 
@@ -153,12 +255,28 @@ Command& Command::flag(const std::string& name, bool& value, const std::string& 
   return *this;
 }
 
+Command& Command::hide() {
+  app_->group("");
+  return *this;
+}
+
+Words Command::given_options() const {
+  Words given;
+  for (const CLI::Option* option : app_->get_options()) {
+    if (option->get_positional()) continue;
+    for (const std::string& value : option->results()) given.push_back(option->get_name() + '=' + value);
+  }
+  return given;
+}
+
 void Command::runs(std::function<void()> action) { app_->callback(std::move(action)); }
 
 void run_command_line(int argc, const char* const* argv, const std::function<void(Command& program)>& declare) {
   CLI::App app("warpstack replays traces of real GPU programs on a cycle-level model.", "warpstack");
   app.set_version_flag("--version", "warpstack " WARPSTACK_VERSION, "Print the version and exit");
-  app.footer("Example:\n  warpstack sim examples/strided --gpu h100\n\nEach command has its own --help.");
+  app.footer(
+      "Example:\n  warpstack sim examples/strided --gpu h100\n\nEach command has its own --help. Outside the "
+      "repository, 'warpstack examples' makes the folder that they use.");
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   Command program(app);
   declare(program);

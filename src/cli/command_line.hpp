@@ -27,14 +27,28 @@ class Command {
                     const std::string& help);
   /// The words after `--`, exactly as they were given. There must be at least one.
   Command& rest(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  /// The words that are neither this command's own options nor their values, such as another program's `-option value`.
+  /// A link to warpstack that is named `COMMAND.out` runs such a command.
+  Command& foreign_words(const std::string& shape, std::vector<std::string>& values, const std::string& help);
   Command& choice(const std::string& name, const std::vector<std::string>& choices, std::string& value,
                   const std::string& help);
   /// All the positional arguments.
   Command& several(const std::string& name, std::vector<std::string>& values, const std::string& help);
   Command& integer(const std::string& name, int least, int most, std::optional<int>& value, const std::string& help);
   Command& flag(const std::string& name, bool& value, const std::string& help);
+  /// Leaves the command out of the help.
+  Command& hide();
   /// What the command does once all arguments are read.
   void runs(std::function<void()> action);
+  /// Once it runs: `--name=value` for each option that was given, in the order of their declaration.
+  [[nodiscard]] std::vector<std::string> given_options() const;
+
+  /// Gives further values for an option such as `--gpu`, or for a positional argument, of the command with that full
+  /// name.
+  using ValueSource = std::function<std::vector<std::string>(const std::string& command, const std::string& argument)>;
+  /// The commands, options or values that the last of `words` is the start of. None where only a file would fit.
+  [[nodiscard]] std::vector<std::string> completions(const std::vector<std::string>& words,
+                                                     const ValueSource& more) const;
 
  private:
   CLI::App* app_;

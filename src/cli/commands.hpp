@@ -6,6 +6,7 @@ namespace warpstack::cli {
 
 // Each is defined in the file named after its command, and called from main.cpp.
 void add_sim(Command& program);
+void add_accel_sim(Command& program);
 void add_trace(Command& program);
 void add_rewrite(Command& program);
 void add_convert(Command& program);
@@ -19,6 +20,9 @@ void add_tune(Command& program);
 void add_flash(Command& program);
 void add_live(Command& program);
 void add_reference(Command& program);
+void add_examples(Command& program);
+void add_doctor(Command& program);
+void add_completion(Command& program);
 
 // Help for arguments that several commands take.
 inline constexpr const char* trace_help = "A .wst file, a kernelslist.g, its folder, or one Accel-Sim kernel file";

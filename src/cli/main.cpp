@@ -15,6 +15,7 @@ constexpr int exit_bad_input = 2;
 
 void add_commands(Command& program) {
   add_sim(program);
+  add_accel_sim(program);
   add_trace(program);
   add_rewrite(program);
   add_convert(program);
@@ -28,6 +29,9 @@ void add_commands(Command& program) {
   add_flash(program);
   add_live(program);
   add_reference(program);
+  add_examples(program);
+  add_doctor(program);
+  add_completion(program);
 }
 
 int exit_status_of_run(int argc, const char* const* argv) {

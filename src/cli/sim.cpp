@@ -13,6 +13,7 @@
 #include "cli/output.hpp"
 #include "cli/power_arguments.hpp"
 #include "cli/progress_bar.hpp"
+#include "cli/sim_checkpoint.hpp"
 #include "cli/sim_flash.hpp"
 #include "cli/sim_model.hpp"
 #include "cli/trace_input.hpp"
@@ -43,6 +44,7 @@ struct SimArguments {
   SimFlashArguments flash;
   SimModelArguments model;
   PowerArguments power;
+  SimCheckpoint checkpoint;
   bool sustained = false;
 };
 
@@ -78,7 +80,8 @@ void refuse_shared_destination(const SimArguments& arguments) {
     throw InputError("--json and --csv cannot both go to standard output");
   if (arguments.perfetto == "-" || arguments.flash.requests == "-")
     throw InputError("--perfetto and --flash-requests need a file");
-  refuse_shared_outputs({arguments.json, arguments.csv, arguments.perfetto, arguments.flash.requests});
+  refuse_shared_outputs(
+      {arguments.json, arguments.csv, arguments.perfetto, arguments.flash.requests, arguments.checkpoint.path()});
 }
 
 run::Host measure_host(const std::string& trace_path, std::chrono::steady_clock::time_point start) {
@@ -88,16 +91,6 @@ run::Host measure_host(const std::string& trace_path, std::chrono::steady_clock:
           .wall_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
           .cpu_seconds = usage.cpu_seconds,
           .peak_memory_bytes = usage.peak_memory_bytes};
-}
-
-void warn_about(const run::Result& result) {
-  for (const std::string& warning : result.warnings) warn(warning);
-  if (result.unknown_opcodes.empty()) return;
-  std::vector<std::string_view> mnemonics;
-  mnemonics.reserve(result.unknown_opcodes.size());
-  for (const auto& [mnemonic, count] : result.unknown_opcodes) mnemonics.emplace_back(mnemonic);
-  warn(fmt::format("unknown opcodes, timed as integer instructions: {} ({})", fmt::join(mnemonics, ", "),
-                   counted(result.total.counts[gpu::Counter::unknown_instructions], "warp instruction")));
 }
 
 void run_sim(SimArguments& arguments) {
@@ -130,19 +123,23 @@ void run_sim(SimArguments& arguments) {
   }
 
   const trace::Trace trace = arguments.model.repeated(open_trace(arguments.trace, arguments.kernels), options);
+  RunWarnings warnings(trace, settings);
+  options.keeper = arguments.checkpoint.open(inputs);
   if (arguments.sustained) {
     settings = run::at_sustained_clock(trace, settings, options, power, ProgressBar("finding the clock").listener());
   }
   const run::Result result = run::simulate(trace, settings, options, ProgressBar("simulating").listener(),
                                            perfetto.wanted() ? perfetto.sink() : TextSink(), power);
-  warn_about(result);
+  warnings.add(result);
 
   const run::Report report{
       trace, settings, options, result, measure_host(arguments.trace, start), *arguments.model.repeat, step};
   if (json.wanted()) run::write_json(report, json.sink());
   if (csv.wanted()) run::write_csv(report, csv.sink());
-  if (commit_together({&json, &csv, &perfetto, &requests})) return;
-  (arguments.details ? run::write_details : run::write_summary)(report, print);
+  if (!commit_together({&json, &csv, &perfetto, &requests}))
+    (arguments.details ? run::write_details : run::write_summary)(report, print);
+  flush_standard_output();
+  arguments.checkpoint.remove();
 }
 
 }  // namespace
@@ -175,7 +172,14 @@ void add_sim(Command& program) {
   arguments->power.declare(command);
   command.flag("--sustained", arguments->sustained,
                "Simulate at the clock that the power limit allows if the run repeats");
-  command.runs([arguments] { run_sim(*arguments); });
+  arguments->checkpoint.declare(command);
+  command.runs([arguments] {
+    try {
+      run_sim(*arguments);
+    } catch (const run::Checkpoint::Stopped&) {
+      arguments->checkpoint.die();
+    }
+  });
 }
 
 }  // namespace warpstack::cli

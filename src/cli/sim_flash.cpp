@@ -15,7 +15,8 @@ void SimFlashArguments::declare(Command& command) {
                 "What goes there: a glob of tensor names, size>=16MiB, allocation=2-5 or 0xFIRST+SIZE")
       .choice("--flash-mode", {flash::mode_names.begin(), flash::mode_names.end()}, mode,
               "How flash is timed (default reference)")
-      .option("--flash-requests", "FILE", requests, "Write what reaches the flash as a trace for 'flash replay'");
+      .option("--flash-requests", "FILE", requests, "Write what reaches the flash as a trace for 'flash replay'")
+      .flag("--skip-baseline", skips_baseline, "Give no slowdown, which takes a second run with all in HBM");
 }
 
 std::optional<flash::Profile> SimFlashArguments::load(std::vector<std::string>& overrides) const {
@@ -26,8 +27,9 @@ std::optional<flash::Profile> SimFlashArguments::load(std::vector<std::string>& 
     return assignment.starts_with(prefix);
   });
   if (profile.empty()) {
-    if (own.empty() && rules.empty() && mode.empty() && requests.empty()) return std::nullopt;
-    throw InputError("--place, --flash-mode, --flash-requests and --set flash.KEY need --flash PROFILE");
+    if (own.empty() && rules.empty() && mode.empty() && requests.empty() && !skips_baseline) return std::nullopt;
+    throw InputError(
+        "--place, --flash-mode, --flash-requests, --skip-baseline and --set flash.KEY need --flash PROFILE");
   }
   if (rules.empty()) throw InputError("--flash needs --place RULE, such as '*.weight' or 'size>=16MiB'");
   flash::Profile loaded = flash::load_profile(profile, own);
@@ -37,7 +39,8 @@ std::optional<flash::Profile> SimFlashArguments::load(std::vector<std::string>& 
 
 gpu::FlashOptions SimFlashArguments::options_for(const flash::Settings& settings) const {
   gpu::FlashOptions options{.settings = settings,
-                            .mode = mode.empty() ? flash::Mode::reference : flash::mode_named(mode)};
+                            .mode = mode.empty() ? flash::Mode::reference : flash::mode_named(mode),
+                            .skips_baseline = skips_baseline};
   std::ranges::transform(rules, std::back_inserter(options.rules), flash::PlaceRule::parse);
   return options;
 }

@@ -16,6 +16,7 @@ struct SimFlashArguments {
   std::vector<std::string> rules;
   std::string mode;
   std::string requests;
+  bool skips_baseline = false;
 
   void declare(Command& command);
   /// Takes the `flash.KEY=VALUE` entries out of `overrides`. Gives nothing without `--flash`. Throws `InputError`.

@@ -10,6 +10,8 @@ void SimModelArguments::declare(Command& command) {
   constexpr int most_tokens = 1'000'000'000;
   command.flag("--sample", sample, "Simulate only representatives of repeated kernels and waves, and estimate the rest")
       .integer("--repeat", 1, trace::most_repeats, repeat, "Run the traced layers N times, each with its own tensors")
+      .integer("--loop", 1, trace::most_repeats, loop,
+               "Run the whole trace N times on the same memory, as a benchmark does")
       .integer("--prefill", 1, most_tokens, prefill, "The trace reads N tokens of prompt: give the time to first token")
       .integer("--decode", 1, most_tokens, decode, "The trace generates N tokens in all: give tokens per second");
 }
@@ -22,7 +24,8 @@ std::optional<run::ModelStep> SimModelArguments::step() const {
 }
 
 trace::Trace SimModelArguments::repeated(trace::Trace trace, const gpu::Options& options) const {
-  if (repeat == 1) return trace;
+  if (repeat == 1) return loop == 1 ? std::move(trace) : trace::looped(trace, *loop);
+  if (loop != 1) throw InputError("--repeat and --loop cannot be combined");
   for (const flash::PlaceRule& rule :
        options.flash == nullptr ? std::span<const flash::PlaceRule>() : options.flash->rules) {
     if (rule.kind == flash::PlaceRule::Kind::name) continue;

@@ -13,6 +13,7 @@ namespace warpstack::cli {
 struct SimModelArguments {
   bool sample = false;
   std::optional<int> repeat = 1;
+  std::optional<int> loop = 1;
   std::optional<int> prefill;
   std::optional<int> decode;
 

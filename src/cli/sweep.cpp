@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <sched.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_bar.hpp"
+#include "study/report/page.hpp"
 #include "sweep/executors.hpp"
 #include "sweep/results.hpp"
 #include "trace/malformed.hpp"
@@ -38,11 +38,6 @@ void work_on(const sweep::RunFolder& run) {
     words.insert(words.end(), arguments.begin(), arguments.end());
     run_command_line(static_cast<int>(words.size()), c_strings(words).data(), add_sim);
   });
-}
-
-int usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 void make_folder(const std::filesystem::path& path) {
@@ -114,7 +109,7 @@ class Sweep {
       return wait_for(slurm, runs.size());
     }
     ProgressBar bar("sweeping");
-    const int at_once = arguments_.jobs.value_or(std::max(usable_cores() / study_.threads, 1));
+    const int at_once = arguments_.jobs.value_or(std::max(static_cast<int>(usable_cores()) / study_.threads, 1));
     sweep::run_locally(program_, runs, at_once, [&, show = bar.listener()](std::size_t ended) {
       if (show) show(static_cast<double>(ended) / static_cast<double>(runs.size()));
     });
@@ -131,6 +126,10 @@ class Sweep {
     const sweep::Results results = sweep::collect_results(runs_);
     const std::size_t missing = summarise(results);
     for (const auto& [name, write] : {std::pair{csv_name, &sweep::write_csv}, {page_name, &sweep::write_page}}) {
+      if (name == page_name && !study::has_chart_library()) {
+        warn(fmt::format("{} is left out, since this build has no Chart.js", page_name));
+        continue;
+      }
       Destination file((folder_ / name).string(), {});
       write(study_, results, file.sink());
       file.commit();
@@ -167,7 +166,7 @@ class Sweep {
   }
 
   const SweepArguments& arguments_;
-  std::filesystem::path program_ = std::filesystem::read_symlink("/proc/self/exe");
+  std::filesystem::path program_ = own_program();
   std::filesystem::path folder_ = arguments_.output;
   std::filesystem::path cache_;
   sweep::Study study_;

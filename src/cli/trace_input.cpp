@@ -1,5 +1,7 @@
 #include "cli/trace_input.hpp"
 
+#include <fmt/format.h>
+
 #include "cli/progress_bar.hpp"
 #include "trace/kernel_choice.hpp"
 
@@ -12,6 +14,22 @@ trace::Trace open_trace(const std::string& path, const std::vector<std::string>&
   trace::Trace trace = trace::Trace::open(path, keep, ProgressBar("reading").listener());
   choice.refuse_unmatched(path);
   return trace;
+}
+
+RunWarnings::RunWarnings(const trace::Trace& trace, const gpu::Settings& settings) {
+  add(run::foresee(trace, settings));
+}
+
+void RunWarnings::add(const run::Result& result) {
+  for (const std::string& warning : result.warnings) {
+    if (given_.insert(warning).second) warn(warning);
+  }
+  std::vector<std::string_view> mnemonics;
+  for (const auto& [mnemonic, count] : result.unknown_opcodes) {
+    if (given_.insert(mnemonic).second) mnemonics.emplace_back(mnemonic);
+  }
+  if (!mnemonics.empty())
+    warn(fmt::format("unknown opcodes, timed as integer instructions: {}", fmt::join(mnemonics, ", ")));
 }
 
 }  // namespace warpstack::cli

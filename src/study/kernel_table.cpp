@@ -50,6 +50,13 @@ bool KernelTable::holds(std::string_view column) const {
                                  [&](const KernelRecord& kernel) { return has_value(kernel.value(position)); });
 }
 
+void KernelTable::add(KernelRecord kernel) {
+  if (kernels.size() == most_kernels) {
+    throw InputError("{}: a file may have at most {} kernels; split it by workload", kernel.launch.place, most_kernels);
+  }
+  kernels.push_back(std::move(kernel));
+}
+
 void KernelTable::append(KernelTable other) {
   if (other.kernels.empty()) return;
   const std::string place = other.kernels.front().launch.place;

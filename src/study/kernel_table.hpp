@@ -82,6 +82,8 @@ class Columns {
 /// The one form of every list of kernels, whether simulated or measured. It knows no counter by name, so a new counter
 /// is correlated and reported as soon as files hold it.
 struct KernelTable {
+  static constexpr std::size_t most_kernels = 1 << 20;
+
   Columns columns;
   /// In order of launch.
   std::vector<KernelRecord> kernels;
@@ -97,6 +99,8 @@ struct KernelTable {
   void refuse_faulty(std::string_view column) const;
   /// Whether any kernel has a value there.
   [[nodiscard]] bool holds(std::string_view column) const;
+  /// For a kernel from a file. Throws `InputError` with its place if there are too many.
+  void add(KernelRecord kernel);
   void append(KernelTable other);
 };
 

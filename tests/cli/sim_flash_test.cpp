@@ -23,6 +23,13 @@ TEST_F(SimFlash, ComparesWithEverythingInHbm) {
   EXPECT_NEAR(result.at("flash").at("slowdown"), result.at("total").at("duration_ns").get<double>() / hbm, 1e-9);
 }
 
+TEST_F(SimFlash, WithoutItsBaselineGivesTheSameTimeAndNoSlowdown) {
+  const nlohmann::json result = json_of(placed_ + " --skip-baseline");
+  EXPECT_EQ(result.at("total").at("duration_ns"), json_of(placed_).at("total").at("duration_ns"));
+  EXPECT_FALSE(result.at("total").contains("slowdown") || result.at("flash").contains("slowdown"));
+  EXPECT_THAT(output_of(placed_ + " --skip-baseline"), testing::Not(testing::HasSubstr("slowdown")));
+}
+
 TEST_F(SimFlash, GivesStallsHitRateAmplificationAndTheLimit) {
   const nlohmann::json flash = json_of(placed_).at("flash");
   EXPECT_GT(flash.at("stall_share"), 0.9);

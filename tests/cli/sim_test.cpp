@@ -100,8 +100,7 @@ TEST_F(Sim, ListsUnknownOpcodesOnce) {
   const Lines lines{"0000 ffffffff 1 R1 FROB.X 0 0", "0010 ffffffff 0 EXIT 0 0"};
   write_trace("odd", TraceBuilder().kernel({.ctas = 2}, lines).kernel({}, lines));
   const Outcome outcome = shell("warpstack sim odd --json -");
-  EXPECT_EQ(outcome.err,
-            "warpstack: warning: unknown opcodes, timed as integer instructions: FROB (3 warp instructions)\n");
+  EXPECT_EQ(outcome.err, "warpstack: warning: unknown opcodes, timed as integer instructions: FROB\n");
   EXPECT_TRUE(nlohmann::json::parse(outcome.out).at("unknown_opcodes").contains("FROB"));
 }
 
@@ -167,6 +166,28 @@ TEST_F(Sim, NeverOverwritesAnInput) {
   for (const std::string input : {"trace/kernelslist.g", "trace/kernel-1.traceg", "link", "parent.toml"}) {
     expect_refusal("sim trace --gpu mine.toml --json " + input, input + ": is also an input");
   }
+}
+
+TEST_F(Sim, LoopsOnTheSameMemory) {
+  const nlohmann::json kernels = json_of("sim trace --kernel 1 --loop 3").at("kernels");
+  ASSERT_EQ(kernels.size(), 3);
+  EXPECT_GT(kernels[0].at("dram_read_sectors"), 0);
+  EXPECT_EQ(kernels[2].at("dram_read_sectors"), 0);
+  EXPECT_EQ(kernels[2].at("warp_instructions"), kernels[0].at("warp_instructions"));
+  expect_refusal("sim trace --loop 2 --repeat 2", "cannot be combined");
+}
+
+TEST_F(Sim, LeavesNoCheckpointOnceItHasFinished) {
+  EXPECT_EQ(json_of("sim trace --checkpoint c").at("kernels"), json_of("sim trace").at("kernels"));
+  EXPECT_THAT(files(), testing::ElementsAre("trace"));
+}
+
+TEST_F(Sim, RefusesACheckpointThatItCouldNotKeep) {
+  expect_refusal("sim trace --checkpoint missing/c", "missing/c: cannot write");
+  expect_refusal("sim trace --checkpoint trace/kernelslist.g", "is not a checkpoint");
+  expect_refusal("sim trace --checkpoint c --json c", "is also another output");
+  expect_refusal("sim trace --checkpoint c --perfetto p.json", "cannot have checkpoints");
+  expect_refusal("sim trace --checkpoint-every 5", "needs --checkpoint");
 }
 
 RC_GTEST_PROP(KernelChoiceProperty, ARangeChoosesExactlyItsIds,

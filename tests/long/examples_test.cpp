@@ -55,15 +55,23 @@ void expect_commands_to_work(const std::string& text, const TempDir& folder) {
 
 /// A page's TOML is saved as my-gpu.toml for its commands.
 TEST(Examples, InTheManualWork) {
-  for (const char* name : {"README.md", "examples/README.md", "docs/simulating.md", "docs/machines.md",
-                           "docs/correlating.md", "docs/reports.md", "docs/tuning.md", "docs/power.md",
-                           "docs/flash-tier.md", "docs/sweeps.md", "docs/sampling.md", "docs/large-models.md"}) {
+  for (const char* name :
+       {"README.md", "examples/README.md", "docs/simulating.md", "docs/machines.md", "docs/correlating.md",
+        "docs/reports.md", "docs/tuning.md", "docs/power.md", "docs/flash-tier.md", "docs/sweeps.md",
+        "docs/sampling.md", "docs/large-models.md", "docs/migrating.md", "docs/installing.md", "docs/checkpoints.md"}) {
     SCOPED_TRACE(name);
     const std::string page = read_file(source_path(name));
     TempDir folder;
     folder.write("my-gpu.toml", fenced(page, "toml"));
     expect_commands_to_work(fenced(page, "sh") + fenced(page, "bash") + fenced(page, "console"), folder);
   }
+}
+
+/// A pinned trace and machine with a stored result. A change to the model must bring it up to date.
+TEST(Examples, TheFirstPrintsWhatTheReadmeShows) {
+  const std::string page = read_file(source_path("README.md"));
+  const std::string arguments = captures(page, "scripts/run (.*)").at(0);
+  EXPECT_EQ(run_shell(source_path("."), "warpstack " + arguments).out, fenced(page, "text"));
 }
 
 TEST(Examples, InEveryCommandsHelpWork) {

@@ -59,7 +59,7 @@ TEST_F(InterruptedSweep, StartsAKilledRunAgainAsOftenAsItMay) {
 TEST_F(InterruptedSweep, UnderSlurmSplitsArraysAdoptsTasksAndRetriesCancelledOnes) {
   write_study(2, "kernel = ['*', 'nothing']\nsbatch = ['--time=1']");
   folder.write("steps", std::string(R"sh(
-    warpstack sweep s.toml --slurm -o s.sweep; echo "status $?"
+    SQUEUE_STATES=failed warpstack sweep s.toml --slurm -o s.sweep; echo "status $?"
     ls s.sweep/slurm/*.log | sed 's/_.*//' | uniq | wc -l
     sed -i "s/, 'nothing'//" s.toml)sh") +
                             hold_a_run + R"sh(
@@ -74,8 +74,9 @@ TEST_F(InterruptedSweep, UnderSlurmSplitsArraysAdoptsTasksAndRetriesCancelledOne
     scancel "$second"
     while [ -n "$(squeue -h -j "$second")" ]; do sleep 0.1; done
     flock -u 9; wait $!; echo "status $?")sh");
-  const Outcome outcome = run_shell(folder.path(), fmt::format("SLURM_MAX_ARRAY_SIZE=3 {} timeout 120 sh steps",
-                                                               shell_word(source_path("scripts/local-slurm"))));
+  const Outcome outcome =
+      run_shell(folder.path(), fmt::format("SLURM_MAX_ARRAY_SIZE=5 SLURM_MAX_ARRAY_TASKS=3 {} timeout 120 sh steps",
+                                           shell_word(source_path("scripts/local-slurm"))));
   if (outcome.status == 77) GTEST_SKIP() << "needs a Slurm that starts: " << outcome.err;
   EXPECT_THAT(outcome.out, testing::MatchesRegex(".* 4 to simulate\n2 done, 2 failed\n.*status 1\n2\n"
                                                  "1 done, 1 running\nSlurm holds 1 task named warpstack-.*"

@@ -121,6 +121,7 @@ void write_command(JsonWriter& json, const trace::Trace& trace, std::size_t posi
   } else {
     write_memory_command(json, command);
   }
+  json.key("non_blocking").value(command.non_blocking);
   json.key("after").list(command.after);
 }
 

@@ -7,6 +7,7 @@
 #include "cli/inspect/views.hpp"
 #include "sass/opcode.hpp"
 #include "trace/kernel_name.hpp"
+#include "trace/listed_copy.hpp"
 #include "trace/malformed.hpp"
 #include "trace/values.hpp"
 
@@ -136,13 +137,21 @@ std::string addresses_text(const std::vector<Address>& addresses) {
   return fmt::format("{:#x}", fmt::join(addresses, " "));
 }
 
-std::string values_text(const sass::Instruction& instruction, const trace::Values& values) {
+std::string values_text(const trace::Code& code, const sass::Instruction& instruction, const trace::Values& values) {
   const auto lanes = [](std::span<const std::uint64_t> each) { return addresses_text({each.begin(), each.end()}); };
   const auto unless_zero = [](std::string_view name, std::uint64_t value) {
     return value == 0 ? "" : fmt::format(", {} {:#x}", name, value);
   };
   const trace::MaskAndLanes masked(values);
-  switch (trace::value_layout(instruction)) {
+  const sass::OpClass op_class = sass::Opcode(instruction.opcode).op_class();
+  if (op_class == sass::OpClass::tma_copy && !code.complete_operands) {
+    const trace::ListedCopy copy(values);
+    std::vector<Address> rows;
+    copy.for_each_range([&](Address first, std::int64_t /*bytes*/) { rows.push_back(first); });
+    return fmt::format("{} in rows at {}{}{}", counted(copy.bytes, "byte"), addresses_text(rows),
+                       unless_zero("mbarrier", copy.mbarrier), unless_zero("multicast", copy.multicast));
+  }
+  switch (op_class == sass::OpClass::mbarrier ? trace::ValueLayout::mbarrier : trace::value_layout(instruction)) {
     case trace::ValueLayout::tensor_copy: {
       const auto copy = trace::from_values<trace::TensorCopy>(values);
       const std::span coordinates(copy.coordinates.data(), sass::Opcode(instruction.opcode).tensor_rank());
@@ -182,8 +191,8 @@ void write_warp(trace::KernelReader& reader, const trace::Kernel& kernel, WarpPl
     const sass::Instruction& instruction = reader.code().instructions[execution.step.instruction];
     std::string line = fmt::format("  {:04x}  {:08x}  {:44}  {}", instruction.pc, execution.step.mask,
                                    trace::printable(assembly(instruction)), addresses_text(execution.addresses));
-    if (reader.code().complete_operands && instruction.has_values && execution.step.mask != 0) {
-      line += (execution.addresses.empty() ? "" : ", ") + values_text(instruction, execution.values);
+    if (reader.code().has_usable_values() && instruction.has_values && execution.step.mask != 0) {
+      line += (execution.addresses.empty() ? "" : ", ") + values_text(reader.code(), instruction, execution.values);
     } else if (!execution.values.empty()) {
       line += fmt::format(" values {:#x}", fmt::join(execution.values, " "));
     }

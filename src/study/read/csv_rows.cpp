@@ -11,6 +11,8 @@
 namespace warpstack::study {
 namespace {
 
+constexpr std::size_t most_cells = 1 << 20;
+
 /// Spreadsheets and web pages pad with no-break and zero-width spaces too, and joined files leave byte-order marks.
 std::string_view without_padding(std::string_view text) {
   constexpr std::array<std::string_view, 5> blanks{" ", "\t", "\u00a0", "\u200b", "\ufeff"};
@@ -113,6 +115,7 @@ bool CsvRows::next() {
 bool CsvRows::split(std::string_view& text) {
   cells_.clear();
   for (bool more = true; more;) {
+    if (cells_.size() == most_cells) refuse(fmt::format("has more than {} cells", most_cells));
     std::string& cell = cells_.emplace_back();
     text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
     if (text.starts_with('"') && !take_quoted(text, cell)) return false;

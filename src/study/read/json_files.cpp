@@ -15,6 +15,8 @@ constexpr int newest_schema = 1;
 constexpr int deepest_nesting = 16;
 /// Objects keep their order, at the price of a search for each key.
 constexpr int most_keys = 2048;
+/// In one kernel with its timeline, or outside the kernels.
+constexpr std::size_t most_values = 1 << 22;
 
 /// A JSON object with its place, so that every complaint about a member can name both.
 class Members {
@@ -189,7 +191,11 @@ class DocumentReader {
   Json parse(std::string_view text) {
     std::string section;
     std::array<int, deepest_nesting + 2> keys_at_depth{};
+    std::size_t held_values = 0;
+    std::size_t held_before_object = 0;
     const auto keep = [&](int depth, Json::parse_event_t event, Json& parsed) {
+      if (depth == 2 && event == Json::parse_event_t::object_start) held_before_object = held_values;
+      if (++held_values > most_values) throw InputError("{}: has a part with more than {} values", file_, most_values);
       if (depth > deepest_nesting) throw InputError("{}: is nested more than {} deep", file_, deepest_nesting);
       if (event == Json::parse_event_t::object_start) keys_at_depth[depth + 1] = 0;
       if (event == Json::parse_event_t::key && ++keys_at_depth[depth] > most_keys) {
@@ -199,7 +205,9 @@ class DocumentReader {
       if (depth != 2 || event != Json::parse_event_t::object_end) return true;
       if (section == "kernels") add_kernel(parsed);
       if (section == "pairs") add_pair(parsed);
-      return section != "kernels" && section != "pairs";
+      const bool is_kept = section != "kernels" && section != "pairs";
+      if (!is_kept) held_values = held_before_object;
+      return is_kept;
     };
     try {
       return Json::parse(text, keep, true, true);
@@ -214,14 +222,14 @@ class DocumentReader {
 
   void add_kernel(const Json& kernel) {
     KernelTable& table = run_.table;
-    table.kernels.push_back(kernel_in({kernel, fmt::format("{}: kernels[{}]", file_, table.kernels.size())}, table));
+    table.add(kernel_in({kernel, fmt::format("{}: kernels[{}]", file_, table.kernels.size())}, table));
   }
 
   void add_pair(const Json& object) {
     const std::size_t position = correlation_.pairs.size();
     const Members pair(object, fmt::format("{}: pairs[{}]", file_, position));
-    correlation_.simulated.kernels.push_back(kernel_in(pair.object("simulated"), correlation_.simulated));
-    correlation_.measured.kernels.push_back(kernel_in(pair.object("measured"), correlation_.measured));
+    correlation_.simulated.add(kernel_in(pair.object("simulated"), correlation_.simulated));
+    correlation_.measured.add(kernel_in(pair.object("measured"), correlation_.measured));
     correlation_.pairs.push_back({position, position});
   }
 

@@ -142,11 +142,11 @@ class NcuReader {
 
   std::size_t add_kernel() {
     if (text("kernel_name").empty()) rows_.refuse("the row has no kernel name");
-    table_.kernels.push_back({.launch = {.place = rows_.place(),
-                                         .id = whole_number(text("id")),
-                                         .name = std::string(text("kernel_name")),
-                                         .grid = read_shape("grid_size"),
-                                         .block = read_shape("block_size")}});
+    table_.add({.launch = {.place = rows_.place(),
+                           .id = whole_number(text("id")),
+                           .name = std::string(text("kernel_name")),
+                           .grid = read_shape("grid_size"),
+                           .block = read_shape("block_size")}});
     exact_.emplace_back();
     return table_.kernels.size() - 1;
   }

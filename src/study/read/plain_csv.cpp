@@ -54,11 +54,11 @@ class PlainReader {
   }
 
   void read_kernel() {
-    table_.kernels.push_back({.launch = read_launch(),
-                              .layer = std::string(text("layer")),
-                              .bound = std::string(text("bound")),
-                              .values = std::vector(table_.columns.names().size(), no_value),
-                              .timeline = read_timeline()});
+    table_.add({.launch = read_launch(),
+                .layer = std::string(text("layer")),
+                .bound = std::string(text("bound")),
+                .values = std::vector(table_.columns.names().size(), no_value),
+                .timeline = read_timeline()});
     for (const auto& [cell, column] : number_columns_) {
       numbers_.read(table_.kernels.size() - 1, column, rows_.cell(cell));
     }

@@ -45,6 +45,8 @@ void write_as_script_data(std::string_view json, const TextSink& out) {
 
 }  // namespace
 
+bool has_chart_library() { return std::ranges::count(page_files, "chart.min", &BuiltInFile::name) > 0; }
+
 void write_page(const std::vector<std::string_view>& view, const std::function<void(JsonWriter&)>& describe,
                 const TextSink& out) {
   std::vector scripts{page_file("chart.min"), page_file("elements"), page_file("charts")};

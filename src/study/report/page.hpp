@@ -15,6 +15,9 @@ namespace warpstack::study {
 void write_page(const std::vector<std::string_view>& view, const std::function<void(JsonWriter&)>& describe,
                 const TextSink& out);
 
+/// Without it, writing a page throws `Failure`.
+bool has_chart_library();
+
 struct LabelledRun {
   std::string label;
   RunResult result;
