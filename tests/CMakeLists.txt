@@ -28,7 +28,7 @@ endfunction()
 
 warpstack_tests(base nlohmann_json::nlohmann_json)
 warpstack_tests(sass)
-warpstack_tests(trace third_party::lzma)
+warpstack_tests(trace third_party::lzma third_party::zstd)
 warpstack_tests(flash warpstack_flash)
 warpstack_tests(hardware warpstack_hardware)
 include(probe/Tests.cmake)
@@ -41,6 +41,7 @@ warpstack_tests(run warpstack_run nlohmann_json::nlohmann_json)
 warpstack_tests(study warpstack_study nlohmann_json::nlohmann_json)
 warpstack_tests(tune warpstack_tune)
 warpstack_tests(cli warpstack_cli nlohmann_json::nlohmann_json)
+include(fuzz/Tests.cmake)
 # Too slow for the sanitizers: scripts/test runs these on the release build.
 warpstack_tests(long nlohmann_json::nlohmann_json)
 
@@ -56,3 +57,8 @@ add_library(fake_nvml MODULE mocks/fake_nvml.cpp)
 set_target_properties(fake_nvml PROPERTIES
   OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mocks)
 add_dependencies(cli_tests fake_nvml)
+
+add_library(fake_cuda MODULE mocks/fake_cuda.cpp)
+set_target_properties(fake_cuda PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mocks/driver)
+add_dependencies(cli_tests fake_cuda)

@@ -1,4 +1,4 @@
-// A libFuzzer entry for the PTX parser and pass. docs/ptx.md says how to run it.
+// A libFuzzer entry for the PTX parser and pass. scripts/fuzz runs it.
 
 #include <cstdint>
 #include <cstdlib>

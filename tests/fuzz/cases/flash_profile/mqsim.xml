@@ -1,0 +1,1 @@
+../../../fixtures/flash/mqsim.xml
