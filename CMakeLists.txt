@@ -32,6 +32,8 @@ target_include_directories(warpstack_library INTERFACE include)
 target_compile_features(warpstack_library INTERFACE cxx_std_20)
 target_link_libraries(warpstack_library INTERFACE warpstack_run)
 
+include(cmake/Install.cmake)
+
 if(WARPSTACK_TESTS)
   enable_testing()
   add_subdirectory(tests)

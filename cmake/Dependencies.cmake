@@ -1,12 +1,42 @@
 # Third-party code is header-only or static, so that a build can be copied to a GPU host or a cluster node.
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+find_package(Iconv REQUIRED)
+
+# One message names all that is missing, since `pip install` can only be run again from the start.
+set(missing "")
+foreach(package IN ITEMS fmt CLI11 nlohmann_json)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+foreach(header IN ITEMS zstd.h lz4.h lzma.h xxhash.h pugixml.hpp)
+  get_filename_component(name ${header} NAME_WE)
+  find_path(${name}_INCLUDE_DIR ${header})
+  if(NOT ${name}_INCLUDE_DIR)
+    list(APPEND missing ${name})
+  endif()
+endforeach()
+if(missing)
+  list(JOIN missing ", " missing)
+  message(FATAL_ERROR "These libraries are missing: ${missing}. On Debian or Ubuntu, run\n"
+    "  apt-get install libcli11-dev libfmt-dev nlohmann-json3-dev liblzma-dev libxxhash-dev libzstd-dev liblz4-dev "
+    "libpugixml-dev libjs-chart.js\nWithout root, use environment.yml. See docs/installing.md.")
+endif()
+
+# NVIDIA's Python packages, which a build by pip brings along, hold what the probe needs of CUDA.
+find_path(WARPSTACK_CUDA_PACKAGES nvidia/cu13/include/cuda.h NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
+if(WARPSTACK_CUDA_PACKAGES)
+  list(PREPEND CMAKE_PREFIX_PATH ${WARPSTACK_CUDA_PACKAGES}/nvidia/cu13)
+endif()
 
 # Distributions ship fmt as a shared library only. A debug build stays on its machine, and compiles faster with that.
 add_library(third_party::fmt INTERFACE IMPORTED GLOBAL)
 target_link_libraries(third_party::fmt INTERFACE $<IF:$<CONFIG:Debug>,fmt::fmt,fmt::fmt-header-only>)
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  # fmt::join has moved there.
+  target_compile_options(third_party::fmt INTERFACE "SHELL:-include fmt/ranges.h")
+endif()
 
 function(warpstack_import_static name header)
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)

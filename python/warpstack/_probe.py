@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from ._installation import find_installed
+
 LIBRARY = "libwarpstack_probe.so"
 CUDA_ERROR_NOT_INITIALIZED = 3
 
@@ -29,15 +31,8 @@ class Phase(enum.IntEnum):
 def find_library() -> Path | None:
     if chosen := os.environ.get("WARPSTACK_PROBE"):
         return Path(chosen).absolute()
-    package = Path(__file__).resolve().parent
-    places = [
-        Path(os.environ.get("CUDA_INJECTION64_PATH", "")),
-        package / LIBRARY,
-        package.parents[1] / "build/lib" / LIBRARY,
-    ]
-    if program := shutil.which("warpstack"):
-        places.append(Path(program).resolve().parents[1] / "lib" / LIBRARY)
-    return next((place for place in places if place.name == LIBRARY and place.is_file()), None)
+    injected = Path(os.environ.get("CUDA_INJECTION64_PATH", ""))
+    return injected if injected.name == LIBRARY and injected.is_file() else find_installed(f"lib/{LIBRARY}")
 
 
 def _find_in_packages(*patterns: str) -> Path | None:

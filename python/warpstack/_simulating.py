@@ -3,12 +3,12 @@
 import dataclasses
 import json
 import os
-import shutil
 import subprocess
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
+
+from ._installation import PROGRAM, find_installed
 
 Record = dict[str, Any]
 PathLike = str | os.PathLike[str]
@@ -49,11 +49,10 @@ def _spelled(value: Any) -> str:
 
 
 def _find_program() -> str:
-    built = Path(__file__).resolve().parents[2] / "build/bin/warpstack"
-    program = os.environ.get("WARPSTACK_PROGRAM") or shutil.which("warpstack") or shutil.which(str(built))
+    program = os.environ.get("WARPSTACK_PROGRAM") or find_installed(PROGRAM)
     if not program:
         raise SimulationError("cannot find warpstack: put it on the PATH, or name it in WARPSTACK_PROGRAM")
-    return program
+    return str(program)
 
 
 def _arguments(option: str, value: Any) -> list[str]:
