@@ -13,8 +13,14 @@ void Archive::copy(void* bytes, std::size_t count) {
   unread_->remove_prefix(count);
 }
 
+std::size_t Archive::carry_count(std::size_t count) {
+  persist(count);
+  if (unread_ && count > unread_->size()) throw Failure("a saved state ends before its {} items", count);
+  return count;
+}
+
 void Archive::persist(std::vector<bool>& bits) {
-  bits.resize(carry(bits.size()));
+  bits.resize(carry_count(bits.size()));
   for (auto&& bit : bits) bit = carry<bool>(bit);
 }
 

@@ -108,7 +108,7 @@ class Archive {
   void persist_sequence(Sequence& items) {
     using Item = std::ranges::range_value_t<Sequence>;
     if constexpr (std::is_default_constructible_v<Item> && requires { items.resize(0); })
-      items.resize(carry(items.size()));
+      items.resize(carry_count(items.size()));
     if constexpr (std::ranges::contiguous_range<Sequence> && Plain<Item>) {
       bytes_of(items.data(), items.size());
     } else {
@@ -118,7 +118,7 @@ class Archive {
   template <class Keyed>
   void persist_keyed(Keyed& entries) {
     constexpr bool is_map = requires { typename Keyed::mapped_type; };
-    const std::size_t size = carry(entries.size());
+    const std::size_t size = carry_count(entries.size());
     if (restores()) entries.clear();
     auto next = entries.begin();
     for (std::size_t n = 0; n < size; ++n, ++next) {
@@ -134,6 +134,8 @@ class Archive {
   }
 
   void copy(void* bytes, std::size_t count);
+  /// An item takes a byte at least, so a false count is refused before any memory is taken for it.
+  std::size_t carry_count(std::size_t count);
   void add_range(const void* first, std::size_t bytes);
   char* carry_pointer(const void* pointer);
 

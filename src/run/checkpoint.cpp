@@ -56,13 +56,18 @@ void Checkpoint::read() {
   if (magic != checkpoint_magic) throw InputError("{}: exists, and is not a checkpoint", file.name());
   if (version > checkpoint_version) throw InputError("{}: is a checkpoint of a newer warpstack", file.name());
   const std::string body = file.read(first_line.size() + 1, file.size());
-  if (digest != digest_of(body)) throw InputError("{}: is damaged; delete it to start again", file.name());
+  const auto damaged = [&] { return InputError("{}: is damaged; delete it to start again", file.name()); };
+  if (digest != digest_of(body)) throw damaged();
   if (stored.job != identity_.job) {
     throw InputError("{}: is the checkpoint of a run with other options or inputs; delete it or name another file",
                      file.name());
   }
   found_ = stored.program == identity_.program ? Found::state : Found::state_of_another_program;
-  if (found_ == Found::state) Archive{body}(states_);
+  try {
+    if (found_ == Found::state) Archive{body}(states_);
+  } catch (const Failure&) {
+    throw damaged();
+  }
 }
 
 void Checkpoint::write() {

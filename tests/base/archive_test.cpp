@@ -63,5 +63,13 @@ TEST(Archive, DoesNotReadPastItsEnd) {
   EXPECT_THROW(Archive{"short"}(number), Failure);
 }
 
+TEST(Archive, TakesNoMemoryForMoreItemsThanItHasBytes) {
+  std::size_t count = 1000;
+  const std::string bytes = saved(count);
+  std::vector<std::string> items;
+  EXPECT_THROW(Archive{bytes}(items), Failure);
+  EXPECT_EQ(items.capacity(), 0);
+}
+
 }  // namespace
 }  // namespace warpstack

@@ -14,6 +14,7 @@
 #include "flash/thermal/telemetry_file.hpp"
 #include "gpu/machines.hpp"
 #include "run/checkpoint.hpp"
+#include "run/digest.hpp"
 #include "run/simulate.hpp"
 #include "sass/decoded.hpp"
 #include "sass/fatbin.hpp"
@@ -108,9 +109,12 @@ void fuzz_flash_profile(std::string_view bytes) { flash::load_profile(as_file(by
 void fuzz_study(std::string_view bytes) { sweep::read_study(as_file(bytes, "study.toml")); }
 void fuzz_measurements(std::string_view bytes) { tune::Measurements::read(as_file(bytes, "measurements.csv")); }
 
-/// The first line. What follows it is read only if its digest is right.
+/// The digest would stop nearly every change to the body, so bytes with no first line get a right one.
 void fuzz_checkpoint(std::string_view bytes) {
-  const run::Checkpoint checkpoint(as_file(bytes, "checkpoint"), {.job = "job", .program = "program"}, {});
+  std::string file(bytes);
+  if (!bytes.starts_with("warpstack"))
+    file.insert(0, fmt::format("warpstack-checkpoint 1 job program {}\n", run::digest_of(bytes)));
+  const run::Checkpoint checkpoint(as_file(file, "checkpoint"), {.job = "job", .program = "program"}, {});
 }
 
 void fuzz_requests(std::string_view bytes) {
