@@ -1,6 +1,6 @@
 # Usage: gnuplot -c studies/llm/plot.gp study.sweep/results.csv > plot.svg
 # Draws the results of study.toml.
-set terminal svg size 860,640 font "sans-serif,14" background "white"
+set terminal svg size 860,700 font "sans-serif,14" background "white"
 set datafile separator ","
 set datafile missing NaN
 set datafile columnheaders
@@ -9,6 +9,7 @@ set xrange [0.8:40]
 set yrange [0.1:2000]
 set xtics (1, 8, 32)
 unset mxtics
+unset mytics
 set border 3
 set tics nomirror
 set grid ytics linecolor "#dddddd" linetype 1
@@ -25,10 +26,10 @@ array parts = ["weights", "KV cache", "weights", "cold experts"]
 is_on_line(panel, line) = strcol("label.model") eq models[panel] && strcol("flash") eq flashes[line] \
   && (line == 1 || strcol("place") eq places[panel])
 
-set multiplot layout 2,2
+set multiplot layout 2,2 margins 0.11, 0.98, 0.16, 0.93 spacing 0.12, 0.17
 do for [panel = 1:4] {
   set title sprintf("%s: %s", models[panel], parts[panel])
-  if (panel == 2) { set key bottom right } else { unset key }
+  if (panel == 1) { set key at screen 0.5, 0.03 center vertical maxrows 1 samplen 2 } else { unset key }
   plot for [line = 1:5] ARG1 using "label.batch":(is_on_line(panel, line) ? column("tokens.per_s") : NaN) \
     with linespoints linewidth 2 pointtype 2 * line + 3 linecolor rgb colours[line] title tiers[line]
 }
