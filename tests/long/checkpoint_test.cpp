@@ -24,7 +24,8 @@ class StoppedRun : public testing::Test {
 
 TEST_F(StoppedRun, EqualsAnUnbrokenOneAfterEachSignal) {
   std::filesystem::copy(source_path("examples/decode_layer.wst"), folder / "t.wst");
-  // A shell has its background jobs ignore SIGINT, and `env` undoes that.
+  // A shell has its background jobs ignore SIGINT, and `env` undoes that. A run that is stopped while it loads saves
+  // what it found, so each gets half a second of CPU time first, however busy the host is.
   const Outcome outcome = run_shell(folder.path(), R"sh(
     run="warpstack sim t.wst --repeat 2 --flash nominal --place *.mlp.*"
     $run --json unbroken.json >/dev/null &
@@ -32,13 +33,13 @@ TEST_F(StoppedRun, EqualsAnUnbrokenOneAfterEachSignal) {
     while [ ! -e c ] && kill -0 $!; do sleep 0.02; done
     kill -KILL $!; wait $!; echo $?
     for signal in TERM INT; do
-      : >log; cp c before
-      env --default-signal=INT $run --checkpoint c --json resumed.json 2>log &
-      while [ ! -s log ] && kill -0 $!; do sleep 0.02; done
-      sleep 0.1; kill -$signal $!; wait $!; echo $?
+      cp c before
+      env --default-signal=INT $run --checkpoint c --json resumed.json 2>/dev/null &
+      while [ $(cut -d' ' -f14 /proc/$!/stat) -lt 50 ]; do sleep 0.02; done
+      kill -$signal $!; wait $!; echo $?
       cmp -s c before && echo 'not saved'
     done
-    rm log before
+    rm before
     wait; ls
     $run --checkpoint c --threads 2 --json resumed.json >/dev/null; ls)sh");
   EXPECT_EQ(outcome.out, "137\n143\n130\nc\nt.wst\nunbroken.json\nresumed.json\nt.wst\nunbroken.json\n") << outcome.err;
