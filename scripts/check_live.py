@@ -32,7 +32,7 @@ PATTERNS = (
 # What a read of `nominal` takes beside timing.read: its command, its transfer and the front end.
 OTHER_NS = 1434
 MODES = ("fast", "hybrid", "reference")
-SCALES = (1, 2, 5, 10, 20, 50, 100, 200)
+SCALES = (1, 2, 3, 5, 10, 20, 50, 100, 200)
 ALONE, SHARED = fcntl.LOCK_EX, fcntl.LOCK_SH
 BUILDING = threading.Lock()
 
@@ -108,17 +108,19 @@ def off_by(measured: float, expected: float, tolerance: float) -> Finding:
 
 
 def at_smallest_scale(mode: str, check: Callable[[int], Iterator[Finding]]) -> Iterator[Finding]:
-    """`fast` and `hybrid` must hold at time scale 1."""
-    scales = SCALES if mode == "reference" else (1,)
-    for scale in scales:
+    """`fast` and `hybrid` must hold at time scale 1. If they do not, this also finds the scale at which they do."""
+    for scale in SCALES:
         findings = []
-        for finding in check(scale):
-            findings.append(finding)
-            if not finding[0] and scale != scales[-1]:
+        must_hold = scale == (SCALES[-1] if mode == "reference" else 1)
+        for holds, text in check(scale):
+            findings.append((holds, f"{mode} at scale {scale}: {text}"))
+            if not holds and not must_hold:
                 break
-        else:
-            break
-    return ((holds, f"{mode} at scale {scale}: {text}") for holds, text in findings)
+        all_hold = all(holds for holds, _ in findings)
+        if all_hold or must_hold:
+            yield from findings
+        if all_hold:
+            return
 
 
 def check_checksums() -> Iterator[Finding]:
@@ -129,16 +131,16 @@ def check_checksums() -> Iterator[Finding]:
 
 
 def check_latency() -> Iterator[Finding]:
-    def check(mode: str, scale: int) -> Iterator[Finding]:
+    def check(pattern: str, mode: str, scale: int) -> Iterator[Finding]:
         for microseconds in ((5, 10, 20), (100, 1000)):
             reads = ",".join(str(total * 1000 - OTHER_NS) for total in microseconds)
-            for line in micro("patterns", f"reads={reads}", f"mode={mode}", f"scale={scale}"):
+            for line in micro("patterns", f"only={pattern}", f"reads={reads}", f"mode={mode}", f"scale={scale}"):
                 expected = line["report"]["profile"]["timing"]["read"] + OTHER_NS
                 holds, text = off_by(line["inner_ns"] / line["steps"] / scale, expected, 0.02)
-                yield holds, f"ns for a dependent load: {text}"
+                yield holds, f"ns for a load of {pattern}: {text}"
 
-    for mode in MODES:
-        yield from at_smallest_scale(mode, functools.partial(check, mode))
+    for pattern, mode in (*(("dependent", mode) for mode in MODES), ("dependent_crowded", "fast")):
+        yield from at_smallest_scale(mode, functools.partial(check, pattern, mode))
 
 
 def check_pipelining() -> Iterator[Finding]:
@@ -149,19 +151,33 @@ def check_pipelining() -> Iterator[Finding]:
         yield holds, f"speed-up of {kind} copies with four on their way: {text}"
 
 
+def bandwidth_in_detail(profile: str, scale: int) -> Finding:
+    """The detailed model's speed depends on the order of requests, so it gets the GPU's, and all of them at once."""
+    options = ("--profile", profile, "--mode", "reference", "--time-scale", str(scale), "--export", "requests.txt")
+    command = ["warpstack", "live", *options, "--", program(), "patterns", "only=streaming", "mib=1024"]
+    with gpu(ALONE):
+        (line,) = run(f"streaming_{profile}_{scale}", *command, limit=60)
+    requests = Path("requests.txt").read_text().splitlines()[-round(line["page_reads"]) :]
+    Path("burst.txt").write_text("".join(f"0 {request.split(maxsplit=1)[1]}\n" for request in requests))
+    replayed = result_of("flash", "replay", "burst.txt", "--profile", profile, "--front-end")
+    return off_by(2**30 / line["live_ns"] * scale, 2**30 / replayed["makespan_ns"], 0.05)
+
+
 def check_bandwidth() -> Iterator[Finding]:
-    def check(pattern: str, profile: str, mode: str, expected: float, scale: int) -> Iterator[Finding]:
-        words = (f"profile={profile}", f"mode={mode}", f"scale={scale}")
-        (line,) = micro("patterns", f"only={pattern}", "mib=1024", *words)
-        holds, text = off_by(2**30 / line["live_ns"] * scale, expected, 0.05)
+    def check(pattern: str, profile: str, mode: str, scale: int) -> Iterator[Finding]:
+        if mode == "reference":
+            holds, text = bandwidth_in_detail(profile, scale)
+        else:
+            bench = result_of("flash", "bench", "--profile", profile, "--mode", mode, "--requests", "65536")
+            words = (f"profile={profile}", f"mode={mode}", f"scale={scale}")
+            (line,) = micro("patterns", f"only={pattern}", "mib=1024", *words)
+            holds, text = off_by(2**30 / line["live_ns"] * scale, bench["modeled_bandwidth_bytes_per_s"] / 1e9, 0.05)
         yield holds, f"GB/s of {pattern} with {profile}: {text}"
 
     for profile in ("conservative", "nominal", "aggressive"):
         for mode in MODES:
-            bench = result_of("flash", "bench", "--profile", profile, "--mode", mode, "--requests", "65536")
-            expected = bench["modeled_bandwidth_bytes_per_s"] / 1e9
             for pattern in ("streaming", "sequential") if mode == "fast" else ("streaming",):
-                yield from at_smallest_scale(mode, functools.partial(check, pattern, profile, mode, expected))
+                yield from at_smallest_scale(mode, functools.partial(check, pattern, profile, mode))
 
 
 def judge_model(lines: list[Line]) -> Iterator[Finding]:
@@ -179,6 +195,17 @@ def judge_model(lines: list[Line]) -> Iterator[Finding]:
         yield (
             line["flash"] != "instant" or slowdown <= 1.5,
             f"{line['flash']}: {slowdown:.2f} times the kernel time{worst}",
+        )
+
+
+def check_libraries() -> Iterator[Finding]:
+    for line in model("libraries"):
+        report = line["report"]
+        share, copies = report["read_bytes"] / line["input_bytes"], report["untimed_copies"]
+        is_covered = not report["error"] and share >= 1 or share == 0 and copies > 0
+        yield (
+            line["same"] and is_covered,
+            f"{line['name']}: {share:.0%} of the inputs read, {copies} copies {report['error']}",
         )
 
 
@@ -246,7 +273,7 @@ def check_sim() -> Iterator[Finding]:
     for line in model("gemm"):
         buffer = f"flash.front_end.buffer={line['report']['profile']['front_end']['buffer']}"
         holds, text = compare(line["name"], line, "--place", "weights", "--set", buffer)
-        yield holds, f"{text}; {buffer}"
+        yield holds, f"{text}; {buffer}, {line['report']['mode']}"
 
 
 def check_faults() -> Iterator[Finding]:
@@ -289,6 +316,7 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "experts": lambda: judge_model(model("experts")),
     "llama-8b": lambda: judge_model(model("llama", "layers=32", "hidden=4096", "inner=14336")),
     "attention": lambda: judge_model(model("attention")),
+    "libraries": check_libraries,
     "llama.cpp": check_llama_cpp,
     "capacity": check_capacity,
     "offloaded": check_offloaded,

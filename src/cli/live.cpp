@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <memory>
 
 #include "base/error.hpp"
@@ -8,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/flash/arguments.hpp"
 #include "live/report.hpp"
+#include "live/request_log.hpp"
 #include "probe/session/probed_program.hpp"
 
 namespace warpstack::cli {
@@ -19,6 +21,7 @@ struct LiveArguments {
   std::string time_scale = "1";
   std::string timeout = "10";
   std::string json;
+  std::string requests;
   live::Options options;
   std::vector<std::string> command;
 };
@@ -51,8 +54,20 @@ live::Options live_options_of(const LiveArguments& arguments) {
   options.time_scale = real_number("--time-scale", arguments.time_scale, live::Options::time_scales);
   options.timeout =
       std::chrono::nanoseconds(std::llround(real_number("--timeout", arguments.timeout, {1e-3, 3600}) * 1e9));
+  options.logs_requests = !arguments.requests.empty();
   static_cast<void>(options.rules());
   return options;
+}
+
+void export_requests(const std::filesystem::path& folder, Destination& to) {
+  const std::vector<std::filesystem::path> logs = live::RequestLog::all_in(folder);
+  if (logs.size() > 1)
+    warn(fmt::format("{} processes had a flash; --export has the requests of the busiest", logs.size()));
+  if (logs.empty()) return;
+  const TextSink sink = to.sink();
+  std::ifstream file(logs.front());
+  // A process that was killed may have left half a line.
+  for (std::string line; std::getline(file, line) && !file.eof();) sink(line + '\n');
 }
 
 /// Returns the exit status.
@@ -68,17 +83,21 @@ int run_live(const LiveArguments& arguments) {
   probe::ProbedProgram program(arguments.command);
   Paths inputs = profile.paths;
   inputs.insert(inputs.end(), arguments.command.begin(), arguments.command.end());
+  refuse_shared_outputs({arguments.json, arguments.requests});
   Destination json(arguments.json, inputs);
+  Destination requests(arguments.requests, inputs);
   program.check_machine();
 
   const RecordFolder folder;
   options.folder = folder.path();
   const auto start = std::chrono::steady_clock::now();
-  const int status = program.run(options.to_environment(), json.is_standard_output());
+  const int status = program.run(options.to_environment(), json.is_standard_output() || requests.is_standard_output());
   const live::Report report{options, profile, live::read_records(folder.path()),
                             std::chrono::steady_clock::now() - start};
   if (json.wanted()) report.write_json(json.sink());
   json.commit();
+  if (requests.wanted()) export_requests(folder.path(), requests);
+  requests.commit();
   report.write_text([](std::string_view text) { write_all(STDERR_FILENO, text); });
   for (const std::string& warning : report.warnings()) warn(warning);
   if (!report.error().empty()) print_message("error", report.error());
@@ -105,6 +124,7 @@ void add_live(Command& program) {
       .flag("--allow-unmodeled", arguments->options.allow_unmodeled,
             "Run kernels that cannot be covered, and count them")
       .option("--json", "FILE", arguments->json, "Write the report here, or to standard output for -")
+      .option("--export", "FILE", arguments->requests, "In the reference mode, write the GPU's requests as a trace")
       .rest("COMMAND", arguments->command, "The program and its arguments")
       .runs([arguments] {
         if (const int status = run_live(*arguments); status != 0) std::exit(status);

@@ -1,12 +1,12 @@
 warpstack_part(live EXCEPT cuda USES warpstack_probe warpstack_flash)
 
-# The functions that probes call are compiled for two numbers of registers, with the ring and with the model, and their machine code is built in.
+# The functions that probes call are compiled for three numbers of registers, with the ring and with the model, and their machine code is built in.
 find_program(WARPSTACK_NVCC nvcc HINTS ${PROJECT_SOURCE_DIR}/.venv/cuda ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
 if(NOT WARPSTACK_NVCC)
   message(STATUS "nvcc was not found, so this build cannot emulate flash live")
 endif()
 file(GLOB device_sources CONFIGURE_DEPENDS device/* ../flash/fast/*.hpp ../flash/layout.hpp)
-foreach(build 24_0 64_0 24_1 64_1)
+foreach(build 24_0 64_0 96_0 24_1 64_1 96_1)
   string(REPLACE _ ";" choices ${build})
   list(POP_FRONT choices registers asks_host)
   set(cubin ${CMAKE_CURRENT_BINARY_DIR}/runtime_${build}.cubin)
@@ -20,8 +20,9 @@ foreach(build 24_0 64_0 24_1 64_1)
   endif()
   add_custom_command(OUTPUT runtime_${build}.inc DEPENDS ${cubin} ${CMAKE_CURRENT_SOURCE_DIR}/BuildInBytes.cmake VERBATIM
     COMMAND ${CMAKE_COMMAND} -DINPUT=${cubin} -DOUTPUT=runtime_${build}.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/BuildInBytes.cmake)
+  list(APPEND runtime_includes runtime_${build}.inc)
 endforeach()
-add_custom_target(live_runtime DEPENDS runtime_24_0.inc runtime_64_0.inc runtime_24_1.inc runtime_64_1.inc)
+add_custom_target(live_runtime DEPENDS ${runtime_includes})
 add_dependencies(warpstack_live live_runtime)
 add_dependencies(generated_sources live_runtime)
 target_include_directories(warpstack_live PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -15,8 +15,7 @@ Emulator::Emulator(Gpu& gpu, Options options, Record& record)
       profile_(options_.load_profile()),
       record_(record),
       own_(record),
-      timing_(gpu, options_, profile_.settings,
-              [this](const Record& latest) { edit([&] { of_timing_.catch_up(latest); }); }),
+      timing_(gpu, options_, profile_.settings, [this](const Record& latest) { edit([&] { of_timing_ = latest; }); }),
       ranges_(profile_.settings.geometry.page_bytes, timing_.pages()),
       cache_(gpu, static_cast<std::uint64_t>(profile_.settings.front_end.cache * mib),
              [this](Span piece, flash::Direction direction) { charge(piece, direction); }) {}
@@ -47,8 +46,7 @@ void Emulator::complain(std::string_view problem) {
 }
 
 Record Emulator::update_record() {
-  const Record latest = timing_.record();
-  edit([&] { of_timing_.catch_up(latest); });
+  timing_.publish();
   const std::lock_guard lock(record_mutex_);
   return record_;
 }

@@ -41,6 +41,10 @@ class Emulator {
   void flush();
   /// The program has copied to this memory, which no probe sees.
   void note_written(Span span) { cache_.note_written(span); }
+  /// It has copied from this memory to elsewhere on the GPU.
+  void note_read(Span span) {
+    if (!ranges_.within(span).empty()) count({.untimed_copies = 1});
+  }
 
   /// A launch that could reach a range runs with probes or not at all, unless the options allow otherwise.
   Verdict admit(const Candidate& launch);

@@ -41,6 +41,9 @@ flash::Profile Options::load_profile() const {
   if (settings.front_end.prefetch > 0 && mode != flash::Mode::reference) {
     throw InputError("front_end.prefetch needs the reference mode in live emulation");
   }
+  if (logs_requests && mode != flash::Mode::reference) {
+    throw InputError("--export needs --mode reference, since only there the host sees all requests");
+  }
   return loaded;
 }
 
@@ -61,8 +64,8 @@ std::vector<std::string> Options::to_environment() const {
   return {"WARPSTACK_LIVE_FOLDER=" + folder.string(), "WARPSTACK_LIVE_PROFILE=" + profile,
           fmt::format("WARPSTACK_LIVE_SET={}", fmt::join(overrides, "\n")),
           fmt::format("WARPSTACK_LIVE_PLACE={}", fmt::join(place, "\n")),
-          fmt::format("WARPSTACK_LIVE_OPTIONS={} {} {:d} {} {}", name_of(mode), time_scale, allow_unmodeled, ring_slots,
-                      timeout.count())};
+          fmt::format("WARPSTACK_LIVE_OPTIONS={} {} {:d} {} {} {:d}", name_of(mode), time_scale, allow_unmodeled,
+                      ring_slots, timeout.count(), logs_requests)};
 }
 
 std::optional<Options> Options::from_environment() {
@@ -74,7 +77,8 @@ std::optional<Options> Options::from_environment() {
   std::istringstream words(environment("WARPSTACK_LIVE_OPTIONS"));
   std::string mode;
   std::int64_t nanoseconds = 0;
-  if (!(words >> mode >> options.time_scale >> options.allow_unmodeled >> options.ring_slots >> nanoseconds)) {
+  if (!(words >> mode >> options.time_scale >> options.allow_unmodeled >> options.ring_slots >> nanoseconds >>
+        options.logs_requests)) {
     throw InputError("WARPSTACK_LIVE_OPTIONS is not as 'warpstack live' set it");
   }
   options.mode = flash::mode_named(mode);

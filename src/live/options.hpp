@@ -31,6 +31,8 @@ struct Options {
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
   /// Where each process of a `warpstack live` leaves its `Record`.
   std::filesystem::path folder;
+  /// It also leaves a `RequestLog` there.
+  bool logs_requests = false;
 
   /// Throws InputError if these options cannot be emulated.
   [[nodiscard]] flash::Profile load_profile() const;

@@ -5,13 +5,13 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "live/device/copies.hpp"
+#include "live/device/tiles.hpp"
 
 namespace warpstack::live {
 namespace {
 
-/// Probes take an address whose upper half is 0 for none, and keep other things in its top byte.
-constexpr Span addresses{Address{1} << 32, Address{1} << 56};
+/// Probes take an address whose upper half is 0 for none, and keep other things in its top bytes.
+constexpr Span addresses{Address{1} << 32, Job::content + 1};
 
 }  // namespace
 
@@ -108,7 +108,7 @@ Exposure Ranges::exposure_of(std::string_view parameters, std::uint32_t start, b
     if (offset + sizeof cells > parameters.size()) break;
     std::memcpy(cells.data(), parameters.data() + offset, sizeof cells);
     MapView map;
-    map.load(reinterpret_cast<Address>(cells.data()));
+    map.load(reinterpret_cast<Address>(cells.data()), false);
     if (!addresses.holds(map.base())) continue;
     const Address end = map.end(Copy::most_dimensions);
     const auto next = by_address_.lower_bound(map.base());
@@ -121,10 +121,12 @@ Exposure Ranges::exposure_of(std::string_view parameters, std::uint32_t start, b
 
 void Ranges::fill(RangeTable& table) const {
   std::fill(std::begin(table.directory), std::end(table.directory), RangeTable::Candidates{});
+  std::fill(std::begin(table.by_start), std::end(table.by_start), DeviceRange{});
   std::uint16_t number = 0;
   for (const auto& [first, range] : by_address_) {
     table.ranges[number] = {first, range.span.end, reinterpret_cast<std::uint8_t*>(range.changed), range.page,
                             range.is_writable};
+    table.by_start[RangeTable::guess_for(first)] = table.ranges[number];
     const std::uint64_t granules = ((range.span.end - 1) >> granule_shift) - (first >> granule_shift) + 1;
     for (std::uint64_t n = 0; n < std::min<std::uint64_t>(granules, RangeTable::buckets); ++n) {
       RangeTable::Candidates& candidates = table.directory[RangeTable::bucket_of(first + n * granule_bytes)];
@@ -133,6 +135,13 @@ void Ranges::fill(RangeTable& table) const {
     ++number;
   }
   table.count = number;
+  for (std::uint32_t n = 0; n < table.count; ++n) {
+    const DeviceRange gap{.first = table.ranges[n].end,
+                          .end = n + 1 < table.count ? table.ranges[n + 1].first : addresses.end,
+                          .is_gap = true};
+    DeviceRange& place = table.by_start[RangeTable::guess_for(gap.first)];
+    if (gap.first < gap.end && place.end == 0) place = gap;
+  }
 }
 
 }  // namespace warpstack::live

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "live/device/thread.hpp"
+#include "live/device/world.hpp"
+#include "live/rewrite/known_maps.hpp"
 
 namespace warpstack::live {
 

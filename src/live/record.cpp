@@ -39,10 +39,6 @@ void Record::merge(const Record& other) {
   for (const Note& note : other.uncovered) note_uncovered(note.text());
 }
 
-void Record::catch_up(const Record& later) {
-  if (later.counts.filter_misses >= counts.filter_misses && later.counts.busy_ps >= counts.busy_ps) *this = later;
-}
-
 Record& record_in(const std::filesystem::path& folder) {
   std::string name = folder / "record-XXXXXX";
   const int file = ::mkostemp(name.data(), O_CLOEXEC);
@@ -58,6 +54,7 @@ Record& record_in(const std::filesystem::path& folder) {
 Record read_records(const std::filesystem::path& folder) {
   Record sum;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder)) {
+    if (!entry.path().filename().string().starts_with("record-")) continue;
     Record one;
     if (!std::ifstream(entry.path(), std::ios::binary).read(reinterpret_cast<char*>(&one), sizeof one)) {
       one = {};

@@ -15,10 +15,12 @@ namespace warpstack::live {
 
 // X(name, unit, description). The names are keys in results.
 #define WARPSTACK_LIVE_HOST_COUNTERS(X)                                                                         \
+  X(busy_ps, "ps", "Modelled time in which the flash had a request.")                                           \
   X(modeled_launches, "launches", "Those that could reach a range, and ran with probes.")                       \
   X(unmodeled_launches, "launches", "Those that could, and were allowed to run without.")                       \
   X(refused_launches, "launches", "Those that did not run.")                                                    \
   X(native_launches, "launches", "Those that could not reach any of the ranges.")                               \
+  X(untimed_copies, "copies", "Those within the GPU that read a range. No probe sees them.")                    \
   X(thinned_launches, "launches", "Modelled ones whose probes took registers, so that fewer CTAs ran at once.") \
   X(rewritten_kernels, "kernels", "Copies of kernels that got probes.")                                         \
   X(covered_instructions, "instructions", "Their instructions that may reach a range: all of them.")            \
@@ -66,8 +68,6 @@ struct Record {
   void note_uncovered(std::string_view kernel);
   /// Adds another process's.
   void merge(const Record& other);
-  /// Takes a later state of the same record, unless another thread has brought a still later one.
-  void catch_up(const Record& later);
 };
 
 /// A new record in a file of the folder. It is mapped until the process ends. Throws Failure.

@@ -54,6 +54,10 @@ std::vector<std::string> Report::warnings() const {
   if (counts.unmodeled_launches > 0) {
     all.push_back(fmt::format("launches that could reach the flash and were not timed: {}", counts.unmodeled_launches));
   }
+  if (counts.untimed_copies > 0) {
+    all.push_back(
+        fmt::format("copies within the GPU that read the flash and were not timed: {}", counts.untimed_copies));
+  }
   return all;
 }
 

@@ -28,6 +28,7 @@ RingService::RingService(const Options& options, const flash::Settings& settings
   if (options.mode != flash::Mode::reference) return;
   device_ = std::make_unique<flash::Device>(settings, options.mode);
   front_end_ = std::make_unique<flash::FrontEnd>(settings, *device_);
+  if (options.logs_requests) log_.emplace(options.folder);
 }
 
 bool RingService::take_request(nanoseconds host_time) {
@@ -53,6 +54,7 @@ bool RingService::take_request(nanoseconds host_time) {
   is_answered_.push_back(!front_end_);
   if (front_end_) {
     if (front_end_->pending() == 0) busy_until_ = std::max(busy_until_, request.arrival);
+    if (log_) log_->add(request);
     front_end_->submit(request);
     answer_completions();
   } else if (std::ssize(samples_) < settings_.hybrid.window) {
@@ -109,7 +111,8 @@ void RingService::end_prefetch_at(std::uint64_t flash_address) {
   if (front_end_) front_end_->end_prefetch_at(flash_address);
 }
 
-void RingService::add_to(Record& record) const {
+void RingService::add_to(Record& record) {
+  if (log_) log_->flush();
   record.counts += counts_;
   if (!device_ || !settings_.thermal.enabled) return;
   for (const flash::StackRecord& stack : device_->records()) record.merge({.thermal = stack.thermal});

@@ -10,6 +10,7 @@
 #include "flash/front_end/front_end.hpp"
 #include "live/options.hpp"
 #include "live/record.hpp"
+#include "live/request_log.hpp"
 
 namespace warpstack::live {
 
@@ -27,8 +28,8 @@ class RingService {
   /// Sampled requests of the first stack, in order of arrival, once there is a whole window.
   std::vector<flash::Request> take_window();
   void end_prefetch_at(std::uint64_t flash_address);
-  /// Adds what the GPU cannot know.
-  void add_to(Record& record) const;
+  /// Adds what the GPU cannot know, and brings the log up to date.
+  void add_to(Record& record);
 
  private:
   [[nodiscard]] RingSlot& slot_of(Cell ticket) const { return ring_[ticket & (ring_.size() - 1)]; }
@@ -44,6 +45,7 @@ class RingService {
   std::unique_ptr<flash::Device> device_;
   std::unique_ptr<flash::FrontEnd> front_end_;
   std::vector<flash::Request> samples_;
+  std::optional<RequestLog> log_;
 
   Cell next_ticket_ = 0;
   /// For each ticket from `Mailbox::answered` on, whether it has been answered.

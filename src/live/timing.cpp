@@ -58,7 +58,7 @@ std::unique_lock<std::mutex> lock_ahead(std::mutex& mutex, std::atomic<int>& wan
 }  // namespace
 
 Timing::Timing(Gpu& gpu, const Options& options, const flash::Settings& settings,
-               std::function<void(const Record&)> publish)
+               std::function<void(const Record&)> listener)
     : gpu_(gpu),
       options_(options),
       settings_(settings),
@@ -71,6 +71,7 @@ Timing::Timing(Gpu& gpu, const Options& options, const flash::Settings& settings
       tables_(gpu, 2 * sizeof(RangeTable)),
       mailbox_(gpu, sizeof(Mailbox)),
       ring_(gpu, options.ring_slots * sizeof(RingSlot)),
+      listener_(std::move(listener)),
       service_(options, settings, *mailbox_.on_host<Mailbox>(), {ring_.on_host<RingSlot>(), options.ring_slots}),
       junction_(settings) {
   world_.table = tables_.as<RangeTable>();
@@ -82,7 +83,7 @@ Timing::Timing(Gpu& gpu, const Options& options, const flash::Settings& settings
   gpu.write(world(), &world_, sizeof world_);
   update_model({});
   ring_thread_ = std::thread([this] { serve_ring(); });
-  watch_thread_ = std::thread([this, tell = std::move(publish)] { watch(tell); });
+  watch_thread_ = std::thread([this] { watch(); });
 }
 
 void Timing::stop() {
@@ -165,8 +166,12 @@ void Timing::serve_ring() {
 Record Timing::record() {
   std::array<GpuCounts, Shared::stripes> stripes;
   gpu_.read(stripes.data(), shared_.address() + offsetof(Shared, counts), sizeof stripes);
+  Cell busy_until = 0;
+  gpu_.read(&busy_until, shared_.address() + offsetof(Shared, busy_until), sizeof busy_until);
   Record record;
+  record.counts.busy_ps = busy_until;
   for (const GpuCounts& stripe : stripes) {
+    record.counts.busy_ps -= stripe.idle_ps;
 #define WARPSTACK_LIVE_ADD(name, unit, description) record.counts.name += stripe.name;
     WARPSTACK_LIVE_GPU_COUNTERS(WARPSTACK_LIVE_ADD)
 #undef WARPSTACK_LIVE_ADD
@@ -182,7 +187,16 @@ Record Timing::record() {
   return record;
 }
 
-void Timing::watch(const std::function<void(const Record&)>& publish) {
+Counts Timing::publish() {
+  const std::uint64_t reading = ++readings_;
+  const Record latest = record();
+  const std::lock_guard lock(listener_mutex_);
+  if (reading > last_told_) listener_(latest);
+  last_told_ = std::max(last_told_, reading);
+  return latest.counts;
+}
+
+void Timing::watch() {
   const bool follows_heat = settings_.thermal.enabled && !world_.asks_host();
   const std::chrono::duration<double> period(
       follows_heat ? std::clamp(settings_.thermal.step * options_.time_scale, 1e-3, 0.1) : 0.1);
@@ -190,9 +204,7 @@ void Timing::watch(const std::function<void(const Record&)>& publish) {
     for (std::unique_lock lock(mutex_); !ending_.wait_for(lock, period, [&] { return is_ending_.load(); });
          lock.lock()) {
       lock.unlock();
-      const Record latest = record();
-      update_model(latest.counts);
-      publish(latest);
+      update_model(publish());
     }
   } catch (const std::exception& error) {
     if (!is_ending_) fail(error.what());

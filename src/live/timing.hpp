@@ -17,11 +17,14 @@ namespace warpstack::live {
 /// other follows the GPU's counters, and from them temperature and calibration.
 class Timing {
  public:
-  /// `publish` is called with `record()` from time to time, on another thread.
-  Timing(Gpu& gpu, const Options& options, const flash::Settings& settings, std::function<void(const Record&)> publish);
+  /// `listener` hears of all that has happened from time to time, on another thread.
+  Timing(Gpu& gpu, const Options& options, const flash::Settings& settings,
+         std::function<void(const Record&)> listener);
   ~Timing() { stop(); }
 
   [[nodiscard]] Address world() const { return world_memory_.address(); }
+  /// Of both `RangeTable`s, one after the other.
+  [[nodiscard]] Address tables() const { return tables_.address(); }
   [[nodiscard]] const Constants& constants() const { return world_.constants; }
   /// How many pages of the flash probes can tell apart.
   [[nodiscard]] std::uint64_t pages() const;
@@ -32,8 +35,8 @@ class Timing {
   /// Why no more can be timed, if that is so. It does not call the GPU.
   [[nodiscard]] std::string fault() const;
   [[nodiscard]] Fault gpu_fault() const;
-  /// All that has happened so far.
-  [[nodiscard]] Record record();
+  /// Tells the listener now, and returns the counts.
+  Counts publish();
   /// Ends both threads. `abandon` does not wait for that.
   void stop();
   void abandon() { is_ending_ = true; }
@@ -42,7 +45,8 @@ class Timing {
   using Clock = std::chrono::steady_clock;
 
   void serve_ring();
-  void watch(const std::function<void(const Record&)>& publish);
+  void watch();
+  [[nodiscard]] Record record();
   void update_model(const Counts& counts);
   void fail(std::string_view problem);
 
@@ -61,6 +65,12 @@ class Timing {
   int table_in_use_ = 0;
   MappedMemory mailbox_;
   MappedMemory ring_;
+
+  /// Readings are numbered, so that an older one cannot overtake a newer.
+  std::atomic<std::uint64_t> readings_ = 0;
+  std::mutex listener_mutex_;
+  std::uint64_t last_told_ = 0;
+  std::function<void(const Record&)> listener_;
 
   mutable std::mutex mutex_;
   std::string problem_;

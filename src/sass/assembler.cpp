@@ -95,6 +95,8 @@ void Assembler::sync_lanes(Register mask) {
   emit(generation_->templates.sync_lanes.with(generation_->operand.a, mask.index), Latency::arithmetic);
 }
 
+void Assembler::sync_cta() { emit(generation_->templates.sync_cta, Latency::arithmetic); }
+
 void Assembler::move(Register to, Register from) {
   emit(with_result(generation_->templates.move, to).with(generation_->operand.b, from.index), Latency::arithmetic);
 }
@@ -265,14 +267,20 @@ void Assembler::load_shared(Size size, Register to, Register address, std::int32
        Latency::until_written);
 }
 
+void Assembler::store_shared(Size size, Register address, std::int32_t offset, Register value) {
+  emit(with_address(generation_->templates.store_shared, size, address, offset)
+           .with(generation_->operand.b, value.index),
+       Latency::until_read);
+}
+
 void Assembler::load_global(Size size, Scope scope, Register to, Register address, std::int32_t offset) {
   emit(with_address(with_result(generation_->templates.load_global, to), size, address, offset)
            .with(generation_->operand.scope, static_cast<std::uint64_t>(scope)),
        Latency::until_written);
 }
 
-void Assembler::touch(Register address) {
-  emit(with_address(with_result(generation_->templates.load_global, no_register), Size::bits32, address, 0),
+void Assembler::touch(Register address, std::int32_t offset) {
+  emit(with_address(with_result(generation_->templates.load_global, no_register), Size::bits32, address, offset),
        Latency::until_read);
 }
 

@@ -78,6 +78,8 @@ class Assembler {
   void own_address(Register to);
   /// Waits for the lanes whose bits are set, and goes on together with them.
   void sync_lanes(Register mask);
+  /// Waits for all threads of the CTA, at its barrier 0.
+  void sync_cta();
 
   void move(Register to, Register from);
   void move(Register to, std::uint32_t value);
@@ -116,9 +118,10 @@ class Assembler {
   void load_local(Size size, Register to, Register address, std::int32_t offset);
   void store_local(Size size, Register address, std::int32_t offset, Register value);
   void load_shared(Size size, Register to, Register address, std::int32_t offset);
+  void store_shared(Size size, Register address, std::int32_t offset, Register value);
   void load_global(Size size, Scope scope, Register to, Register address, std::int32_t offset);
   /// Brings an address into the caches, and does not wait for it.
-  void touch(Register address);
+  void touch(Register address, std::int32_t offset = 0);
   /// Into L2 only. The address may be any.
   void prefetch(Register address, std::int32_t offset);
   void store_global(Size size, Scope scope, Register address, std::int32_t offset, Register value);

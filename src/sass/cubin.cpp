@@ -17,6 +17,7 @@ constexpr std::uint8_t min_stack_size = 0x12;
 constexpr std::uint8_t max_stack_size = 0x23;
 constexpr std::uint8_t regcount = 0x2f;
 constexpr std::uint8_t indirect_branch_targets = 0x34;
+constexpr std::uint8_t num_barriers = 0x4c;
 constexpr std::uint32_t unknown_stack = std::numeric_limits<std::uint32_t>::max();
 
 // Relocations that hold a variable's address: in data, or either half as an instruction's immediate.
@@ -194,6 +195,13 @@ void Cubin::reserve(std::size_t kernel, std::uint32_t least_registers, std::uint
     const std::uint32_t bytes = attribute_of(attribute, kernel);
     if (bytes != unknown_stack) set_attribute(attribute, kernel, bytes + extra_stack_bytes);
   }
+}
+
+void Cubin::reserve_barrier(std::size_t kernel) {
+  constexpr char holds_a_byte = 2;
+  const std::optional<std::size_t> table = elf_.find(".nv.info." + symbols_[kernel].name);
+  if (!table) throw InputError("the module does not give the kernel's attributes");
+  elf_.replace(*table, std::string(elf_.content(*table)) + std::string{holds_a_byte, num_barriers, 1, 0});
 }
 
 void Cubin::bind(std::size_t variable, Address address) {

@@ -53,6 +53,8 @@ class Cubin {
   void edit_relocations(std::size_t section, const std::function<bool(Relocation&)>& change);
   /// Gives each thread of a kernel at least `registers`, and more stack.
   void reserve(std::size_t kernel, std::uint32_t registers, std::uint32_t extra_stack_bytes);
+  /// Gives the CTAs of a kernel that uses no barrier one.
+  void reserve_barrier(std::size_t kernel);
   /// Makes all code use the variable at `address` and not this module's own.
   void bind(std::size_t variable, Address address);
 

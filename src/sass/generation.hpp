@@ -25,8 +25,8 @@ struct PlainForm {
   std::uint16_t opcode = 0;
   /// The bits to clear.
   Word unused;
-  /// Where the offset of the address goes, if it moves.
-  BitField offset;
+  /// Where the offset of the address and the register of the data go, if they move.
+  BitField offset, data;
 };
 
 /// Everything that reading and rewriting machine code needs to know about one GPU generation.
@@ -46,6 +46,8 @@ struct Generation {
     BitField address_offset, constant_offset, special_register, comparison, truth_table;
     BitField access_size, scope;
     BitField opcode, is_signed, barrier, moved_barrier;
+    /// Of a check of an mbarrier.
+    BitField may_sleep;
   } operand;
 
   /// The instructions that the assembler writes, with zeros for their operands.
@@ -57,13 +59,14 @@ struct Generation {
     Word compare, compare_immediate, vote_any, shuffle;
     Word load_local, store_local, load_global, store_global, fetch_add;
     Word add_immediate, load_shared, return_address, call, sync_lanes, multiply_add_uniform, compare_uniform, prefetch;
+    Word store_shared, sync_cta, sleep;
   } templates;
 
   /// Offsets in constant bank 0.
   struct LaunchConstants {
     std::uint32_t block_x, block_y, grid_x, grid_y, local_window, stack_top;
-    /// Where the generic address of this bank stands, and where the parameters start.
-    std::uint32_t own_address, parameters;
+    /// Where the generic addresses of this bank and of the parameters stand, and where the parameters start.
+    std::uint32_t own_address, parameters_address, parameters;
   } constants;
 
   /// Hardware numbers. Y and Z follow each X.

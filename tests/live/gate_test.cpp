@@ -38,6 +38,14 @@ TEST(LiveGate, FailsClosedUnlessAllowed) {
   }
 }
 
+TEST(LiveGate, CopiesFromARangeAreCounted) {
+  LiveRig rig;
+  rig.place({start, start + mib});
+  rig.emulator.note_read({start - 8, start});
+  rig.emulator.note_read({start - 8, start + 1});
+  EXPECT_EQ(rig.counts().untimed_copies, 1);
+}
+
 TEST(LiveGate, BadRangesAreRefusedAndFreedRoomIsUsedAgain) {
   LiveRig rig({.overrides = {"geometry.capacity=64"}});
   constexpr Address half = Address{32} << 30;

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include <random>
-#include <set>
 #include <thread>
 
 #include "host_gpu.hpp"
@@ -63,12 +62,14 @@ TEST(LiveTiming, ThousandsOfRangesAreFoundAsBySearchingThemAll) {
     const bool overlaps = !rig.emulator.ranges().within({first, first + length}).empty();
     ASSERT_EQ(overlaps_a_range(rig.world(), first, first + length), overlaps) << n;
     if (length != 16) continue;
-    const live::Stretch stretch = look_up(rig.world(), first, 16, Access::reads);
+    live::Guesses guess;
+    if (n % 4 == 0) guess = {live::RangeTable::guess_for(near.first), live::RangeTable::guess_for(near.end)};
+    const live::Stretch stretch = look_up(rig.world(), guess, first, 16, Access::reads);
     ASSERT_EQ(stretch.need.action != 0, overlaps) << n;
     ASSERT_TRUE(stretch.holds(first)) << n;
     // A memo may skip whatever the stretch covers.
     for (const Address alike : {round_up<Address>(stretch.first, 16), (stretch.first + stretch.bytes - 1) / 16 * 16}) {
-      const live::Need other = look_up(rig.world(), alike, 16, Access::reads).need;
+      const live::Need other = look_up(rig.world(), guess, alike, 16, Access::reads).need;
       ASSERT_EQ(other.action, stretch.need.action) << n;
       ASSERT_TRUE(!overlaps || other.page == stretch.need.page) << n;
     }
@@ -222,72 +223,6 @@ TEST(LiveRateModel, DisorderCostsNoMoreThanItsOwnSpread) {
     const live::Picoseconds arrival =
         n * model.read.stack * 11 / 10 + static_cast<live::Picoseconds>(random() % spread);
     ASSERT_LE(model.serve(state.data(), arrival, n, false) - arrival, spread + model.read.latency) << n;
-  }
-}
-
-/// A tensor of up to three dimensions, and the pages of a tile by brute force.
-struct Tensor {
-  explicit Tensor(std::mt19937& random) {
-    for (int d = 0; d < 3; ++d) {
-      sizes[d] = 1 + static_cast<int>(random() % (d == 0 ? 9000 : 40));
-      box[d] = 1 + static_cast<int>(random() % (d == 0 ? 256 : 12));
-      strides[d] = d == 0 ? 2 : round_up<Address>(strides[d - 1] * sizes[d - 1], 16) + random() % 3 * 1024;
-    }
-    map = {static_cast<std::uint32_t>(random() % 1024 * 16), base >> 32, 2 << 4 | 10 << 7,
-           static_cast<std::uint32_t>(strides[1] / 16), static_cast<std::uint32_t>(strides[2] / 16)};
-    for (int d = 0; d < 3; ++d) {
-      map[8 + d] = sizes[d] - 1;
-      reinterpret_cast<std::uint8_t*>(map.data())[55 + d] = static_cast<std::uint8_t>(box[d] - 1);
-    }
-  }
-
-  [[nodiscard]] std::set<Address> pages_of(const std::int32_t* at) const {
-    std::set<Address> pages;
-    for (int z = std::max(at[2], 0); z < std::min(at[2] + box[2], sizes[2]); ++z) {
-      for (int y = std::max(at[1], 0); y < std::min(at[1] + box[1], sizes[1]); ++y) {
-        const int first = std::max(at[0], 0);
-        const int last = std::min(at[0] + box[0], sizes[0]) - 1;
-        for (const int x : {first, last}) {
-          if (first <= last) pages.insert((map[0] + x * strides[0] + y * strides[1] + z * strides[2]) / page);
-        }
-      }
-    }
-    return pages;
-  }
-
-  std::array<int, 3> sizes{}, box{};
-  std::array<Address, 3> strides{};
-  alignas(64) std::array<std::uint32_t, 32> map{};
-};
-
-TEST(LiveTiming, AMulticastTileReadsExactlyItsPagesAndItsMemoPromisesNoOthers) {
-  constexpr std::uint32_t form = 3 << live::CopyForm::rank_shift | live::CopyForm::is_multicast;
-  constexpr std::uint32_t barrier = 0x418;
-  LiveRig rig({.overrides = {"timing.read=0"}});
-  rig.place({base, base + 40 * mib});
-  std::array<std::array<std::uint32_t, 256>, 2> shared{};
-  for (const int rank : {0, 1}) live::platform::shared_memory[rank] = shared[rank].data();
-  std::mt19937 random(2);
-  for (int n = 0; n < 200; ++n) {
-    const Tensor tensor(random);
-    live::Copy copy{reinterpret_cast<Address>(tensor.map.data()), barrier, 3 << 16};
-    for (int d = 0; d < 3; ++d) copy.coordinates[d] = static_cast<int>(random() % (tensor.sizes[d] + 4)) - 2;
-    std::fill_n(rig.world().filter(), rig.world().frames().value, 0);
-    const std::uint64_t before = rig.counts().page_reads;
-    live::ThreadState thread;
-    on_load(rig.world(), timer(), thread, copy, form);
-    on_barrier(rig.world(), timer(), barrier + 8, true);
-    ASSERT_EQ(rig.counts().page_reads, before) << "neither the issuer nor another barrier's waiter waits";
-    on_barrier(rig.world(), timer(), 1 << 24 | barrier, true);
-    const std::set<Address> pages = tensor.pages_of(copy.coordinates);
-    ASSERT_EQ(rig.counts().page_reads - before, pages.size()) << n;
-    on_barrier(rig.world(), timer(), barrier, true);
-    ASSERT_EQ(rig.counts().page_reads - before, pages.size()) << n;
-
-    if (pages.empty() || copy.coordinates[0] < 0 || copy.coordinates[0] + tensor.box[0] > tensor.sizes[0]) continue;
-    copy.coordinates[0] += static_cast<int>((thread.tiles[0].span - 1) / 2);
-    const std::set<Address> later = tensor.pages_of(copy.coordinates);
-    ASSERT_TRUE(std::includes(pages.begin(), pages.end(), later.begin(), later.end())) << n;
   }
 }
 

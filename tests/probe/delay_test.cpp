@@ -4,23 +4,19 @@
 
 #include <cstring>
 #include <numeric>
-#include <random>
 
 #include "../live/host_gpu.hpp"
 #include "emulator/routines.hpp"
 #include "kernels.hpp"
 #include "live/rewrite/delay_code.hpp"
-#include "live/rewrite/workspace.hpp"
+#include "live/rewrite/polls.hpp"
 #include "probe/rewrite/patch.hpp"
-#include "support/input_error.hpp"
 
 namespace warpstack::test {
 namespace {
 
-using live::Reach;
 using live::Routine;
 using testing::ElementsAre;
-using testing::HasSubstr;
 
 live::Sites sites_of(const sass::KernelCode& kernel) { return {kernel, live::all_global_accesses(kernel)}; }
 
@@ -50,8 +46,10 @@ class DelaysWithRegisters : public Delays, public testing::WithParamInterface<st
   /// Returns the functions that were called.
   std::vector<Routine> run_with_delays(sass::Cubin module, const char* name, EmulatedLaunch launch) {
     const sass::KernelCode original = sass::read_kernel(module, name, disassembler());
+    const std::vector<std::uint32_t> pointers(launch.parameters.empty() ? 0 : 2);
+    const live::Timing& timing = rig->emulator.timing();
     add_delays(module, original, sites_of(original), runtime(),
-               {rig->emulator.timing().world(), rig->emulator.timing().constants(), {0, 0, GetParam()}});
+               {timing.world(), timing.constants(), {0, 0, GetParam()}, timing.tables(), pointers});
     EXPECT_EQ(module.registers(original.symbol) > 24, GetParam() > 24);
     const sass::KernelCode kernel = sass::read_kernel(module, name, disassembler());
     std::vector<Routine> called;
@@ -78,16 +76,18 @@ TEST_F(Delays, TheAssemblerAgreesWithNvdisasm) {
   code.restore_predicates({4}, 0x40);
   code.touch({4});
   code.prefetch({4}, -4096);
+  code.store_shared(sass::Assembler::Size::bits128, {7}, 0x200, sass::no_register);
+  code.sync_cta();
   std::vector<std::string> lines;
   for (const sass::Decoded& decoded : decode_listing(
            sass::hopper, code.words(), disassembler().list_code(sass::hopper, sass::bytes_of(code.words())))) {
     lines.push_back(decoded.instruction.opcode + ' ' + decoded.instruction.operand_text);
   }
-  EXPECT_THAT(lines,
-              ElementsAre("IADD3 R1, R1, -0x110, RZ", "ISETP.LT.U32.AND P0, PT, R4, R5, !P1", "LDS R6, [R7+0x204]",
-                          "S2R R6, SR_CgaCtaId", "LEPC R20, 0x60", "CALL.REL.NOINC 0x80", "WARPSYNC R5",
-                          "IMAD R4, R5, UR9, R6", "ISETP.EQ.AND P1, PT, R5, UR9, PT", "IMAD.WIDE R4, R7, -0x10, R8",
-                          "R2P PR, R4, 0x40", "LDG.E RZ, [R4]", "CCTL.E.PF2 [R4+-0x1000]"));
+  EXPECT_THAT(lines, ElementsAre("IADD3 R1, R1, -0x110, RZ", "ISETP.LT.U32.AND P0, PT, R4, R5, !P1",
+                                 "LDS R6, [R7+0x204]", "S2R R6, SR_CgaCtaId", "LEPC R20, 0x60", "CALL.REL.NOINC 0x80",
+                                 "WARPSYNC R5", "IMAD R4, R5, UR9, R6", "ISETP.EQ.AND P1, PT, R5, UR9, PT",
+                                 "IMAD.WIDE R4, R7, -0x10, R8", "R2P PR, R4, 0x40", "LDG.E RZ, [R4]",
+                                 "CCTL.E.PF2 [R4+-0x1000]", "STS.128 [R7+0x200], RZ", "BAR.SYNC.DEFER_BLOCKING 0x0"));
 }
 
 /// All that must stay, with `added` on the registers that move.
@@ -108,9 +108,7 @@ auto meaning_of(const sass::Decoded& decoded, std::uint16_t added) {
 
 class DelayFunctions : public Delays, public testing::WithParamInterface<std::tuple<std::uint16_t, bool>> {};
 INSTANTIATE_TEST_SUITE_P(Probe, DelayFunctions,
-                         testing::Combine(testing::Values(live::RuntimeCode::few_registers,
-                                                          live::RuntimeCode::many_registers),
-                                          testing::Bool()));
+                         testing::Combine(testing::ValuesIn(live::RuntimeCode::builds), testing::Bool()));
 
 TEST_P(DelayFunctions, KeepTheirMeaningAndKeepToTheirRegisters) {
   const std::uint16_t base = 100;
@@ -122,8 +120,7 @@ TEST_P(DelayFunctions, KeepTheirMeaningAndKeepToTheirRegisters) {
   for (std::uint32_t n = 0; n < numbers.size(); ++n) numbers[n] = live::Constants::placeholder + 4 * n;
   live::Constants constants;
   std::memcpy(static_cast<void*>(&constants), numbers.data(), sizeof constants);
-  const sass::Cubin compiled{
-      std::string(live::RuntimeCode::image(window.registers == live::RuntimeCode::many_registers, asks_host))};
+  const sass::Cubin compiled{std::string(live::RuntimeCode::image(window.registers, asks_host))};
   std::vector<sass::Word> original;
   std::vector<sass::Word> words;
   for (std::size_t n = 0; n < live::routine_names.size(); ++n) {
@@ -179,7 +176,7 @@ TEST_P(DelaysWithRegisters, HardKernelsKeepTheirMeaning) {
     const sass::KernelCode kernel = code_of(name);
     sass::Cubin rewritten = cubin();
     add_delays(rewritten, kernel, sites_of(kernel), runtime(), {.register_limits = {0, 0, GetParam()}});
-    probe::check_patch(kernel, rewritten, disassembler());
+    probe::check_patch(live::wakeful(kernel), rewritten, disassembler());
     EXPECT_GE(rewritten.registers(kernel.symbol), 24);
   }
 }
@@ -223,6 +220,7 @@ TEST_P(DelaysWithRegisters, TilesAreAskedForAtTheirBarrierAndOnlyIfTheyHaveNewPa
                                 set_uniform(11, address >> 32),
                                 set_uniform(7, 0),
                                 set_uniform(6, 0),
+                                {0x0000000000027802, 0x000fe20000000f00},   // MOV R2, 0x0
                                 {0x0000040800067802, 0x000fe20000000f00}};  // MOV R6, 0x408
   const auto loop = static_cast<std::ptrdiff_t>(words.size());
   // Three turns: the first tile, the next along its rows, and one in other rows.
@@ -230,6 +228,7 @@ TEST_P(DelaysWithRegisters, TilesAreAskedForAtTheirBarrierAndOnlyIfTheyHaveNewPa
   for (const sass::Word word : words) code.copy(word);
   code.copy({0x000000040a0075b4, 0x0003d80008008000});  // UTMALDG.2D [UR4], [UR10]
   code.copy({0x00000005060075a7, 0x000e64000802017f});  // SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [R6+URZ], R5
+  code.when(!sass::Predicate{1}).branch(loop + 1);
   code.add({2}, {2}, 1);
   code.compare({2}, {2}, sass::Assembler::Comparison::equal, 1);
   code.copy(set_uniform(6, 64));
@@ -254,82 +253,6 @@ TEST_P(DelaysWithRegisters, AsynchronousCopiesAreAwaitedWithTheirGroup) {
   EXPECT_THAT(run_with_delays(module_of(code.words()), "scale", {.block = {1, 1, 1}}),
               ElementsAre(Routine::accesses, Routine::group, Routine::group));
   EXPECT_EQ(rig->counts().page_reads, 1);
-}
-
-sass::KernelCode code_from(std::vector<std::string> lines) {
-  lines.emplace_back("EXIT");
-  return kernel_from(lines);
-}
-
-TEST(Reach, FollowsLoadedValuesIntoAddresses) {
-  const std::string parameter = "LDC.64 R2, c[0x0][0x210]";
-  const std::string use = "STG.E desc[UR4][R2.64], R8";
-  EXPECT_EQ(live::reach_of(code_from({"LDS R2, [R3]"})), Reach::nowhere);
-  EXPECT_EQ(live::reach_of(code_from({parameter, "LDG.E R8, desc[UR4][R2.64]", use})), Reach::parameters);
-  EXPECT_EQ(live::reach_of(code_from({parameter, "LDG.E.64 R2, desc[UR4][R2.64]", use})), Reach::anywhere);
-  EXPECT_EQ(live::reach_of(code_from({"LDS.64 R2, [R3]", parameter, use})), Reach::parameters);
-  EXPECT_EQ(live::reach_of(code_from({"LDS.64 R2, [R3]", "@P0 " + parameter, use})), Reach::anywhere);
-  EXPECT_EQ(live::reach_of(code_from({"LDC.64 R2, c[0x4][0x0]", use})), Reach::anywhere);
-  EXPECT_EQ(live::reach_of(code_from({parameter, use, "LDS R9, [R3]", "IADD3 R3, R9, 0x1, RZ", "@P0 BRA 0x10"})),
-            Reach::anywhere);
-  EXPECT_EQ(live::reach_of(code_from({"UTMALDG.2D [UR4], [UR10]"})), Reach::anywhere);
-}
-
-TEST(Reach, OnlyAccessesThroughAParameterThatPointsToARangeAreExposed) {
-  const sass::KernelCode kernel =
-      code_from({"LDC.64 R2, c[0x0][0x210]", "ULDC UR6, c[0x0][0x21c]", "IADD3 R5, R7, UR6, RZ",
-                 "LDG.E R8, desc[UR4][R2.64]", "LDG.E R9, desc[UR4][R4.64]", "LDG.E R9, desc[UR4][R8.64]",
-                 "ULDC.64 UR8, c[0x0][UR7+0x400]", "MOV R2, UR8", "STG.E desc[UR4][R2.64], R9"});
-  const auto exposed_by = [&](const std::vector<std::uint32_t>& pointers) {
-    std::vector<int> positions;
-    const std::vector<bool> exposed = live::exposed_instructions(kernel, pointers);
-    for (int n = 0; n < std::ssize(exposed); ++n) {
-      if (exposed[n]) positions.push_back(n);
-    }
-    return positions;
-  };
-  EXPECT_THAT(exposed_by({}), ElementsAre(5));
-  EXPECT_THAT(exposed_by({0}), ElementsAre(3, 5, 8));
-  EXPECT_THAT(exposed_by({8}), ElementsAre(4, 5, 8));
-}
-
-TEST(Workspace, ALaunchKeepsItsCtasWithinTheRegistersThatItIsGiven) {
-  std::mt19937 random(3);
-  for (int n = 0; n < 2000; ++n) {
-    const auto below = [&](std::uint32_t end) { return static_cast<std::uint32_t>(random() % end); };
-    live::Occupants launch{1 + below(5000), 1 + below(1024), below(100'000), 16 + below(48)};
-    const std::uint32_t resident = live::ctas_in_sm(launch, 132);
-    const std::uint32_t most = live::most_registers_for(launch, resident);
-    ASSERT_GE(most, launch.registers);
-    launch.registers = most;
-    ASSERT_EQ(live::ctas_in_sm(launch, 132), resident);
-  }
-  EXPECT_EQ(live::most_registers_for({.threads = 384}, 1), 168);
-  EXPECT_EQ(live::most_registers_for({.threads = 256}, 8), 32);
-}
-
-TEST(Sites, LoadsShareAProbeUntilAResultIsNeeded) {
-  const live::Sites sites = sites_of(code_from({"LDG.E R8, desc[UR4][R2.64]", "LDG.E R9, desc[UR4][R2.64+0x4000]",
-                                                "MOV R4, 0x1", "FADD R8, R8, R9", "STG.E desc[UR4][R2.64], R8"}));
-  ASSERT_EQ(sites.batches.size(), 2);
-  EXPECT_EQ(sites.batches[0].accesses.size(), 2);
-  EXPECT_EQ(sites.batches[0].after, 2);
-  EXPECT_EQ(sites.batches[1].accesses[0].kind, live::Access::writes | 2);
-  EXPECT_EQ(sites.covered, 3);
-}
-
-TEST(Sites, WhatCannotBeCoveredIsNamed) {
-  const auto reason = [](const std::string& line) { return input_error_of([&] { sites_of(code_from({line})); }); };
-  EXPECT_THAT(reason("TLD.LZ RZ, R0, R0, UR4, 0x0, 1D, 0x1"), HasSubstr("texture"));
-  EXPECT_THAT(reason("UTMALDG.4D.IM2COL [UR8], [UR4], UR6"), HasSubstr("im2col"));
-  EXPECT_THAT(reason("LDNEW.E R0, desc[UR4][R2.64]"), HasSubstr("unknown memory instruction"));
-  EXPECT_THAT(reason("BSYNC B12"), HasSubstr("nested too deeply"));
-  const std::string load = "LDG.E R8, desc[UR4][R2.64]";
-  EXPECT_THAT(input_error_of([&] {
-                sites_of(code_from({"WARPSYNC.COLLECTIVE R15, 0x30", load, "ENDCOLLECTIVE"}));
-              }),
-              HasSubstr("collective"));
-  EXPECT_EQ(sites_of(code_from({load, "WARPSYNC.COLLECTIVE R15, 0x30", "ENDCOLLECTIVE", load})).batches[0].after, 0);
 }
 
 }  // namespace

@@ -45,6 +45,16 @@ TEST_F(Live, AnUnmodifiedProgramGetsItsResultsAndTheModelsLatencyInEveryMode) {
   }
 }
 
+TEST_F(Live, ExportedRequestsReplayWithTheSameLatency) {
+  const Outcome outcome = live("--place allocation=1 --mode reference --export requests.txt", "double double leave");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  const Outcome replayed =
+      run_shell(folder.path(), "warpstack flash replay requests.txt --front-end --json replay.json");
+  ASSERT_EQ(replayed.status, 0) << replayed.err;
+  EXPECT_EQ(report("replay.json")["requests"], 1);
+  EXPECT_NEAR(report("replay.json")["mean_ns"].get<double>(), report()["mean_latency_ns"].get<double>(), 1);
+}
+
 TEST_F(Live, GraphsAreCoveredNodeByNode) {
   const Outcome outcome = live("--place 'size>=4'", "graph");
   EXPECT_EQ(outcome.out, "8\n96\n") << outcome.err;
@@ -71,8 +81,8 @@ TEST_F(Live, ARunInWhichNothingWasModelledIsAnError) {
 }
 
 TEST_F(Live, BadOptionsStartNothing) {
-  for (const char* options :
-       {"--place '*.weight'", "--time-scale 0", "--set front_end.prefetch=4", "--profile none", "--timeout nan"}) {
+  for (const char* options : {"--place '*.weight'", "--time-scale 0", "--set front_end.prefetch=4", "--profile none",
+                              "--timeout nan", "--export requests.txt"}) {
     const Outcome outcome = live(options, "double");
     EXPECT_EQ(outcome.status, 2) << options;
     EXPECT_EQ(outcome.out, "");

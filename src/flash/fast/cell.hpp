@@ -22,6 +22,10 @@ WARPSTACK_HOST_DEVICE inline long long exchange(long long* cell, long long value
   return atomicExch(bits(cell), value);
 }
 WARPSTACK_HOST_DEVICE inline long long raise(long long* cell, long long value) { return atomicMax(cell, value); }
+/// As `raise`, without an answer that could hold the thread up.
+WARPSTACK_HOST_DEVICE inline void keep_later(long long* cell, long long value) {
+  asm volatile("red.global.max.s64 [%0], %1;" ::"l"(__cvta_generic_to_global(cell)), "l"(value) : "memory");
+}
 WARPSTACK_HOST_DEVICE inline long long set_bits(long long* cell, long long mask) { return atomicOr(bits(cell), mask); }
 WARPSTACK_HOST_DEVICE inline int count_bits(long long mask) { return __popcll(mask); }
 #else
@@ -34,6 +38,7 @@ WARPSTACK_HOST_DEVICE inline long long add(long long* cell, long long amount) { 
 WARPSTACK_HOST_DEVICE inline long long raise(long long* cell, long long value) {
   return exchange(cell, *cell < value ? value : *cell);
 }
+WARPSTACK_HOST_DEVICE inline void keep_later(long long* cell, long long value) { raise(cell, value); }
 WARPSTACK_HOST_DEVICE inline long long set_bits(long long* cell, long long mask) {
   return exchange(cell, *cell | mask);
 }
@@ -42,7 +47,7 @@ WARPSTACK_HOST_DEVICE inline int count_bits(long long mask) { return __builtin_p
 
 /// The cell tells when some resource is next free. Takes that resource for `duration`, and returns from when.
 WARPSTACK_HOST_DEVICE inline Picoseconds book(Picoseconds* cell, Picoseconds earliest, Picoseconds duration) {
-  raise(cell, earliest);
+  keep_later(cell, earliest);
   return add(cell, duration);
 }
 

@@ -9,7 +9,9 @@
 namespace warpstack::live {
 
 void Kernels::Kernel::unload() {
-  for (auto& [variant, rewritten] : variants) rewritten.copy.unload();
+  for (auto& [variant, rewritten] : variants) {
+    if (rewritten) rewritten->copy.unload();
+  }
 }
 
 Kernels::~Kernels() {
@@ -50,18 +52,19 @@ Kernels::Kernel& Kernels::find(const probe::Launch& launch) {
 }
 
 void Kernels::rewrite(Kernel& kernel, const probe::Launch& launch, const Variant& variant) {
-  const auto start = std::chrono::steady_clock::now();
   try {
     const sass::Disassembler disassembler;
     const Timing& timing = emulator_.timing();
     if (!runtime_) runtime_.emplace(disassembler, timing.constants().asks_host);
     sass::Cubin cubin(*modules_.image_of(launch.function, launch.name));
     const sass::KernelCode code = sass::read_kernel(cubin, launch.name, disassembler);
-    const Sites sites(
-        code, variant.is_general ? all_global_accesses(code) : exposed_instructions(code, variant.exposure.pointers));
+    const std::vector<std::uint32_t>& pointers = variant.exposure.pointers;
+    const Sites sites(code, variant.is_general ? all_global_accesses(code) : exposed_instructions(code, pointers),
+                      variant.exposure.maps);
+    if (sites.covered == 0) return static_cast<void>(kernel.variants[variant]);
     const bool is_recursive = cubin.stack_bytes(code.symbol) == ~0U;
     add_delays(cubin, code, sites, *runtime_,
-               {timing.world(), timing.constants(), variant.register_limits, variant.exposure.maps});
+               {timing.world(), timing.constants(), variant.register_limits, timing.tables(), pointers});
     const std::uint32_t registers = cubin.registers(code.symbol);
     // A kernel that cannot say how much stack it needs has 1 KiB by default, and probes take about as much again.
     gpu_.reserve_stack(is_recursive ? 4 * kib : cubin.stack_bytes(code.symbol));
@@ -71,7 +74,6 @@ void Kernels::rewrite(Kernel& kernel, const probe::Launch& launch, const Variant
   } catch (const std::exception& error) {
     kernel.obstacle = error.what();
   }
-  time_spent_ += std::chrono::steady_clock::now() - start;
 }
 
 CUfunction Kernels::cover(Kernel& kernel, const probe::Launch& launch, std::string_view parameters) {
@@ -90,13 +92,18 @@ CUfunction Kernels::cover(Kernel& kernel, const probe::Launch& launch, std::stri
   if (kernel.variants.size() >= most_variants && !kernel.variants.contains(variant)) {
     variant = {.is_general = true, .register_limits = variant.register_limits};
   }
-  if (kernel.obstacle.empty() && !kernel.variants.contains(variant)) rewrite(kernel, launch, variant);
+  if (kernel.obstacle.empty() && !kernel.variants.contains(variant)) {
+    const auto start = std::chrono::steady_clock::now();
+    rewrite(kernel, launch, variant);
+    time_spent_ += std::chrono::steady_clock::now() - start;
+  }
   if (!kernel.obstacle.empty()) return nullptr;
 
-  Rewritten& rewritten = kernel.variants.at(variant);
-  occupants.registers = rewritten.registers;
+  std::optional<Rewritten>& rewritten = kernel.variants.at(variant);
+  if (!rewritten) return driver_.function_of(launch.function);
+  occupants.registers = rewritten->registers;
   if (ctas_in_sm(occupants, gpu_.sms()) < resident) emulator_.count({.thinned_launches = 1});
-  return rewritten.copy.prepare(launch);
+  return rewritten->copy.prepare(launch);
 }
 
 std::string Kernels::parameters_of(const Kernel& kernel, const probe::Launch& launch) {

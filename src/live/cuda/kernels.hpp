@@ -53,7 +53,8 @@ class Kernels {
     std::uint32_t static_shared_bytes = 0;
     /// Offsets and sizes.
     std::vector<std::pair<std::size_t, std::size_t>> parameters;
-    std::map<Variant, Rewritten> variants;
+    /// Some need no probes.
+    std::map<Variant, std::optional<Rewritten>> variants;
     std::string obstacle;
 
     void unload();

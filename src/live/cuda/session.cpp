@@ -161,7 +161,10 @@ void Session::allocated(const trace::Allocation& allocation) {
 void Session::copied(const trace::Copy& copy, probe::Queue /*queue*/) {
   if (copy.kind == trace::Copy::Kind::device_to_host) return;
   const std::lock_guard lock(mutex_);
-  if (running_) running_->emulator.note_written({copy.destination, copy.destination + copy.bytes});
+  if (!running_) return;
+  running_->emulator.note_written({copy.destination, copy.destination + copy.bytes});
+  if (copy.kind == trace::Copy::Kind::device_to_device)
+    running_->emulator.note_read({copy.source, copy.source + copy.bytes});
 }
 
 void Session::event_awaited(probe::EventKey /*event*/, std::optional<probe::Queue> queue) {

@@ -26,10 +26,10 @@ WARPSTACK_PROBE Cell add_copy(ThreadState& thread, Cell due) {
 }
 
 /// Hands each page that some lane needs to a lane that holds none, so that one round can ask for the pages of several
-/// instructions. If too few lanes are free, it changes nothing and returns false.
-WARPSTACK_PROBE bool hand_out(const platform::Lanes& lanes, const Need& need, Need& held) {
-  if (!lanes.any(need.action != Need::nothing)) return true;
-  const bool offers = lanes.is_first_with(need.key()) && need.action != Need::nothing;
+/// instructions. If too few lanes are free, it returns false, and only takes repeats out of `need`.
+WARPSTACK_PROBE bool hand_out(const platform::Lanes& lanes, Need& need, Need& held) {
+  if (!lanes.is_first_with(need.key())) need = {};
+  const bool offers = need.action != Need::nothing;
   std::uint32_t offering = lanes.having(offers);
   std::uint32_t free = lanes.having(held.action == Need::nothing);
   if (platform::count_bits(offering) > platform::count_bits(free)) return false;
@@ -45,15 +45,22 @@ WARPSTACK_PROBE bool hand_out(const platform::Lanes& lanes, const Need& need, Ne
 }
 
 /// Also brings the access's memo up to date. `known` is the stretch of the last access, with its kind in the top byte.
-WARPSTACK_PROBE Need need_of(const World& world, Cell access, Stretch& known, AccessMemo& memo) {
+WARPSTACK_PROBE Need need_of(const World& world, const Guesses& guesses, Cell access, Stretch& known,
+                             AccessMemo& memo) {
   const Cell address = access & Access::address_bits;
   if (!known.holds(access)) {
     const auto kind = static_cast<std::uint32_t>(access >> Access::kind_shift);
-    known = look_up(world, address, 1U << (kind & Access::size_bits), kind & ~Access::size_bits);
+    known = look_up(world, guesses, address, 1U << (kind & Access::size_bits), kind & ~Access::size_bits);
     known.first |= access & ~Access::address_bits;
   }
-  const Stretch alike = known.need.action == Need::nothing ? known : known.around(access, world.page_shift());
-  memo = {alike.bytes, static_cast<std::uint32_t>(access >> 32), 0 - static_cast<std::uint32_t>(alike.first)};
+  // The memo covers the part of the stretch that lies in the access's page, or all of it outside the flash.
+  const std::uint32_t piece = known.need.action == Need::nothing ? granule_bytes : 1U << world.page_shift();
+  const auto low = static_cast<std::uint32_t>(access);
+  const std::uint32_t in_stretch = low - static_cast<std::uint32_t>(known.first);
+  const std::uint32_t in_piece = low & (piece - 1);
+  const std::uint32_t before = in_stretch < in_piece ? in_stretch : in_piece;
+  const std::uint32_t after = known.bytes - in_stretch < piece - in_piece ? known.bytes - in_stretch : piece - in_piece;
+  memo = {before + after, static_cast<std::uint32_t>(access >> 32), before - low};
   return known.need_at(world, address);
 }
 
@@ -86,9 +93,14 @@ WARPSTACK_PROBE void on_accesses(const World& world, Nanoseconds entered, Thread
     has_more = lanes.any(chosen != 0);
     Need need;
     if (chosen != 0) {
-      const int slot = platform::lowest_bit(chosen);
-      need = need_of(world, accesses[slot], known, thread.memos[slot]);
-      chosen &= chosen - 1;
+      AccessMemo memo;
+      need = need_of(world, thread.guesses, accesses[platform::lowest_bit(chosen)], known, memo);
+      // Neighbours mostly need the same.
+      WARPSTACK_ROLLED
+      do {
+        thread.memos[platform::lowest_bit(chosen)] = memo;
+        chosen &= chosen - 1;
+      } while (chosen != 0 && memo.knows(accesses[platform::lowest_bit(chosen)]));
     }
     if (has_more ? hand_out(lanes, need, held) : !lanes.any(held.action != Need::nothing)) continue;
     const Cell due = request(world, lanes, held, arrival);

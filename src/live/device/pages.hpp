@@ -53,28 +53,30 @@ struct Stretch {
   [[nodiscard]] WARPSTACK_PROBE Need need_at(const World& world, std::uint64_t address) const {
     return {need.page + static_cast<FlashPage>(address >> world.page_shift()), need.action};
   }
-  /// Its part that lies in one aligned piece with an address.
-  [[nodiscard]] WARPSTACK_PROBE Stretch around(std::uint64_t address, std::uint32_t shift) const {
-    return between(first, first + bytes, address, shift, need);
-  }
-  WARPSTACK_PROBE static Stretch between(std::uint64_t from, std::uint64_t to, std::uint64_t address,
-                                         std::uint32_t shift, Need need = {}) {
-    const std::uint64_t low = address >> shift << shift;
-    const std::uint64_t high = low + (1U << shift);
+  WARPSTACK_PROBE static Stretch between(std::uint64_t from, std::uint64_t to, std::uint64_t address, Need need = {}) {
+    const std::uint64_t low = address / granule_bytes * granule_bytes;
+    const std::uint64_t high = low + granule_bytes;
     from = from > low ? from : low;
     return {from, static_cast<std::uint32_t>((to < high ? to : high) - from), need};
   }
 };
 
 /// The stretch that holds an access, which lies in one page.
-WARPSTACK_PROBE Stretch look_up(const World& world, std::uint64_t first, std::uint32_t bytes, std::uint32_t action) {
+WARPSTACK_PROBE Stretch look_up(const World& world, const Guesses& guesses, std::uint64_t first, std::uint32_t bytes,
+                                std::uint32_t action) {
   const RangeTable& table = *platform::global(world.table);
-  const RangeTable::Candidates candidates = table.directory[RangeTable::bucket_of(first)];
-  const std::uint32_t next = search(table, candidates.first, candidates.end, first);
-  const DeviceRange range = next < candidates.end ? table.ranges[next] : DeviceRange{.first = ~std::uint64_t{0}};
-  if (range.first >= first + bytes) {
-    const std::uint64_t gap = next > candidates.first ? table.ranges[next - 1].end : 0;
-    return Stretch::between(gap, range.first - bytes + 1, first, granule_shift);
+  DeviceRange range = table.by_start[guesses.numbers[0]];
+  const auto is_inside = [&] { return first >= range.first && first + bytes <= range.end; };
+  if (!is_inside()) range = table.by_start[guesses.numbers[1]];
+  if (is_inside() && range.is_gap) return Stretch::between(range.first, range.end - bytes + 1, first);
+  if (!is_inside()) {
+    const RangeTable::Candidates candidates = table.directory[RangeTable::bucket_of(first)];
+    const std::uint32_t next = search(table, candidates.first, candidates.end, first);
+    range = next < candidates.end ? table.ranges[next] : DeviceRange{.first = ~std::uint64_t{0}};
+    if (range.first >= first + bytes) {
+      const std::uint64_t gap = next > candidates.first ? table.ranges[next - 1].end : 0;
+      return Stretch::between(gap, range.first - bytes + 1, first);
+    }
   }
 
   const std::uint64_t inside = first < range.first ? range.first : first;
@@ -84,7 +86,7 @@ WARPSTACK_PROBE Stretch look_up(const World& world, std::uint64_t first, std::ui
   }
   const Need need{range.page - static_cast<FlashPage>(range.first >> world.page_shift()),
                   range.changed == nullptr ? action : Need::nothing};
-  return Stretch::between(first < range.first ? first : range.first, range.end, first, granule_shift, need);
+  return Stretch::between(first < range.first ? first : range.first, range.end, first, need);
 }
 
 /// Decides in the hybrid mode which of the lanes' requests the host hears of. It has two steps, so that the count of
@@ -128,10 +130,14 @@ WARPSTACK_PROBE Picoseconds serve(const World& world, const platform::Lanes& lan
   Picoseconds* const state = platform::global(world.state() + std::uint64_t{stack} * world.state_size());
   Picoseconds passed = 0;
   Picoseconds served = 0;
+  // Time in which the flash was idle shows already now, so this can travel with the bookings.
+  const auto busy_until = static_cast<Picoseconds>(
+      platform::raise_if(asks && turn == 0, shared_of(world).busy_until, static_cast<Cell>(start + costs.latency)));
   if (asks) {
     if (turn == 0) passed = RateModel::book_stack(state, start, platform::count_bits(together), costs);
     served = world.wiring().book_page(state, start, row, is_write, costs);
   }
+  if (busy_until < start) platform::count(counts_of(world, page).idle_ps, static_cast<Cell>(start - busy_until));
   passed = lanes.of(platform::lowest_bit(together), passed) + (turn + 1) * costs.stack;
   return (served > passed ? served : passed) + world.timing.hold;
 }
@@ -153,7 +159,7 @@ WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, F
     const bool asks = is_write ? writes_back : reads;
     const FlashPage which = is_write ? evicted : page;
     GpuCounts& counts = counts_of(world, page);
-    if (asks) platform::add(is_write ? counts.page_writes : counts.page_reads, 1);
+    if (asks) platform::count(is_write ? counts.page_writes : counts.page_reads, 1);
     if (world.asks_host()) {
       if (asks) booking.due = post(world, which, is_write, arrival);
       continue;
@@ -165,7 +171,7 @@ WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, F
     const Picoseconds end = serve(world, lanes, asks, which, is_write, start);
     if (sample.takes_lane(world, lanes)) post(world, which, is_write, arrival);
     if (!asks) continue;
-    platform::add(counts.latency_ps, static_cast<Cell>(end - start));
+    platform::count(counts.latency_ps, static_cast<Cell>(end - start));
     const Picoseconds after_write = booking.finished == 0 ? 0 : booking.finished + world.timing.read.latency;
     booking.finished = end > after_write ? end : after_write;
     const Picoseconds delivered = booking.finished + (is_write ? 0 : world.front_end_latency());
@@ -176,17 +182,16 @@ WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, F
 
 /// Counts the requests that some lanes have made together.
 WARPSTACK_PROBE void count_misses(const World& world, const platform::Lanes& lanes, std::uint32_t missing,
-                                  Nanoseconds arrival, Nanoseconds started, Picoseconds finished) {
+                                  Nanoseconds started, Picoseconds finished) {
   const Nanoseconds taken = platform::timer() - started;
-  finished = lanes.latest(finished);
+  // Later lanes mostly end later, so few have to tell.
+  const std::uint32_t last = platform::highest_bit(missing);
+  const bool tells = finished > lanes.of(static_cast<int>(last), finished) || platform::lane_number() == last;
+  if (tells) platform::keep_largest(shared_of(world).busy_until, static_cast<Cell>(finished));
   if (lanes.rank() != 0) return;
-  const auto busy = static_cast<Picoseconds>(
-      finished == 0 ? 0 : platform::raise(shared_of(world).busy_until, static_cast<Cell>(finished)));
   GpuCounts& counts = counts_of(world, started / Due::step / 2);
-  platform::add(counts.filter_misses, platform::count_bits(missing));
-  platform::add(counts.booking_ns, static_cast<Cell>(platform::count_bits(missing) * taken));
-  const Picoseconds start = modeled(world, arrival);
-  if (finished > busy) platform::add(counts.busy_ps, finished - (busy > start ? busy : start));
+  platform::count(counts.filter_misses, platform::count_bits(missing));
+  platform::count(counts.booking_ns, static_cast<Cell>(platform::count_bits(missing) * taken));
 }
 
 /// An entry of the filter, which stands for the caches and page buffers that probes cannot see. Page n has entry
@@ -218,17 +223,9 @@ WARPSTACK_PROBE Cell mark_of(const Need& need) {
   return (need.action & Access::writes) != 0 ? FilterEntry::is_changed : 0;
 }
 
-WARPSTACK_PROBE Cell load_if_wanted(const Cell& entry, Cell due) {
-  return due == Due::unknown ? platform::load(entry) : Due::unknown;
-}
-
-WARPSTACK_PROBE Cell due_at_first(const platform::Lanes& lanes, const Need& need) {
-  return lanes.is_first_with(need.key()) && need.action != Need::nothing ? Due::unknown : Due::at_once;
-}
-
-/// Each lane's `Due`. Of the lanes that need the same, the first asks for all, and the others get `Due::at_once`.
+/// Each lane's `Due`. It is quickest if no two lanes need the same.
 WARPSTACK_PROBE Cell request(const World& world, const platform::Lanes& lanes, const Need& need, Nanoseconds arrival) {
-  Cell due = due_at_first(lanes, need);
+  Cell due = need.action == Need::nothing ? Due::at_once : Due::unknown;
   const std::uint32_t lap = world.frames().quotient(need.page);
   const std::uint32_t frame = need.page - lap * world.frames().value;
   Cell& entry = platform::global(world.filter())[frame];
@@ -236,7 +233,7 @@ WARPSTACK_PROBE Cell request(const World& world, const platform::Lanes& lanes, c
   const Cell claim = Cell{lap + 1} << FilterEntry::tag_shift | changed;
   // All lanes go round together, so that none holds an entry while it waits for a neighbour.
   for (Patience patience; lanes.any(due == Due::unknown);) {
-    const Cell before = load_if_wanted(entry, due);
+    const Cell before = platform::load_if(due == Due::unknown, entry, Due::unknown);
     const auto old_tag = static_cast<std::uint32_t>(before >> FilterEntry::tag_shift);
     const FlashPage old_page = (old_tag - 1) * world.frames().value + frame;
     const bool displaces = old_tag != lap + 1 && is_recent(world, before, arrival);
@@ -259,7 +256,7 @@ WARPSTACK_PROBE Cell request(const World& world, const platform::Lanes& lanes, c
       const Booking booking = book(world, lanes, need.page, misses && (need.action & Access::reads) != 0, old_page,
                                    misses && (before & FilterEntry::is_changed) != 0, arrival);
       if (misses) platform::store(entry, claim | (due = booking.due));
-      count_misses(world, lanes, missing, arrival, started, booking.finished);
+      count_misses(world, lanes, missing, started, booking.finished);
     } else if (lanes.any(due == Due::unknown) && !patience.lasts(world) && due == Due::unknown) {
       due = Due::at_once;
     }

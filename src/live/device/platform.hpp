@@ -46,6 +46,13 @@ WARPSTACK_PROBE void nap(std::uint32_t nanoseconds) {
 /// May come from the SM's cache.
 WARPSTACK_PROBE Cell peek(const Cell& cell) { return cell; }
 WARPSTACK_PROBE Cell load(const Cell& cell) { return *static_cast<const volatile Cell*>(&cell); }
+WARPSTACK_PROBE Cell load_if(bool condition, const Cell& cell, Cell otherwise) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p ld.volatile.global.u64 %0, [%2]; }"
+               : "+l"(otherwise)
+               : "r"(condition ? 1 : 0), "l"(__cvta_generic_to_global(&cell))
+               : "memory");
+  return otherwise;
+}
 WARPSTACK_PROBE void store(Cell& cell, Cell value) { *static_cast<volatile Cell*>(&cell) = value; }
 /// The compiler cannot move this out of a loop, as it would a store on the way out.
 WARPSTACK_PROBE void store_if(bool condition, Cell& cell, Cell value) {
@@ -62,11 +69,25 @@ WARPSTACK_PROBE std::uint32_t add_if(bool condition, std::uint32_t& counter, std
                : "memory");
   return amount;
 }
-WARPSTACK_PROBE Cell raise(Cell& cell, Cell value) { return atomicMax(&cell, value); }
+WARPSTACK_PROBE Cell raise_if(bool condition, Cell& cell, Cell value) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p atom.global.max.u64 %0, [%2], %0; }"
+               : "+l"(value)
+               : "r"(condition ? 1 : 0), "l"(__cvta_generic_to_global(&cell))
+               : "memory");
+  return value;
+}
+// Nothing ever waits for these, as it does for an atomic operation whose result is dropped.
+WARPSTACK_PROBE void count(Cell& cell, Cell amount) {
+  asm volatile("red.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(&cell)), "l"(amount) : "memory");
+}
+WARPSTACK_PROBE void keep_largest(Cell& cell, Cell value) {
+  asm volatile("red.global.max.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(&cell)), "l"(value) : "memory");
+}
 WARPSTACK_PROBE Cell swap_if(Cell& cell, Cell expected, Cell value) { return atomicCAS(&cell, expected, value); }
 
 WARPSTACK_PROBE int lowest_bit(std::uint64_t mask) { return __ffsll(static_cast<long long>(mask)) - 1; }
 WARPSTACK_PROBE int lowest_bit(std::uint32_t mask) { return __ffs(static_cast<int>(mask)) - 1; }
+WARPSTACK_PROBE std::uint32_t highest_bit(std::uint32_t mask) { return 31 - __clz(static_cast<int>(mask)); }
 WARPSTACK_PROBE std::uint32_t count_bits(std::uint32_t mask) { return __popc(mask); }
 WARPSTACK_PROBE std::uint32_t lane_number() {
   std::uint32_t lane = 0;
@@ -80,12 +101,24 @@ WARPSTACK_PROBE std::uint32_t load_shared(std::uint32_t address) {
   asm volatile("ld.volatile.shared.u32 %0, [%0];" : "+r"(address)::"memory");
   return address;
 }
-WARPSTACK_PROBE std::uint32_t swap_shared(std::uint32_t address, std::uint32_t value) {
-  asm volatile("atom.shared.exch.b32 %0, [%1], %0;" : "+r"(value) : "r"(address) : "memory");
+WARPSTACK_PROBE Cell load_shared_cell(std::uint32_t address) {
+  Cell cell = 0;
+  asm volatile("ld.volatile.shared.u64 %0, [%1];" : "=l"(cell) : "r"(address) : "memory");
+  return cell;
+}
+WARPSTACK_PROBE void store_shared(std::uint32_t address, Cell value) {
+  asm volatile("st.volatile.shared.u64 [%0], %1;" ::"r"(address), "l"(value) : "memory");
+}
+WARPSTACK_PROBE std::uint32_t keep_bits_in_shared(std::uint32_t address, std::uint32_t bits) {
+  asm volatile("atom.shared.and.b32 %0, [%1], %0;" : "+r"(bits) : "r"(address) : "memory");
+  return bits;
+}
+WARPSTACK_PROBE Cell swap_shared_if(std::uint32_t address, Cell expected, Cell value) {
+  asm volatile("atom.shared.cas.b64 %0, [%1], %2, %0;" : "+l"(value) : "r"(address), "l"(expected) : "memory");
   return value;
 }
-WARPSTACK_PROBE void swap_shared_if(std::uint32_t address, std::uint32_t expected, std::uint32_t value) {
-  asm volatile("atom.shared.cas.b32 %0, [%1], %2, %0;" : "+r"(value) : "r"(address), "r"(expected) : "memory");
+WARPSTACK_PROBE void deliver_byte(std::uint32_t mbarrier) {
+  asm volatile("mbarrier.complete_tx.relaxed.cta.shared::cta.b64 [%0], 1;" ::"r"(mbarrier) : "memory");
 }
 
 // These take a shared address in any CTA of the cluster, and are slower.
@@ -93,12 +126,22 @@ WARPSTACK_PROBE std::uint32_t in_cta(std::uint32_t address, std::uint32_t rank) 
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
   return address;
 }
-WARPSTACK_PROBE std::uint32_t swap_in_cluster(std::uint32_t address, std::uint32_t value) {
-  asm volatile("atom.relaxed.cluster.shared::cluster.exch.b32 %0, [%1], %0;" : "+r"(value) : "r"(address) : "memory");
+// The compiler would fetch the `window` of generic addresses into a uniform register, which probes may not use.
+WARPSTACK_PROBE Cell swap_in_cluster_if(std::uint32_t window, std::uint32_t address, Cell expected, Cell value) {
+  asm volatile("atom.relaxed.cluster.cas.b64 %0, [%1], %2, %0;"
+               : "+l"(value)
+               : "l"(Cell{window} << 32 | address), "l"(expected)
+               : "memory");
   return value;
 }
-WARPSTACK_PROBE void set_bits_in_cluster(std::uint32_t address, std::uint32_t bits) {
-  asm volatile("red.relaxed.cluster.shared::cluster.or.b32 [%0], %1;" ::"r"(address), "r"(bits) : "memory");
+WARPSTACK_PROBE void store_in_cluster(std::uint32_t window, std::uint32_t address, Cell value) {
+  asm volatile("st.relaxed.cluster.u64 [%0], %1;" ::"l"(Cell{window} << 32 | address), "l"(value) : "memory");
+}
+WARPSTACK_PROBE void set_bits_in_cluster(std::uint32_t window, std::uint32_t address, std::uint32_t bits) {
+  asm volatile("red.relaxed.cluster.or.b32 [%0], %1;" ::"l"(Cell{window} << 32 | address), "r"(bits) : "memory");
+}
+WARPSTACK_PROBE void expect_byte_in_cluster(std::uint32_t mbarrier) {
+  asm volatile("mbarrier.expect_tx.relaxed.cluster.shared::cluster.b64 [%0], 1;" ::"r"(mbarrier) : "memory");
 }
 #endif
 
@@ -120,6 +163,10 @@ class Lanes {
   template <class Value>
   [[nodiscard]] WARPSTACK_PROBE Value of(int lane, Value value) const {
     return __shfl_sync(mask_, value, lane);
+  }
+  template <class Value>
+  [[nodiscard]] WARPSTACK_PROBE Value of_first(Value value) const {
+    return of(lowest_bit(mask_), value);
   }
   /// The value of the first lane in which it is not 0.
   [[nodiscard]] WARPSTACK_PROBE std::uint32_t first_of(std::uint32_t value) const {
@@ -148,7 +195,7 @@ class Lanes {
 #else
 
 /// What stands for the shared memory of the calling thread's cluster, by rank.
-inline thread_local std::uint32_t* shared_memory[16] = {};
+inline thread_local char* shared_memory[16] = {};
 
 template <class Item>
 Item* global(Item* pointer) {
@@ -161,6 +208,7 @@ inline Nanoseconds timer() {
 inline void nap(std::uint32_t /*nanoseconds*/) { std::this_thread::yield(); }
 
 inline Cell load(const Cell& cell) { return std::atomic_ref(const_cast<Cell&>(cell)).load(); }
+inline Cell load_if(bool condition, const Cell& cell, Cell otherwise) { return condition ? load(cell) : otherwise; }
 inline Cell peek(const Cell& cell) { return load(cell); }
 inline void store(Cell& cell, Cell value) { std::atomic_ref(cell).store(value); }
 inline void store_if(bool condition, Cell& cell, Cell value) {
@@ -179,25 +227,43 @@ inline Cell raise(Cell& cell, Cell value) {
   while (before < value && !std::atomic_ref(cell).compare_exchange_weak(before, value)) continue;
   return before;
 }
+inline void count(Cell& cell, Cell amount) { add(cell, amount); }
+inline void keep_largest(Cell& cell, Cell value) { raise(cell, value); }
+inline Cell raise_if(bool condition, Cell& cell, Cell value) { return condition ? raise(cell, value) : value; }
 
 inline int lowest_bit(std::uint64_t mask) { return std::countr_zero(mask); }
+inline std::uint32_t highest_bit(std::uint32_t mask) { return 31 - std::countl_zero(mask); }
 inline std::uint32_t count_bits(std::uint32_t mask) { return std::popcount(mask); }
 inline std::uint32_t lane_number() { return 0; }
 inline std::uint32_t warp_number() { return 0; }
 
 inline std::uint32_t in_cta(std::uint32_t address, std::uint32_t rank) { return (address & 0xff'ffff) | rank << 24; }
-inline std::atomic_ref<std::uint32_t> shared_word(std::uint32_t address) {
-  return std::atomic_ref(shared_memory[address >> 24][(address & 0xff'ffff) / 4]);
+template <class Item>
+std::atomic_ref<Item> in_shared(std::uint32_t address) {
+  return std::atomic_ref(*reinterpret_cast<Item*>(shared_memory[address >> 24] + (address & 0xff'ffff)));
 }
-inline std::uint32_t load_shared(std::uint32_t address) { return shared_word(address); }
-inline void swap_shared_if(std::uint32_t address, std::uint32_t expected, std::uint32_t value) {
-  shared_word(address).compare_exchange_strong(expected, value);
+inline std::uint32_t load_shared(std::uint32_t address) { return in_shared<std::uint32_t>(address); }
+inline Cell load_shared_cell(std::uint32_t address) { return in_shared<Cell>(address); }
+inline void store_shared(std::uint32_t address, Cell value) { in_shared<Cell>(address) = value; }
+inline std::uint32_t keep_bits_in_shared(std::uint32_t address, std::uint32_t bits) {
+  return in_shared<std::uint32_t>(address).fetch_and(bits);
 }
-inline std::uint32_t swap_shared(std::uint32_t address, std::uint32_t value) {
-  return shared_word(address).exchange(value);
+inline Cell swap_shared_if(std::uint32_t address, Cell expected, Cell value) {
+  in_shared<Cell>(address).compare_exchange_strong(expected, value);
+  return expected;
 }
-inline std::uint32_t swap_in_cluster(std::uint32_t address, std::uint32_t value) { return swap_shared(address, value); }
-inline void set_bits_in_cluster(std::uint32_t address, std::uint32_t bits) { shared_word(address) |= bits; }
+inline Cell swap_in_cluster_if(std::uint32_t /*window*/, std::uint32_t address, Cell expected, Cell value) {
+  return swap_shared_if(address, expected, value);
+}
+inline void store_in_cluster(std::uint32_t /*window*/, std::uint32_t address, Cell value) {
+  store_shared(address, value);
+}
+inline void set_bits_in_cluster(std::uint32_t /*window*/, std::uint32_t address, std::uint32_t bits) {
+  in_shared<std::uint32_t>(address) |= bits;
+}
+// An mbarrier is only the count of the bytes that it expects.
+inline void expect_byte_in_cluster(std::uint32_t mbarrier) { ++in_shared<Cell>(mbarrier); }
+inline void deliver_byte(std::uint32_t mbarrier) { --in_shared<Cell>(mbarrier); }
 
 struct Lanes {
   [[nodiscard]] std::uint32_t count() const { return 1; }
@@ -208,6 +274,10 @@ struct Lanes {
   [[nodiscard]] std::uint32_t sharing(Cell /*key*/) const { return 1; }
   template <class Value>
   [[nodiscard]] Value of(int /*lane*/, Value value) const {
+    return value;
+  }
+  template <class Value>
+  [[nodiscard]] Value of_first(Value value) const {
     return value;
   }
   [[nodiscard]] std::uint32_t first_of(std::uint32_t value) const { return value; }

@@ -10,11 +10,10 @@ struct Divisor {
   explicit Divisor(std::uint32_t by) : reciprocal(~std::uint64_t{0} / by), value(by) {}
 
   [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t quotient(std::uint32_t n) const {
-#ifdef __CUDA_ARCH__
-    return static_cast<std::uint32_t>(__umul64hi(std::uint64_t{n} + 1, reciprocal));
-#else
-    return static_cast<std::uint32_t>((__uint128_t{n} + 1) * reciprocal >> 64);
-#endif
+    // (n + 1) × reciprocal / 2^64, in two products of 32 bits.
+    const auto low = static_cast<std::uint32_t>(reciprocal);
+    const auto high = static_cast<std::uint32_t>(reciprocal >> 32);
+    return static_cast<std::uint32_t>((std::uint64_t{n} * high + high + ((std::uint64_t{n} * low + low) >> 32)) >> 32);
   }
   [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t remainder(std::uint32_t n) const { return n - quotient(n) * value; }
 

@@ -20,7 +20,7 @@ WARPSTACK_PROBE Item* in_local_memory(std::uint32_t address) {
   _Pragma("nv_abi preserve_n_data(1)") extern "C" __device__ __noinline__ void name(                                  \
       const World* in_global, Nanoseconds entered, std::uint32_t state, std::uint32_t operands, std::uint32_t word) { \
     const World& world = *platform::global(in_global);                                                                \
-    [[maybe_unused]] ThreadState& thread = *in_local_memory<ThreadState>(state);                                      \
+    ThreadState& thread = *in_local_memory<ThreadState>(state);                                                       \
     __VA_ARGS__;                                                                                                      \
   }
 
@@ -29,4 +29,4 @@ WARPSTACK_ENTRY(group, on_group(world, entered, thread, word))
 WARPSTACK_ENTRY(load, on_load(world, entered, thread, *in_local_memory<Copy>(operands), word))
 WARPSTACK_ENTRY(store, on_store(world, entered, thread, *in_local_memory<Copy>(operands), word))
 // An mbarrier's address is a multiple of 8, which leaves room for the outcome.
-WARPSTACK_ENTRY(barrier, on_barrier(world, entered, word & ~7U, (word & 1) != 0))
+WARPSTACK_ENTRY(barrier, on_barrier(world, entered, thread, word & ~7U, (word & 1) != 0))

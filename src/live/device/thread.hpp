@@ -1,6 +1,6 @@
 #pragma once
 
-#include <compare>
+#include <cstddef>
 #include <cstdint>
 
 #include "live/device/world.hpp"
@@ -22,24 +22,15 @@ struct Access {
   static constexpr int slots = 16;
 };
 
-/// Lets a probe see at once that an `Access` needs nothing beyond an earlier one. That is so if its upper half is
-/// `high` and its lower half, plus `minus_first`, is below `span`.
+/// Lets a probe see at once that an `Access` needs nothing beyond an earlier one.
 struct AccessMemo {
+  [[nodiscard]] WARPSTACK_HOST_DEVICE bool knows(Cell access) const {
+    return access >> 32 == high && static_cast<std::uint32_t>(access) + minus_first < span;
+  }
+
   std::uint32_t span = 0;
   std::uint32_t high = 0;
   std::uint32_t minus_first = 0;
-};
-
-/// What the host has found out about the tensor maps among a launch's parameters. Bit n stands for one that starts
-/// `n × alignment` bytes into the launch's constants.
-struct KnownMaps {
-  static constexpr std::uint32_t alignment = 64;
-  static constexpr std::uint32_t count = 64;
-
-  Cell in_flash = 0;
-  Cell outside = 0;
-
-  auto operator<=>(const KnownMaps&) const = default;
 };
 
 /// The operands of a TMA instruction.
@@ -52,9 +43,8 @@ struct Copy {
   /// The receivers of a multicast in the upper half. A bulk copy's size, in units of 16 bytes, starts at bit 0.
   std::uint32_t extra = 0;
   std::int32_t coordinates[most_dimensions] = {};
-  /// The generic address of the launch's constants.
-  Cell constants = 0;
-  KnownMaps known;
+  /// The upper half of shared memory's generic addresses.
+  std::uint32_t shared_window = 0;
 };
 
 /// What is known of a TMA instruction before it runs.
@@ -64,6 +54,8 @@ struct CopyForm {
   static constexpr std::uint32_t is_multicast = 1 << 9;
   /// The kernel rewrites tensor maps, so a map's address does not say what it holds.
   static constexpr std::uint32_t maps_change = 1 << 10;
+  /// The map is a parameter, and its tensor starts in a range.
+  static constexpr std::uint32_t is_in_flash = 1 << 11;
   static constexpr int rank_shift = 16;
 };
 
@@ -78,16 +70,22 @@ struct TileMemo {
   std::uint32_t strides[Copy::most_dimensions] = {};
 };
 
+/// Which of `RangeTable::by_start` a kernel's accesses most likely go to.
+struct Guesses {
+  static constexpr int count = 2;
+
+  std::uint32_t numbers[count] = {};
+};
+
 /// What a thread keeps for as long as it runs, at the top of its stack.
 struct ThreadState {
   static constexpr std::uint32_t most_pending = 8;
 
   AccessMemo memos[Access::slots];
   TileMemo tiles[TileMemo::slots];
+  Guesses guesses;
   /// The CTA's rank in its cluster, as it stands in shared addresses.
   std::uint32_t cta = 0;
-  /// All ones once the thread has issued a TMA load. It then leaves jobs to others unless it is idle.
-  std::uint32_t is_issuer = 0;
   /// The thread's `cp.async` copies that are not known to have arrived, oldest first.
   std::uint32_t pending = 0;
   std::uint32_t groups_closed = 0;
@@ -95,19 +93,37 @@ struct ThreadState {
   std::uint32_t groups[most_pending] = {};
 };
 
+constexpr std::size_t offset_of_memo(int slot) { return offsetof(ThreadState, memos) + slot * sizeof(AccessMemo); }
+constexpr std::size_t offset_of_tile(int memo) { return offsetof(ThreadState, tiles) + memo * sizeof(TileMemo); }
+
 /// The upper half of the kilobyte that every CTA reserves at the start of its shared memory, which no kernel uses. It
-/// has a word for each mbarrier with the token of its latest job. Nothing needs to clear it.
+/// is a hash table of the mbarriers that are held shut, and starts as zeros.
 struct BarrierSlots {
-  static constexpr std::uint32_t count = 64;
+  /// A prime, so that the mbarriers of an array do not meet.
+  static constexpr std::uint32_t count = 53;
   static constexpr std::uint32_t start = 0x200;
+  static constexpr std::uint32_t bytes = 0x200;
   /// The top byte of a shared address is the CTA's rank in its cluster.
   static constexpr std::uint32_t rank_bits = 0xff00'0000;
-  static constexpr std::uint32_t slot_bits = (count - 1) * 8;
-  /// Bit n says that slot n or n + 32 has a job that nobody has booked.
-  static constexpr std::uint32_t fresh = start + 4;
+  static constexpr std::uint32_t offset_bits = 0x3'fff8;
+  /// In this word, bit `n % fresh_bits` says that slot n has a job that nobody has booked.
+  static constexpr std::uint32_t fresh = start + 8 * count;
+  static constexpr std::uint32_t fresh_bits = 31;
+  /// Its last bit says that some mbarrier has had to take another slot than its own.
+  static constexpr std::uint32_t is_crowded = 1U << fresh_bits;
+  /// A copy of the CTA's latest `Job`, which is much nearer than the job itself.
+  static constexpr std::uint32_t latest_job = fresh + 8;
 
-  WARPSTACK_HOST_DEVICE static std::uint32_t slot_of(std::uint32_t mbarrier) {
-    return (mbarrier & (rank_bits | slot_bits)) | start;
+  WARPSTACK_HOST_DEVICE static std::uint32_t home_of(std::uint32_t mbarrier) {
+    return (mbarrier & offset_bits) / 8 % count;
+  }
+  WARPSTACK_HOST_DEVICE static std::uint32_t number_of(std::uint32_t slot) { return (slot - start) % bytes / 8; }
+  // These are in the mbarrier's CTA.
+  WARPSTACK_HOST_DEVICE static std::uint32_t slot_of(std::uint32_t mbarrier, std::uint32_t number) {
+    return (mbarrier & rank_bits) | (start + 8 * number);
+  }
+  WARPSTACK_HOST_DEVICE static std::uint32_t latest_job_of(std::uint32_t mbarrier) {
+    return (mbarrier & rank_bits) | latest_job;
   }
   WARPSTACK_HOST_DEVICE static std::uint32_t fresh_of(std::uint32_t mbarrier) { return (mbarrier & rank_bits) | fresh; }
 };

@@ -103,7 +103,7 @@ WARPSTACK_PROBE Cell post(const World& world, FlashPage page, bool is_write, Nan
     platform::store_if(is_posted, slot_of(world, ticket).arrival, lap | static_cast<Cell>(arrival));
     if (is_posted) return Due::is_ticket | ticket;
     answered = platform::load(platform::global(world.mailbox())->answered);
-    platform::raise(shared.answered, answered);
+    platform::keep_largest(shared.answered, answered);
     if (!patience.lasts(world)) return Due::at_once;
   }
 }
@@ -153,9 +153,9 @@ WARPSTACK_PROBE bool await(const World& world, const platform::Lanes& lanes, Cel
   while (left > 0) left = end_on_timer - platform::timer();
   if (lanes.rank() == 0 && end > since) {
     GpuCounts& counts = counts_of(world, end / Due::step + platform::warp_number());
-    platform::add(counts.waits, 1);
-    platform::add(counts.waited_ns, static_cast<Cell>(end - since));
-    platform::add(counts.late_ns, static_cast<Cell>(-left));
+    platform::count(counts.waits, 1);
+    platform::count(counts.waited_ns, static_cast<Cell>(end - since));
+    platform::count(counts.late_ns, static_cast<Cell>(-left));
   }
   return true;
 }

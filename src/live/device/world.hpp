@@ -20,7 +20,7 @@ using FlashPage = std::uint32_t;
 inline constexpr int granule_shift = 21;
 inline constexpr std::uint64_t granule_bytes = std::uint64_t{1} << granule_shift;
 
-struct DeviceRange {
+struct alignas(16) DeviceRange {
   std::uint64_t first = 0;
   std::uint64_t end = 0;
   /// In capacity mode, a byte for each granule, which a store sets. Such a range is timed as it is staged.
@@ -28,6 +28,8 @@ struct DeviceRange {
   /// Where the page that holds `first` lies.
   FlashPage page = 0;
   bool is_writable = false;
+  /// Only among `RangeTable::by_start`: it is what lies between two ranges.
+  bool is_gap = false;
 };
 
 struct RangeTable {
@@ -42,6 +44,18 @@ struct RangeTable {
     return address >> granule_shift & (buckets - 1);
   }
 
+  /// Probes compute this in machine code too.
+  static constexpr std::uint32_t guesses = 4096;
+  static constexpr std::uint32_t low_factor = 0x9e37'79b1;
+  static constexpr std::uint32_t high_factor = 0x85eb'ca6b;
+  static std::uint32_t guess_for(std::uint64_t pointer) {
+    const auto hash = static_cast<std::uint32_t>(pointer * low_factor + (pointer >> 32) * high_factor);
+    return static_cast<std::uint32_t>(std::uint64_t{hash} * guesses >> 32);
+  }
+
+  /// Ranges and the gaps after them, by a hash of their start. That is where a launch's parameters mostly point, so a
+  /// thread can fetch these ahead.
+  alignas(32) DeviceRange by_start[guesses];
   std::uint32_t count = 0;
   /// The ranges that may touch a granule. A search of the whole table would miss the cache at each step.
   Candidates directory[buckets];
@@ -54,7 +68,6 @@ struct RangeTable {
   X(filter_misses, "pages", "Reads and writes of a page that was not among the recent ones.")            \
   X(page_reads, "pages", "Pages asked of the flash.")                                                    \
   X(page_writes, "pages", "Changed pages that were sent to it.")                                         \
-  X(busy_ps, "ps", "Modelled time in which the flash had a request.")                                    \
   X(latency_ps, "ps", "Modelled latency, added up over requests.")                                       \
   X(booking_ns, "ns", "Real time that probes took to run the fast model or to post requests, added up.") \
   X(waits, "waits", "Accesses that had to wait, once for each warp.")                                    \
@@ -65,6 +78,8 @@ struct alignas(128) GpuCounts {
 #define WARPSTACK_LIVE_CELL(name, unit, description) Cell name = 0;
   WARPSTACK_LIVE_GPU_COUNTERS(WARPSTACK_LIVE_CELL)
 #undef WARPSTACK_LIVE_CELL
+  /// Modelled time before `Shared::busy_until` in which the flash had no request.
+  Cell idle_ps = 0;
 };
 
 enum class Fault : std::uint8_t { none, read_only, timed_out, service_lost };
@@ -98,16 +113,20 @@ struct RingSlot {
   Cell unused = 0;
 };
 
-/// Rows of bytes that an asynchronous copy has asked for. A fence would delay the copy, so each word says instead which
-/// lap of the tokens it belongs to.
+/// Rows of bytes that an asynchronous copy has asked for. A fence would delay the copy, so each word has a tag instead,
+/// which says what job it belongs to.
 struct alignas(64) Job {
-  /// A job is known by a token: this mark, which tells it from whatever else shared memory holds, and a number.
-  static constexpr std::uint32_t mark = 0xb5d0'0000;
-  static constexpr std::uint32_t mark_bits = 0xfff0'0000;
+  /// A job is known by a token: a number, and this mark, so that it is never 0.
+  static constexpr std::uint32_t mark = 1 << 23;
+  static constexpr std::uint32_t number_bits = mark - 1;
   static constexpr std::uint32_t kept = 1 << 16;
-  static constexpr Cell content = (Cell{1} << 56) - 1;
+  static constexpr int tag_shift = 48;
+  static constexpr Cell content = (Cell{1} << tag_shift) - 1;
 
-  WARPSTACK_HOST_DEVICE static Cell lap_of(std::uint32_t token) { return Cell{token / kept} << 56; }
+  /// It is never 0, and differs between jobs that are made close together, or are kept in the same place.
+  WARPSTACK_HOST_DEVICE static Cell tag_of(std::uint32_t token) {
+    return Cell{(token + token / kept) | 0x8000} << tag_shift;
+  }
 
   Cell address = 0;
   Cell stride = 0;
@@ -132,7 +151,7 @@ struct Shared {
   alignas(128) Cell answered = 0;
   alignas(128) std::uint32_t requests_seen = 0;
   alignas(128) Cell busy_until = 0;
-  alignas(128) Cell jobs_made = 0;
+  alignas(128) std::uint32_t jobs_made = 0;
   /// Spread out, since atomics on one address take turns.
   GpuCounts counts[stripes];
   Job jobs[Job::kept];

@@ -1,13 +1,13 @@
 #include "live/rewrite/delay_code.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <map>
 #include <set>
 
 #include "live/rewrite/frame.hpp"
+#include "live/rewrite/polls.hpp"
+#include "live/rewrite/thread_start.hpp"
 #include "probe/rewrite/patch.hpp"
 #include "sass/opcode.hpp"
 #include "sass/operand_roles.hpp"
@@ -28,18 +28,15 @@ using Words = std::vector<sass::Word>;
 
 // A wait is shortened by what a load spends outside the function: from its issue to the probe's look at the timer, and
 // from the end of the wait to the next instruction. The latency case of scripts/check_live.py measures both.
-constexpr Nanoseconds lead_in_own_registers = 560;
+constexpr Nanoseconds lead_in_own_registers = 340;
 /// Registers can be borrowed only once the load has come back from HBM.
-constexpr Nanoseconds lead_in_borrowed_registers = 850;
+constexpr Nanoseconds lead_in_borrowed_registers = 630;
 
 Predicate predicate_of(const std::optional<Operand>& operand) {
   return operand ? Predicate{operand->index, operand->negated} : sass::always;
 }
 
 std::int32_t place_of_slot(int slot) { return Frame::accesses + 8 * slot; }
-
-std::size_t offset_of_memo(int slot) { return offsetof(ThreadState, memos) + slot * sizeof(AccessMemo); }
-std::size_t offset_of_tile(int memo) { return offsetof(ThreadState, tiles) + memo * sizeof(TileMemo); }
 
 /// The predicate that says which lanes make an access, if it is a `cp.async` that may only fill with zeros.
 Predicate reads_of(const sass::Instruction& instruction, const Sites::Access& access) {
@@ -61,7 +58,10 @@ class DelayWriter {
       for (const Sites::Access& access : batch.accesses) before(access.position, note_address(access));
       after(batch.after, examine(batch));
     }
-    const Words start = start_thread();
+    std::size_t added_words = provisions_.functions.size();
+    for (const auto& [position, insertion] : insertions_)
+      added_words += insertion.before.size() + insertion.after.size();
+    const Words start = start_thread(kernel_, sites_, target_, workspace_, cleared_, added_words);
     insertions_[0].before.insert(insertions_[0].before.begin(), start.begin(), start.end());
     provisions_.is_streamlined = true;
     provisions_.registers = workspace_.registers_needed();
@@ -69,7 +69,12 @@ class DelayWriter {
   }
 
   [[nodiscard]] std::uint32_t registers_needed() const { return provisions_.registers; }
-  void patch(sass::Cubin& cubin) { probe::patch(cubin, kernel_, provisions_, std::move(insertions_)); }
+  void patch(sass::Cubin& cubin) {
+    probe::patch(cubin, sites_.holds_barriers ? wakeful(kernel_) : kernel_, provisions_, std::move(insertions_));
+    const auto is_barrier = [](const sass::Decoded& decoded) { return decoded.instruction.opcode.starts_with("BAR."); };
+    if (sites_.holds_barriers && std::none_of(kernel_.code.begin(), kernel_.code.end(), is_barrier))
+      cubin.reserve_barrier(kernel_.symbol);
+  }
 
  private:
   static void extend(Words& code, const Words& more) { code.insert(code.end(), more.begin(), more.end()); }
@@ -89,81 +94,6 @@ class DelayWriter {
     provisions_.stack_bytes = std::max(provisions_.stack_bytes, runtime_.stack_bytes(routine, window));
     frame.call(place->second, target_.world, operands, lead);
     return frame.finish();
-  }
-
-  /// Probes run much code once, and would wait for DRAM at each line of it. So a launch's first warp fetches it.
-  void prefetch_code(Assembler& code) const {
-    constexpr std::int32_t line_bytes = 128;
-    constexpr std::int32_t most_bytes = 128 * kib;
-    constexpr Register address{8};
-    constexpr Register sum{10};
-    constexpr Register others{11};
-    constexpr Predicate is_first{0};
-    const auto& special = kernel_.generation->special;
-    const std::array<int, 4> numbers{special.thread_x + 1, special.cta_x, special.cta_x + 1, special.cta_x + 2};
-    code.overlapped().read_special(sum, special.thread_x);
-    for (int n = 0; n < std::ssize(numbers); ++n)
-      code.overlapped().read_special(others + n, static_cast<std::uint16_t>(numbers[n]));
-    for (int n = 0; n < std::ssize(numbers); ++n)
-      code.stalling(Frame::for_arithmetic).multiply_add(sum, others + n, 32, sum);
-    code.compare(is_first, sum, Comparison::less, 32);
-    code.any(is_first, is_first);
-    // The functions stand just before this code, and the other probes after it.
-    const auto first = -static_cast<std::int32_t>((provisions_.functions.size() + code.here()) * sass::word_bytes);
-    code.overlapped().stalling(Frame::unrelated).own_address(address);
-    const std::size_t skip = code.here();
-    code.when(!is_first).branch(0);
-    code.bit_and(sum, sum, 31);
-    code.multiply_add_wide(address, sum, line_bytes, address);
-    std::int32_t end = 0;
-    for (const auto& [position, insertion] : insertions_) {
-      end += static_cast<std::int32_t>((insertion.before.size() + insertion.after.size()) * sass::word_bytes);
-    }
-    constexpr std::int32_t step = 32 * line_bytes;
-    for (std::int32_t offset = first; offset + step < std::min(end, first + most_bytes); offset += step) {
-      code.overlapped().prefetch(address, offset);
-    }
-    code.land(skip);
-  }
-
-  /// Registers and local memory still hold what earlier kernels left there.
-  [[nodiscard]] Words start_thread() const {
-    constexpr Register address{4};
-    constexpr Register number{6};
-    constexpr Register one{7};
-    const sass::Generation& generation = *kernel_.generation;
-    Assembler code(generation);
-    code.read_special(number, generation.special.lane);
-    code.overlapped().stalling(Frame::unrelated).move(address, static_cast<std::uint32_t>(target_.world));
-    code.overlapped().stalling(Frame::unrelated).move(address + 1, static_cast<std::uint32_t>(target_.world >> 32));
-    code.overlapped().add(stack_pointer, stack_pointer, -Frame::state_bytes);
-    code.multiply_add_wide(address, number, alignof(World) / 32, address);
-    code.touch(address);
-    prefetch_code(code);
-    code.nop();
-
-    const auto set = [&](std::size_t offset, Register value) {
-      code.overlapped().store_local(Size::bits32, stack_pointer, static_cast<std::int32_t>(offset), value);
-      const auto mirror = workspace_.mirrors().find(offset);
-      if (mirror != workspace_.mirrors().end())
-        code.overlapped().stalling(Frame::unrelated).move(mirror->second, value);
-    };
-    for (const std::size_t offset : cleared_) set(offset, no_register);
-    // An unused slot must look like one that its memo knows.
-    for (const auto& [slot, pair] : workspace_.slots()) {
-      for (const int half : {0, 1}) code.overlapped().stalling(Frame::unrelated).move(pair + half, 0U);
-      for (const std::size_t member : {offsetof(AccessMemo, high), offsetof(AccessMemo, minus_first)})
-        set(offset_of_memo(slot) + member, no_register);
-    }
-    if (!workspace_.slots().empty()) code.move(one, 1U);
-    for (const auto& [slot, pair] : workspace_.slots()) set(offset_of_memo(slot) + offsetof(AccessMemo, span), one);
-    if (!sites_.barrier_checks.empty()) {
-      code.overlapped().read_special(number, generation.special.cta_in_cluster);
-      code.multiply_add(number, number, 1 << std::countr_zero(BarrierSlots::rank_bits), no_register);
-      set(offsetof(ThreadState, cta), number);
-    }
-    code.nop();
-    return code.words();
   }
 
   [[nodiscard]] Words lower_stack() const {
@@ -365,16 +295,12 @@ class DelayWriter {
       go_on_if_it_runs(frame, instruction, frame.word);
     }
 
-    const auto store = [&](Size size, std::size_t offset, Register value) {
-      code.store_local(size, stack_pointer, Frame::copy + static_cast<std::int32_t>(offset), value);
+    const auto store = [&](std::size_t offset) {
+      code.store_local(Size::bits32, stack_pointer, Frame::copy + static_cast<std::int32_t>(offset), frame.spare);
     };
     const auto store_uniform = [&](std::size_t offset, int uniform) {
       code.move_uniform(frame.spare, static_cast<std::uint16_t>(uniform));
-      store(Size::bits32, offset, frame.spare);
-    };
-    const auto store_pair = [&](std::size_t offset, Cell bits) {
-      code.move_address(frame.spare, bits);
-      store(Size::bits64, offset, frame.spare);
+      store(offset);
     };
     for (const int half : {0, 1}) store_uniform(offsetof(Copy, address) + 4 * half, address + half);
     if (is_load) store_uniform(offsetof(Copy, mbarrier), block + 1);
@@ -383,55 +309,49 @@ class DelayWriter {
         store_uniform(offsetof(Copy, extra), operand.index);
     }
     for (int n = 0; n < rank; ++n) store_uniform(offsetof(Copy, coordinates) + 4 * n, first_coordinate + n);
-    code.load_constant(frame.spare, kernel_.generation->constants.own_address);
-    code.overlapped().load_constant(frame.spare + 1, kernel_.generation->constants.own_address + 4);
-    store(Size::bits64, offsetof(Copy, constants), frame.spare);
-    store_pair(offsetof(Copy, known) + offsetof(KnownMaps, in_flash), target_.maps.in_flash);
-    store_pair(offsetof(Copy, known) + offsetof(KnownMaps, outside), target_.maps.outside);
+    code.read_special(frame.spare, kernel_.generation->special.shared_window_high);
+    store(offsetof(Copy, shared_window));
     code.move(frame.word, static_cast<std::uint32_t>(copy.memo | rank << CopyForm::rank_shift) |
                               (opcode.is_bulk_copy() ? CopyForm::is_bulk : 0) |
                               (opcode.has("MULTICAST") ? CopyForm::is_multicast : 0) |
+                              (copy.map_in_flash ? CopyForm::is_in_flash : 0) |
                               (sites_.changes_tensor_maps ? CopyForm::maps_change : 0));
-    if (is_load) {
-      cleared_.insert(offsetof(ThreadState, is_issuer));
-      frame.expect_change(offsetof(ThreadState, is_issuer));
-    }
     return call_and_finish(frame, is_load ? Routine::load : Routine::store, Frame::copy);
   }
 
-  /// Calls `on_barrier` if the mbarrier has let a lane pass that has a job to wait for, or if the CTA has new jobs.
+  /// Calls `on_barrier` if the mbarrier has stopped a lane, and is held or the CTA has new jobs.
   Words check_barrier(std::uint32_t position) {
+    constexpr std::int32_t all_slots = 8 * BarrierSlots::count;
     const sass::Instruction& instruction = kernel_.code[position].instruction;
     const sass::MemoryOperand& address = kernel_.code[position].addresses.at(0);
-    Frame frame = frame_at(position, 2);
+    Frame frame = frame_at(position, 1);
     Assembler& code = frame.code;
+    const Register mbarrier = frame.word;
     const Register token = frame.spare;
     const Register fresh = frame.spare + 1;
-    const Register slot = frame.word;
-    static_assert(offsetof(ThreadState, is_issuer) == offsetof(ThreadState, cta) + 4);
-    const std::vector<Register> state = frame.recall(offsetof(ThreadState, cta), 2);
-    const Register cta = state[0];
-    const Register is_issuer = state[1];
+    const Register cta = frame.recall(offsetof(ThreadState, cta), 1)[0];
     const auto next = [&]() -> Assembler& { return code.stalling(Frame::for_arithmetic); };
 
     // Only the address's low bits count, since it may be anything where the check did not run.
     const Register own = frame.programs({address.reg}, token);
-    next().move_uniform(slot, address.uniform);
-    if (own != no_register) next().multiply_add(slot, own, 1, slot);
-    if (address.offset != 0) next().add(slot, slot, static_cast<std::int32_t>(address.offset));
-    next().bit_and(slot, slot, BarrierSlots::slot_bits);
-    code.multiply_add(slot, cta, 1, slot);
+    next().move_uniform(mbarrier, address.uniform);
+    if (own != no_register) next().multiply_add(mbarrier, own, 1, mbarrier);
+    if (address.offset != 0) next().add(mbarrier, mbarrier, static_cast<std::int32_t>(address.offset));
+    next().bit_and(mbarrier, mbarrier, BarrierSlots::offset_bits);
+    // The quotient for `BarrierSlots::home_of` comes out in the upper half.
+    code.stalling(Frame::for_wide).multiply_add_wide(frame.spare, mbarrier, ~0U / all_slots + 1, no_register);
+    next().multiply_add(mbarrier, cta, 1, mbarrier);
+    code.multiply_add(token, frame.spare + 1, -all_slots, mbarrier);
     const std::uint8_t counter = instruction.control->write_counter;
     code.after(1U << (counter == sass::ControlBits::no_counter ? Assembler::counter : counter));
-    code.load_shared(Size::bits32, token, slot, BarrierSlots::start);
+    code.load_shared(Size::bits32, token, token, BarrierSlots::start);
     code.overlapped().load_shared(Size::bits32, fresh, cta, BarrierSlots::fresh);
-    const Predicate has_passed{instruction.operands[0].index};
-    code.stalling(Frame::unrelated).bit_and(token, token, Job::mark_bits);
-    next().when(has_passed).multiply_add(fresh, fresh, is_issuer, fresh);
-    next().compare(frame.test, token, Comparison::equal, static_cast<std::int32_t>(Job::mark), has_passed);
-    code.compare(frame.test, fresh, Comparison::equal, no_register, !frame.test);
+    const Predicate is_shut{instruction.operands[0].index, true};
+    next().compare(frame.test, token, Comparison::equal, no_register);
+    code.stalling(Frame::unrelated).compare(frame.test, fresh, Comparison::equal, no_register, frame.test);
+    code.when(!is_shut).compare(frame.test, no_register, Comparison::equal, no_register);
     frame.go_on_if_any(!frame.test);
-    code.when(has_passed).bit_or(frame.word, slot, 1);
+    code.when(is_shut).bit_or(mbarrier, mbarrier, 1);
     return call_and_finish(frame, Routine::barrier);
   }
 
@@ -460,7 +380,7 @@ void add_delays(sass::Cubin& cubin, const sass::KernelCode& kernel, const Sites&
   };
   const Sites thrifty = sites.with_fewest_slots();
   for (const std::uint32_t most : Workspace::can_grow(kernel) ? target.register_limits : RegisterLimits{}) {
-    for (const Workspace::Room room : {for_quick_functions, for_functions}) {
+    for (const Workspace::Room room : {for_quickest_functions, for_quick_functions, for_functions}) {
       if (most > 0 && (fits(room, sites, most) || fits(room, thrifty, most))) return;
     }
   }

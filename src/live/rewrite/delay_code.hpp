@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "base/units.hpp"
 #include "live/device/thread.hpp"
 #include "live/rewrite/runtime_code.hpp"
@@ -15,7 +17,10 @@ struct DelayTarget {
   Address world = 0;
   Constants constants;
   RegisterLimits register_limits{};
-  KnownMaps maps;
+  /// Of both `RangeTable`s.
+  Address tables = 0;
+  /// The offsets of the parameters that point to a range's array.
+  std::vector<std::uint32_t> pointers;
 };
 
 /// Rewrites a kernel so that its accesses wait for the flash.

@@ -14,7 +14,7 @@ bool reaches_global_memory(const sass::Instruction& instruction);
 /// How far a kernel's accesses to global memory can go.
 enum class Reach : std::uint8_t {
   nowhere,
-  /// No address depends on anything that was loaded, so it stays within what its parameters point into.
+  /// It loads no pointers, so it stays within what its parameters point into.
   parameters,
   anywhere,
 };

@@ -20,15 +20,25 @@ using sass::OperandKind;
 constexpr char few_with_model[] =
 #include "runtime_24_0.inc"
     ;
-constexpr char many_with_model[] =
+constexpr char more_with_model[] =
 #include "runtime_64_0.inc"
+    ;
+constexpr char most_with_model[] =
+#include "runtime_96_0.inc"
     ;
 constexpr char few_with_ring[] =
 #include "runtime_24_1.inc"
     ;
-constexpr char many_with_ring[] =
+constexpr char more_with_ring[] =
 #include "runtime_64_1.inc"
     ;
+constexpr char most_with_ring[] =
+#include "runtime_96_1.inc"
+    ;
+
+std::size_t build_with(std::uint16_t registers) {
+  return std::find(RuntimeCode::builds.begin(), RuntimeCode::builds.end(), registers) - RuntimeCode::builds.begin();
+}
 
 [[noreturn]] void refuse(const sass::Instruction& instruction) {
   throw Failure("the nvcc that built this program has put '{} {}' into the probes; build it with that of CUDA 13.0",
@@ -77,7 +87,9 @@ sass::Word without_uniforms(const sass::Decoded& decoded) {
     if (!instruction.opcode.starts_with(form.prefix) || !only_describes) continue;
     const sass::Word cleared{decoded.word.low & ~form.unused.low, decoded.word.high & ~form.unused.high};
     const std::int64_t offset = decoded.addresses.empty() ? 0 : decoded.addresses[0].offset;
-    return cleared.with(sass::hopper.operand.opcode, form.opcode).with(form.offset, static_cast<std::uint64_t>(offset));
+    return cleared.with(sass::hopper.operand.opcode, form.opcode)
+        .with(form.offset, static_cast<std::uint64_t>(offset))
+        .with(form.data, decoded.word.get(sass::hopper.operand.b));
   }
   refuse(instruction);
 }
@@ -103,6 +115,9 @@ sass::Word made_harmless(std::span<const sass::Decoded> code, std::bitset<64>& z
     return in_place_of(decoded, templates.nop);
   }
   for (const sass::Operand& operand : decoded.instruction.operands) {
+    if (operand.kind == OperandKind::uniform_reg && operand.index == sass::zero_uniform_register &&
+        operand.in_address && sass::Opcode(decoded.instruction.opcode).op_class() == sass::OpClass::mbarrier)
+      continue;
     if (operand.kind == OperandKind::uniform_reg && !operand.in_address && !operand.written && zeros[operand.index]) {
       return decoded.word.with(sass::hopper.operand.b, sass::zero_uniform_register);
     }
@@ -162,10 +177,11 @@ std::vector<sass::BitField> register_fields_of(const sass::Decoded& decoded, sas
 
 }  // namespace
 
-std::string_view RuntimeCode::image(bool with_many_registers, bool asks_host) {
+std::string_view RuntimeCode::image(std::uint16_t registers, bool asks_host) {
   const auto view = [](const auto& bytes) { return std::string_view(bytes, sizeof bytes - 1); };
-  if (asks_host) return with_many_registers ? view(many_with_ring) : view(few_with_ring);
-  return with_many_registers ? view(many_with_model) : view(few_with_model);
+  const std::array with_ring{view(few_with_ring), view(more_with_ring), view(most_with_ring)};
+  const std::array with_model{view(few_with_model), view(more_with_model), view(most_with_model)};
+  return (asks_host ? with_ring : with_model).at(build_with(registers));
 }
 
 RuntimeCode::RuntimeCode(const sass::Disassembler& disassembler, bool asks_host) {
@@ -174,8 +190,8 @@ RuntimeCode::RuntimeCode(const sass::Disassembler& disassembler, bool asks_host)
   // One listing for all, since the disassembler is slow to start.
   std::vector<sass::Word> words;
   std::vector<std::size_t> ends;
-  for (const bool with_many_registers : {false, true}) {
-    const sass::Cubin cubin{std::string(image(with_many_registers, asks_host))};
+  for (const std::uint16_t registers : builds) {
+    const sass::Cubin cubin{std::string(image(registers, asks_host))};
     for (const std::string_view name : routine_names) {
       const std::size_t section = cubin.elf().find(fmt::format(".text.{}", name)).value();
       if (!cubin.relocations(section).empty()) throw Failure("the probe '{}' refers to something outside itself", name);
@@ -186,18 +202,22 @@ RuntimeCode::RuntimeCode(const sass::Disassembler& disassembler, bool asks_host)
   }
   const std::vector<sass::Decoded> code =
       decode_listing(sass::hopper, words, disassembler.list_code(sass::hopper, sass::bytes_of(words)));
+  for (std::size_t n = 0, start = 0; n < functions_.size(); start = ends[n++])
+    functions_[n] = adapted(std::span(code).subspan(start, ends[n] - start));
+}
+
+RuntimeCode::Function RuntimeCode::adapted(std::span<const sass::Decoded> code) {
+  Function function;
   std::bitset<64> zeros;
-  for (std::size_t n = 0, number = 0; n < code.size(); ++n) {
-    if (n == ends[number]) ++number;
-    Function& function = functions_[number];
+  for (std::size_t n = 0; n < code.size(); ++n) {
     const sass::Instruction& instruction = code[n].instruction;
-    function.words.push_back(made_harmless(std::span(code).subspan(n, ends[number] - n), zeros));
-    if (prepares_divergence_check(std::span(code).subspan(n, ends[number] - n))) {
+    function.words.push_back(made_harmless(code.subspan(n), zeros));
+    if (prepares_divergence_check(code.subspan(n))) {
       // The compiler leaves so many cycles before and after a WARPSYNC of its own.
       stall_at_least(function.words.end()[-2], 7);
       stall_at_least(function.words.back(), 5);
     }
-    if (const auto offset = constant_in(instruction)) function.constants[function.words.size() - 1] = *offset;
+    if (const auto offset = constant_in(instruction)) function.constants[n] = *offset;
     function.register_fields.push_back(register_fields_of(code[n], function.words.back()));
     if (instruction.opcode.starts_with("RET") && instruction.operands[0].index != link) {
       refuse(instruction);
@@ -207,6 +227,11 @@ RuntimeCode::RuntimeCode(const sass::Disassembler& disassembler, bool asks_host)
       function.stack_bytes = std::max(function.stack_bytes, frame);
     }
   }
+  return function;
+}
+
+const RuntimeCode::Function& RuntimeCode::function(Routine routine, Window window) const {
+  return functions_.at(build_with(window.registers) * routine_names.size() + static_cast<std::size_t>(routine));
 }
 
 std::vector<sass::Word> RuntimeCode::of(Routine routine, Window window, const Constants& constants) const {

@@ -3,10 +3,12 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "live/device/world.hpp"
+#include "sass/decoded.hpp"
 #include "sass/disassembler.hpp"
 
 namespace warpstack::live {
@@ -24,8 +26,8 @@ class RuntimeCode {
  public:
   /// R0 to R21, which probes can borrow in any kernel. The hardware keeps the last two of a thread's 24 or more.
   static constexpr std::uint16_t few_registers = 22;
-  /// What a quicker build of the code takes.
-  static constexpr std::uint16_t many_registers = 62;
+  /// What each build of the code takes. With more registers, it keeps less on the stack.
+  static constexpr std::array<std::uint16_t, 3> builds{few_registers, 62, 94};
   /// The pair through which a function returns.
   static constexpr std::uint16_t link = 14;
   static constexpr std::uint16_t barriers = 16;
@@ -42,7 +44,7 @@ class RuntimeCode {
   RuntimeCode(const sass::Disassembler& disassembler, bool asks_host);
 
   /// The cubin as the compiler wrote it.
-  static std::string_view image(bool with_many_registers = false, bool asks_host = false);
+  static std::string_view image(std::uint16_t registers = few_registers, bool asks_host = false);
   [[nodiscard]] std::vector<sass::Word> of(Routine routine, Window window, const Constants& constants) const;
   [[nodiscard]] std::uint32_t stack_bytes(Routine routine, Window window) const {
     return function(routine, window).stack_bytes;
@@ -58,12 +60,10 @@ class RuntimeCode {
     std::uint32_t stack_bytes = 0;
   };
 
-  [[nodiscard]] const Function& function(Routine routine, Window window) const {
-    return functions_[(window.registers == few_registers ? 0 : routine_names.size()) +
-                      static_cast<std::size_t>(routine)];
-  }
+  static Function adapted(std::span<const sass::Decoded> code);
+  [[nodiscard]] const Function& function(Routine routine, Window window) const;
 
-  std::array<Function, 2 * routine_names.size()> functions_;
+  std::array<Function, builds.size() * routine_names.size()> functions_;
 };
 
 }  // namespace warpstack::live

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "live/device/accesses.hpp"
+#include "live/rewrite/map_places.hpp"
+#include "live/rewrite/polls.hpp"
 #include "live/rewrite/reach.hpp"
 #include "live/rewrite/runtime_code.hpp"
 #include "probe/rewrite/scratch.hpp"
@@ -112,14 +114,17 @@ std::vector<Sites::Batch> find_batches(const sass::KernelCode& kernel, const std
 }
 
 /// Compilers repeat a loop's body, so copies that read alike and come as early in their basic blocks share a memo.
-std::vector<Sites::Copy> find_copies(const sass::KernelCode& kernel) {
+std::vector<Sites::Copy> find_copies(const sass::KernelCode& kernel, const std::vector<bool>& exposed, KnownMaps maps) {
+  const std::map<std::size_t, std::uint32_t> places = map_places_of(kernel);
   std::vector<Sites::Copy> copies;
   std::map<std::pair<std::string, int>, int> memos;
   int earlier_in_block = 0;
   for (std::uint32_t n = 0; n < kernel.code.size(); ++n) {
     const Instruction& instruction = kernel.code[n].instruction;
     if (kernel.is_target[n]) earlier_in_block = 0;
-    if (!reaches_global_memory(instruction) || Opcode(instruction.opcode).op_class() != OpClass::tma_copy) continue;
+    if (!exposed[n] || Opcode(instruction.opcode).op_class() != OpClass::tma_copy) continue;
+    const std::uint64_t map = places.contains(n) ? KnownMaps::bit_of(places.at(n)) : 0;
+    if ((maps.outside & map) != 0) continue;
     // The compiler may give each copy a loop of its own, which starts at it or just before.
     const bool has_own_loop =
         std::any_of(&kernel.code[n], &kernel.code[std::min<std::size_t>(n + 6, kernel.code.size() - 1)],
@@ -127,6 +132,7 @@ std::vector<Sites::Copy> find_copies(const sass::KernelCode& kernel) {
     const std::pair key(instruction.opcode + instruction.operand_text,
                         has_own_loop ? -static_cast<int>(n) : earlier_in_block++);
     copies.push_back({n, memos.try_emplace(key, memos.size() % TileMemo::slots).first->second});
+    if ((maps.in_flash & map) != 0) copies.back().map_in_flash = places.at(n);
   }
   return copies;
 }
@@ -179,16 +185,14 @@ bool is_copy_in(const Instruction& instruction) {
   return instruction.opcode.starts_with("UTMALDG") || instruction.opcode.starts_with("UBLKCP.S.G");
 }
 
-Sites::Sites(const sass::KernelCode& kernel, const std::vector<bool>& exposed) {
+Sites::Sites(const sass::KernelCode& kernel, const std::vector<bool>& exposed, KnownMaps maps) {
   if (kernel.calls_stored_pointers) throw InputError("it may call functions through pointers in variables");
   if ((probe::registers_in_background(kernel) << (Registers().size() - RuntimeCode::few_registers)).any()) {
     throw InputError("its matrix instructions leave no registers to borrow");
   }
   for (std::uint32_t n = 0; n < kernel.code.size(); ++n) {
     const Instruction& instruction = kernel.code[n].instruction;
-    const Opcode opcode(instruction.opcode);
     refuse_if_uncoverable(instruction);
-    if (opcode.has("PHASECHK")) barrier_checks.push_back(n);
     changes_tensor_maps |= instruction.opcode.starts_with("UTMACCTL.IV");
     for (const Operand& operand : instruction.operands) {
       if (operand.kind != OperandKind::constant || operand.index != 0 ||
@@ -199,9 +203,10 @@ Sites::Sites(const sass::KernelCode& kernel, const std::vector<bool>& exposed) {
       stack_starts.push_back(n);
     }
   }
-  copies = find_copies(kernel);
+  copies = find_copies(kernel, exposed, changes_tensor_maps ? KnownMaps() : maps);
   const auto loads = [&](const Copy& copy) { return is_copy_in(kernel.code[copy.position].instruction); };
-  if (std::none_of(copies.begin(), copies.end(), loads)) barrier_checks.clear();
+  holds_barriers = std::any_of(copies.begin(), copies.end(), loads);
+  if (holds_barriers) barrier_checks = polls_of(kernel);
   batches = find_batches(kernel, exposed);
   // Each slot may cost registers.
   constexpr std::size_t all_slots = live::Access::slots;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "live/rewrite/known_maps.hpp"
 #include "sass/kernel_code.hpp"
 
 namespace warpstack::live {
@@ -25,6 +27,8 @@ struct Sites {
     std::uint32_t position = 0;
     /// Which `TileMemo` it uses.
     int memo = 0;
+    /// Where among the launch's constants its map is, if that is known to be in the flash.
+    std::optional<std::uint32_t> map_in_flash;
   };
   struct Group {
     std::uint32_t position = 0;
@@ -33,8 +37,8 @@ struct Sites {
   };
 
   /// Throws InputError with the reason if some instruction that may reach global memory cannot be covered.
-  /// Only accesses that are `exposed` get a probe, and all TMA copies.
-  Sites(const sass::KernelCode& kernel, const std::vector<bool>& exposed);
+  /// Only those that are `exposed` get a probe, and no copy whose map is known to be outside the flash.
+  Sites(const sass::KernelCode& kernel, const std::vector<bool>& exposed, KnownMaps maps = {});
 
   /// With no more slots than the largest batch needs. That saves registers, and memos hit less often.
   [[nodiscard]] Sites with_fewest_slots() const;
@@ -43,6 +47,8 @@ struct Sites {
   std::vector<Group> groups;
   /// TMA loads and stores.
   std::vector<Copy> copies;
+  /// Whether it has TMA loads with a probe, and if so, the checks of mbarriers that have one.
+  bool holds_barriers = false;
   std::vector<std::uint32_t> barrier_checks;
   /// Instructions that put the top of the stack into R1.
   std::vector<std::uint32_t> stack_starts;

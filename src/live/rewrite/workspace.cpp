@@ -57,7 +57,7 @@ Workspace::Workspace(const sass::KernelCode& kernel, std::uint32_t declared, Roo
   first_ = static_cast<std::uint16_t>(round_up(std::max(std::min(named, declared), least), 4U));
   end_ = borrows() ? RuntimeCode::few_registers : first_ + scratch_registers;
   if (room > Room::for_functions) return;
-  window_ = {first_, room == Room::for_functions ? RuntimeCode::few_registers : RuntimeCode::many_registers};
+  window_ = {first_, RuntimeCode::builds.rbegin()[static_cast<int>(room)]};
   end_ = first_ + window_.registers;
   // R0 and R1 do not move.
   left_over_ = {{first_}, sass::Register{first_} + 1};

@@ -17,8 +17,9 @@ class Workspace {
   /// From the quickest to the one that always fits.
   enum class Room : std::uint8_t {
     /// Probes and the functions that they call have registers above the kernel's.
+    for_quickest_functions,
+    /// The same, with builds of the functions that make do with fewer.
     for_quick_functions,
-    /// The same, with the functions that make do with few.
     for_functions,
     /// Only the probes have, and a call borrows the kernel's.
     for_probes,

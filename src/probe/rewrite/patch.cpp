@@ -83,12 +83,11 @@ class SectionPatcher {
         generation_(*kernel.generation),
         section_(section),
         is_streamlined_(provisions.is_streamlined),
-        words_(cubin.elf().items<Word>(section.index)),
-        first_function_(words_.size()) {
+        functions_(provisions.functions),
+        words_(cubin.elf().items<Word>(section.index)) {
     for (std::uint32_t n = section.first; n < section.end; ++n) {
       words_[n - section.first] = interruptible(generation_, kernel.code[n]);
     }
-    words_.insert(words_.end(), provisions.functions.begin(), provisions.functions.end());
     for (const sass::Relocation& relocation : cubin.relocations(section.index))
       relocated_.insert(relocation.offset / word_bytes);
   }
@@ -118,6 +117,12 @@ class SectionPatcher {
       for (const Word word : aside.code) append(word);
       words_.push_back(branch(words_.size(), aside.branch + 1));
     }
+    // A launch fetches code from its start on, and detours are needed sooner than functions.
+    for (const std::size_t call : calls_) {
+      const auto distance = static_cast<std::int64_t>(call) - std::ssize(words_);
+      words_[call] = generation_.moved(words_[call], "CALL.REL", distance * word_bytes);
+    }
+    words_.insert(words_.end(), functions_.begin(), functions_.end());
 
     Assembler padding(generation_);
     padding.nop();
@@ -154,8 +159,8 @@ class SectionPatcher {
   }
 
   void append(Word word) {
-    const auto distance = static_cast<std::int64_t>((words_.size() - first_function_) * word_bytes);
-    words_.push_back(is_like(word, generation_.templates.call) ? generation_.moved(word, "CALL.REL", distance) : word);
+    if (is_like(word, generation_.templates.call)) calls_.push_back(words_.size());
+    words_.push_back(word);
   }
 
   void append(std::span<const Word> code) {
@@ -196,8 +201,9 @@ class SectionPatcher {
   const sass::Generation& generation_;
   const sass::KernelCode::Section& section_;
   bool is_streamlined_;
+  std::span<const Word> functions_;
   std::vector<Word> words_;
-  std::size_t first_function_;
+  std::vector<std::size_t> calls_;
   std::set<std::size_t> relocated_;
   std::vector<Aside> asides_;
 };

@@ -108,7 +108,7 @@ __global__ void pipelined(const Word* data, Word* total, int steps) {
   __shared__ alignas(128) Word stages[depth][64];
   __shared__ uint64_t full[depth];
   if (threadIdx.x < depth) create_barrier(full[threadIdx.x], 1);
-  __syncthreads();
+  __syncwarp();
   Word sum = 0, start = 0, end = 0;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
 #pragma unroll 1

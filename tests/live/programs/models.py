@@ -4,8 +4,10 @@ PyTorch programs for scripts/check_live.py. Each prints lines of JSON.
 """
 
 import collections
+import contextlib
 import ctypes
 import fcntl
+import itertools
 import json
 import multiprocessing
 import os
@@ -211,12 +213,12 @@ def gemm():
             warpstack.name_tensor("weights", weights)
             times(1)
         native = timer.of(lambda: times(2))[1].total()
-        for buffer in buffers:
-            with warpstack.live.start(overrides={"front_end.buffer": buffer}):
+        for buffer, (mode, scale) in itertools.product(buffers, (("fast", 1), ("reference", 20))):
+            with warpstack.live.start(overrides={"front_end.buffer": buffer}, mode=mode, time_scale=scale):
                 warpstack.live.place(weights)
                 times(3)
                 live = timer.of(lambda: times(4))[1].total()
-                say(name=name, native_ns=native, live_ns=live, report=warpstack.live.report())
+                say(name=name, native_ns=native, live_ns=live / scale, report=warpstack.live.report())
 
 
 def attention():
@@ -231,6 +233,27 @@ def attention():
         return hash(out.cpu().view(torch.int16).numpy().tobytes())
 
     compare("attention", work, lambda: warpstack.live.place([k, v]), k.nbytes + v.nbytes, {"nominal": {}})
+
+
+def libraries():
+    """The tracer's PyTorch cases, each with all its inputs in flash."""
+    sys.path.append(os.path.join(os.path.dirname(__file__), "../../probe/programs"))
+    torch = import_torch(fcntl.LOCK_SH)
+    from torch_cases import CASES, ORDER_DEPENDENT
+
+    for name, make in CASES.items():
+        function, *inputs = make()
+        expected = function(*(tensor.clone() for tensor in inputs))
+        # Some, such as `sort`, read their input with a copy, and then nothing is modelled.
+        with contextlib.suppress(warpstack.live.LiveError), warpstack.live.start(timeout=2):
+            warpstack.live.place(inputs)
+            result = function(*inputs)
+            torch.cuda.synchronize()
+            report = warpstack.live.report()
+        same = (
+            torch.allclose(result, expected, 1e-4, 1e-2) if name in ORDER_DEPENDENT else torch.equal(result, expected)
+        )
+        say(name=name, same=same, input_bytes=sum(tensor.nbytes for tensor in inputs), report=report)
 
 
 def experts_in_worker():
@@ -270,7 +293,6 @@ def experts():
 
 
 if __name__ == "__main__":
-    case = {"llama": llama, "offloaded": offloaded, "gemm": gemm, "attention": attention, "experts": experts}[
-        sys.argv[1]
-    ]
+    cases = (llama, offloaded, gemm, attention, libraries, experts)
+    case = {function.__name__: function for function in cases}[sys.argv[1]]
     case(**dict(word.split("=", 1) for word in sys.argv[2:]))

@@ -158,11 +158,15 @@ class Warp {
     } else {
       // Only 8 bytes arrive as one, and in no promised order.
       for (int half = data.width / 2; half-- > 0;) {
-        const Operand part{.index = static_cast<std::uint16_t>(data.index + 2 * half), .width = 2};
+        const auto index = std::min<std::uint16_t>(data.index + 2 * half, sass::zero_register);
+        const Operand part{.index = index, .width = 2};
         std::atomic_ref(reinterpret_cast<Word64*>(place)[half]) = read(lane, part);
       }
     }
   }
+
+  /// An mbarrier is only the count of the bytes that probes have made it expect.
+  [[nodiscard]] Word64 is_open(Word64 mbarrier) const { return cta_.shared.at(mbarrier) == 0 ? 1 : 0; }
 
   static bool compare(const sass::Opcode& opcode, Word32 a, Word32 b) {
     const auto order = opcode.has("U32") ? a <=> b : static_cast<std::int32_t>(a) <=> static_cast<std::int32_t>(b);
@@ -187,7 +191,7 @@ class Warp {
       return std::bit_cast<Word32>(std::bit_cast<float>(in(1)) * std::bit_cast<float>(in(2)));
     if (opcode.mnemonic() == "HFMA2" && in(3) == 0 && in(4) == 0) return 0;
     if (opcode.mnemonic() == "ISETP" && opcode.has("AND")) return compare(opcode, in(2), in(3)) && in(4) != 0 ? 1 : 0;
-    if (opcode.has("PHASECHK")) return 1;
+    if (opcode.has("PHASECHK")) return is_open(address(lane));
     if (opcode.mnemonic() == "P2R") return threads_[lane].predicates & 0x7f;
     if (opcode.mnemonic() == "SHFL") return read(static_cast<int>(in(3)), operand(2));
     if (opcode.mnemonic() != "LOP3") throw Failure("the emulator lacks {}", decoded_->instruction.opcode);
@@ -200,7 +204,8 @@ class Warp {
   }
 
   void execute(const sass::Opcode& opcode, Word32 mask) {
-    if (opcode.is_one_of({"NOP", "YIELD", "BSSY", "BSYNC", "LEPC", "WARPSYNC", "DEPBAR", "LDGDEPBAR", "CCTL"}) ||
+    if (opcode.is_one_of(
+            {"NOP", "YIELD", "BSSY", "BSYNC", "LEPC", "WARPSYNC", "DEPBAR", "LDGDEPBAR", "CCTL", "NANOSLEEP"}) ||
         mask == 0)
       return;
     // Asynchronous copies move nothing, and have always ended.
@@ -237,8 +242,10 @@ class Warp {
     RuntimeCode::Window window{base};
     for (const sass::Decoded* in = &gpu_.kernel.code[target]; !in->instruction.opcode.starts_with("RET"); ++in) {
       for (const Operand& named : in->instruction.operands) {
-        const bool is_high = named.index >= base + RuntimeCode::few_registers && named.index != sass::zero_register;
-        if (named.kind == Kind::reg && is_high) window.registers = RuntimeCode::many_registers;
+        if (named.kind != Kind::reg || named.index == sass::zero_register || named.index < base + window.registers)
+          continue;
+        window.registers =
+            *std::upper_bound(RuntimeCode::builds.begin(), RuntimeCode::builds.end(), named.index - base);
       }
     }
     for (const int lane : SetBits(mask)) {
@@ -294,6 +301,8 @@ void emulate(const sass::KernelCode& kernel, const EmulatedLaunch& launch, const
   std::deque<Warp> warps;
   for (Word32 number = 0; number < launch.grid[0] * launch.grid[1] * launch.grid[2]; ++number) {
     Cta& cta = ctas.emplace_back(Cta{.id = coordinates(number, launch.grid), .number = number});
+    // The part that the system reserves keeps what earlier kernels left.
+    std::fill_n(cta.shared.begin(), 0x400, 0x5a);
     for (Word32 thread = 0; thread < launch.block[0] * launch.block[1] * launch.block[2]; ++thread) {
       if (thread % 32 == 0) warps.emplace_front(gpu, cta, thread / 32);
       warps.front().add_thread(coordinates(thread, launch.block));

@@ -16,7 +16,7 @@ live::Routine run_routine(const sass::KernelCode& kernel, const sass::Disassembl
   static const auto* const runtime = new live::RuntimeCode(disassembler, world.asks_host());
   const auto is_called = [&](live::Routine routine) {
     const std::vector<sass::Word> code = runtime->of(routine, call.window, world.constants);
-    return call.target + code.size() <= kernel.code.size() &&
+    return call.target + 64 <= kernel.code.size() &&
            std::equal(code.begin(), code.begin() + 64, &kernel.code[call.target],
                       [](sass::Word word, const sass::Decoded& decoded) { return word == decoded.word; });
   };
@@ -25,14 +25,14 @@ live::Routine run_routine(const sass::KernelCode& kernel, const sass::Disassembl
   auto& thread = *reinterpret_cast<live::ThreadState*>(call.local_memory + registers[8]);
   char* const operands = call.local_memory + registers[9];
   const std::uint32_t word = registers[10];
-  live::platform::shared_memory[0] = reinterpret_cast<std::uint32_t*>(call.shared_memory);
+  live::platform::shared_memory[0] = call.shared_memory;
 
   if (is_called(accesses))
     return on_accesses(world, now, thread, reinterpret_cast<live::Cell*>(operands), word), accesses;
   if (is_called(group)) return on_group(world, now, thread, word), group;
   if (is_called(load)) return on_load(world, now, thread, *reinterpret_cast<live::Copy*>(operands), word), load;
   if (is_called(store)) return on_store(world, now, thread, *reinterpret_cast<live::Copy*>(operands), word), store;
-  if (is_called(barrier)) return on_barrier(world, now, word & ~7U, (word & 1) != 0), barrier;
+  if (is_called(barrier)) return on_barrier(world, now, thread, word & ~7U, (word & 1) != 0), barrier;
   throw Failure("a call leads to no function");
 }
 

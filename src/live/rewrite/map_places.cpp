@@ -1,0 +1,89 @@
+#include "live/rewrite/map_places.hpp"
+
+#include <array>
+#include <optional>
+
+#include "live/rewrite/flow.hpp"
+#include "sass/opcode.hpp"
+
+namespace warpstack::live {
+namespace {
+
+using sass::Operand;
+using sass::OperandKind;
+
+/// The uniform registers that hold the lower half of an address among the launch's constants, and its offset there.
+class Places {
+ public:
+  using Place = std::optional<std::uint32_t>;
+
+  [[nodiscard]] Place of(std::uint16_t uniform) const { return places_.at(uniform); }
+
+  void step(const sass::Decoded& decoded) {
+    const Place result = result_of(decoded.instruction);
+    for (const Operand& operand : decoded.instruction.operands) {
+      if (!operand.written || operand.kind != OperandKind::uniform_reg) continue;
+      for (int n = 0; n < operand.width && operand.index + n < sass::zero_uniform_register; ++n) {
+        Place& place = places_[operand.index + n];
+        place = n == 0 && (!decoded.instruction.guard || place == result) ? result : std::nullopt;
+      }
+    }
+  }
+
+  void assume(const Operand& /*predicate*/) {}
+
+  bool merge(const Places& other) {
+    const auto before = places_;
+    for (std::size_t n = 0; n < places_.size(); ++n) {
+      if (places_[n] != other.places_[n]) places_[n].reset();
+    }
+    return places_ != before;
+  }
+
+ private:
+  [[nodiscard]] Place of(const Operand& source) const {
+    const auto& constants = sass::hopper.constants;
+    if (source.negated || source.in_address) return std::nullopt;
+    if (source.kind == OperandKind::uniform_reg) return of(source.index);
+    if (source.kind != OperandKind::constant || source.index != 0) return std::nullopt;
+    if (source.value == constants.parameters_address) return constants.parameters;
+    return source.value == constants.own_address ? Place(0) : std::nullopt;
+  }
+
+  /// Only for one such address plus numbers.
+  [[nodiscard]] Place result_of(const sass::Instruction& instruction) const {
+    const sass::Opcode opcode(instruction.opcode);
+    if (!opcode.is_one_of({"ULDC", "UMOV", "UIADD3"}) || !(opcode.modifier(0).empty() || opcode.has("64"))) return {};
+    Place place;
+    std::uint32_t added = 0;
+    for (const Operand& operand : instruction.operands) {
+      const bool is_zero = operand.kind == OperandKind::uniform_reg && operand.index == sass::zero_uniform_register;
+      if (operand.written || is_zero) continue;
+      if (operand.kind == OperandKind::immediate) {
+        added += static_cast<std::uint32_t>(operand.value);
+      } else if (place || !of(operand)) {
+        return std::nullopt;
+      } else {
+        place = of(operand);
+      }
+    }
+    return place ? Place(*place + added) : std::nullopt;
+  }
+
+  std::array<Place, sass::zero_uniform_register + 1> places_{};
+};
+
+}  // namespace
+
+std::map<std::size_t, std::uint32_t> map_places_of(const sass::KernelCode& kernel) {
+  std::map<std::size_t, std::uint32_t> found;
+  if (kernel.sections.size() > 1) return found;
+  follow_flow(kernel, Places(), [&](std::size_t n, const Places& places) {
+    const sass::Decoded& decoded = kernel.code[n];
+    if (!sass::Opcode(decoded.instruction.opcode).is_tensor_copy()) return;
+    if (const auto place = places.of(decoded.addresses.at(1).uniform)) found[n] = *place;
+  });
+  return found;
+}
+
+}  // namespace warpstack::live
