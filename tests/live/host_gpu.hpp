@@ -27,7 +27,8 @@ class HostGpu : public live::Gpu {
   void write(Address to, const void* from, std::size_t bytes) override { std::memcpy(at(to), from, bytes); }
   /// Warps may be counting meanwhile.
   void read(void* to, Address from, std::size_t bytes) override {
-    const std::size_t cells = bytes < granule && bytes % sizeof(live::GpuCounts) == 0 ? bytes / sizeof(live::Cell) : 0;
+    const bool are_cells = bytes < granule && (from | bytes) % sizeof(live::Cell) == 0;
+    const std::size_t cells = are_cells ? bytes / sizeof(live::Cell) : 0;
     for (std::size_t n = 0; n < cells; ++n) {
       static_cast<live::Cell*>(to)[n] = live::platform::load(static_cast<live::Cell*>(at(from))[n]);
     }
