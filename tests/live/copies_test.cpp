@@ -170,8 +170,10 @@ TEST_F(LiveCopies, WithMoreMbarriersThanSlotsAllPagesAreReadAndAllMbarriersOpen)
 }
 
 TEST_F(LiveCopies, RacingWarpsLetGoOfEachHoldOnce) {
-  constexpr std::uint32_t copies = 150;
+  constexpr std::uint32_t copies = 2000;
   constexpr std::uint32_t stages = 4;
+  // On the host, only one thread may run the rate model. So the pages are there already.
+  for (std::uint32_t n = 0; n < stages; ++n) rig.access(LiveRig::base + n * LiveRig::page);
   std::atomic<bool> is_over = false;
   std::vector<std::jthread> waiters(2);
   for (std::jthread& waiter : waiters) {
@@ -180,14 +182,17 @@ TEST_F(LiveCopies, RacingWarpsLetGoOfEachHoldOnce) {
       for (std::uint32_t n = 0; !is_over; ++n) check(barrier + 8 * (n % stages));
     });
   }
-  for (std::uint32_t n = 0; n < copies; ++n) copy_page(n, barrier + 8 * (n % stages));
+  for (std::uint32_t n = 0; n < copies; ++n) {
+    copy_page(n % stages, barrier + 8 * (n % stages));
+    if (n % 100 == 0) std::this_thread::yield();
+  }
   is_over = true;
   waiters.clear();
   for (std::uint32_t n = 0; n < stages; ++n) {
     check(barrier + 8 * n);
     EXPECT_EQ(bytes_expected(barrier + 8 * n), 0);
   }
-  EXPECT_EQ(rig.counts().page_reads, copies);
+  EXPECT_EQ(rig.counts().page_reads, stages);
 }
 
 }  // namespace
