@@ -45,11 +45,15 @@ std::vector<std::string> Report::warnings() const {
   std::vector<std::string> all = profile.warnings;
   const Counts& counts = record.counts;
   if (emulator_sets_pace()) {
-    all.push_back(fmt::format(
-        "the emulator, not the flash, set the pace: waits were {:.0f}% too long, and a request of {} took it {}; raise "
-        "the time scale",
-        100 * share_of(counts.late_ns, counts.waited_ns), describe_ns(mean_latency_ns(counts) * options.time_scale),
-        describe_ns(share_of(counts.booking_ns, requests_in(counts)))));
+    // Nothing is booked in capacity mode.
+    const std::string booking =
+        counts.booking_ns == 0
+            ? ""
+            : fmt::format(", and a request of {} took it {}", describe_ns(mean_latency_ns(counts) * options.time_scale),
+                          describe_ns(share_of(counts.booking_ns, requests_in(counts))));
+    all.push_back(
+        fmt::format("the emulator, not the flash, set the pace: waits were {:.0f}% too long{}; raise the time scale",
+                    100 * share_of(counts.late_ns, counts.waited_ns), booking));
   }
   if (counts.unmodeled_launches > 0) {
     all.push_back(fmt::format("launches that could reach the flash and were not timed: {}", counts.unmodeled_launches));

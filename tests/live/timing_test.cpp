@@ -250,7 +250,8 @@ TEST(LiveReport, WarnsWhenWaitsOvershootAndStatesTheScale) {
       options, profile, {{.page_reads = 1, .latency_ps = 10'000'000, .waited_ns = 1000, .late_ns = 50}}};
   EXPECT_TRUE(report.warnings().empty());
   report.record.counts.late_ns = 500;
-  EXPECT_NE(report.warnings().at(0).find("the emulator, not the flash, set the pace"), std::string::npos);
+  EXPECT_EQ(report.warnings().at(0),
+            "the emulator, not the flash, set the pace: waits were 50% too long; raise the time scale");
   std::string text;
   report.write_text([&](std::string_view more) { text += more; });
   EXPECT_NE(text.find("time scale 100"), std::string::npos);
