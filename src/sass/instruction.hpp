@@ -39,6 +39,11 @@ struct Operand {
   bool operator==(const Operand&) const = default;
 };
 
+/// Of either kind.
+inline bool is_predicate(const Operand& operand) {
+  return operand.kind == OperandKind::predicate || operand.kind == OperandKind::uniform_predicate;
+}
+
 /// The compiler's scheduling decisions for one instruction.
 struct ControlBits {
   static constexpr std::uint8_t no_counter = 7;

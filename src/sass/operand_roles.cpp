@@ -14,10 +14,6 @@ bool holds_data(const Operand& operand) {
   return (operand.kind == OperandKind::reg || operand.kind == OperandKind::uniform_reg) && !operand.in_address;
 }
 
-bool holds_truth(const Operand& operand) {
-  return operand.kind == OperandKind::predicate || operand.kind == OperandKind::uniform_predicate;
-}
-
 bool has_no_result(const Opcode& opcode) {
   using enum OpClass;
   const OpClass kind = opcode.op_class();
@@ -34,7 +30,7 @@ std::size_t count_results(const Opcode& opcode, const std::vector<Operand>& oper
   const std::size_t most = operands.size() - (opcode.mnemonic() == "B2R" ? 0 : 1);
   std::size_t count = 0;
   const auto take_predicates = [&] {
-    for (int n = 0; n < 2 && count < most && holds_truth(operands[count]); ++n) ++count;
+    for (int n = 0; n < 2 && count < most && is_predicate(operands[count]); ++n) ++count;
   };
   take_predicates();
   if (opcode.mnemonic().find("SETP") != std::string_view::npos || opcode.mnemonic() == "FCHK") return count;
@@ -103,7 +99,7 @@ void widen_copy(const Opcode& opcode, std::vector<Operand>& operands) {
 
 /// In `IMAD.WIDE` and `IMAD.HI`, the third source is a pair.
 void widen_addend(std::vector<Operand>& operands) {
-  const auto addend = std::find_if(operands.rbegin(), operands.rend(), std::not_fn(holds_truth));
+  const auto addend = std::find_if(operands.rbegin(), operands.rend(), std::not_fn(is_predicate));
   if (addend != operands.rend() && holds_data(*addend)) addend->width = 2;
 }
 

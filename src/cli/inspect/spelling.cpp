@@ -35,8 +35,7 @@ std::string operand_name(const sass::Operand& operand) {
 }
 
 std::string operand_text(const sass::Operand& operand) {
-  const bool logical =
-      operand.kind == sass::OperandKind::predicate || operand.kind == sass::OperandKind::uniform_predicate;
+  const bool logical = is_predicate(operand);
   std::string text = operand_name(operand);
   if (operand.negated) text.insert(text.begin(), logical ? '!' : '-');
   if (operand.width > 1) text += fmt::format(".{}", 32 * operand.width);

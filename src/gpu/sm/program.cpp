@@ -37,10 +37,6 @@ bool carries_dependence(const Operand& operand) {
   }
 }
 
-bool is_predicate(const Operand& operand) {
-  return operand.kind == OperandKind::predicate || operand.kind == OperandKind::uniform_predicate;
-}
-
 bool reads_banks_at_issue(Pipe pipe) { return pipe == Pipe::fp32 || pipe == Pipe::fp32_first || pipe == Pipe::integer; }
 
 /// Where a trace does not say which constant is read, each read is taken to be of the next pointer-sized parameter.

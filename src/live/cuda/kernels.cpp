@@ -61,7 +61,10 @@ void Kernels::rewrite(Kernel& kernel, const probe::Launch& launch, const Variant
     const std::vector<std::uint32_t>& pointers = variant.exposure.pointers;
     const Sites sites(code, variant.is_general ? all_global_accesses(code) : exposed_instructions(code, pointers),
                       variant.exposure.maps);
-    if (sites.covered == 0) return static_cast<void>(kernel.variants[variant]);
+    if (sites.covered == 0) {
+      kernel.variants.emplace(variant, std::nullopt);
+      return;
+    }
     const bool is_recursive = cubin.stack_bytes(code.symbol) == ~0U;
     add_delays(cubin, code, sites, *runtime_,
                {timing.world(), timing.constants(), variant.register_limits, timing.tables(), pointers});

@@ -4,6 +4,11 @@
 
 namespace warpstack::live {
 
+bool always_returns(const sass::Instruction& instruction) {
+  return sass::Opcode(instruction.opcode).mnemonic() == "RET" && !instruction.guard &&
+         !is_predicate(instruction.operands.at(0));
+}
+
 std::vector<std::size_t> successors_of(const sass::KernelCode& kernel, std::size_t position) {
   const sass::Decoded& decoded = kernel.code[position];
   const sass::Opcode opcode(decoded.instruction.opcode);
@@ -11,10 +16,9 @@ std::vector<std::size_t> successors_of(const sass::KernelCode& kernel, std::size
   const std::size_t operands = decoded.instruction.operands.size();
   const bool leaves =
       is_certain && (opcode.mnemonic() == "BRA" ? operands == 1 : opcode.mnemonic() == "EXIT" && operands == 0);
-  const bool returns = opcode.mnemonic() == "RET" && !decoded.instruction.guard &&
-                       decoded.instruction.operands.at(0).kind == sass::OperandKind::reg;
   std::vector<std::size_t> next;
-  if (!leaves && !returns && position + 1 < kernel.code.size()) next.push_back(position + 1);
+  if (!leaves && !always_returns(decoded.instruction) && position + 1 < kernel.code.size())
+    next.push_back(position + 1);
   if (opcode.op_class() != sass::OpClass::branch) return next;
 
   const bool is_direct = opcode.mnemonic() == "BRA" || (opcode.mnemonic() == "CALL" && operands == 1);

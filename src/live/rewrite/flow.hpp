@@ -8,6 +8,8 @@
 
 namespace warpstack::live {
 
+bool always_returns(const sass::Instruction& instruction);
+
 /// The positions that may follow an instruction of a kernel with one section. That of a direct branch's target is last.
 std::vector<std::size_t> successors_of(const sass::KernelCode& kernel, std::size_t position);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "live/rewrite/flow.hpp"
+#include "sass/assembler.hpp"
 #include "sass/opcode.hpp"
 
 namespace warpstack::live {
@@ -12,12 +13,8 @@ using sass::OpClass;
 using sass::Operand;
 using sass::OperandKind;
 
-bool is_predicate(const Operand& operand) {
-  return operand.kind == OperandKind::predicate || operand.kind == OperandKind::uniform_predicate;
-}
-
 bool is_spill(const sass::Decoded& decoded) {
-  return decoded.addresses.size() == 1 && decoded.addresses[0].reg == 1 &&
+  return decoded.addresses.size() == 1 && decoded.addresses[0].reg == sass::stack_pointer.index &&
          decoded.addresses[0].uniform == sass::zero_uniform_register && decoded.addresses[0].offset >= 0;
 }
 
@@ -31,7 +28,7 @@ bool has_plain_stack(const sass::KernelCode& kernel) {
         (is_local || opcode.space() == sass::MemorySpace::generic) && opcode.op_class() != OpClass::load;
     const std::vector<Operand>& operands = decoded.instruction.operands;
     const bool moves_it = std::any_of(operands.begin(), operands.end(), [](const Operand& operand) {
-      return operand.kind == OperandKind::reg && operand.written && operand.index == 1;
+      return operand.kind == OperandKind::reg && operand.written && operand.index == sass::stack_pointer.index;
     });
     if ((may_write && !(is_local && is_spill(decoded))) || (moves_it && has_used_it)) return false;
     has_used_it |= is_local || opcode.op_class() == OpClass::branch;
@@ -183,7 +180,7 @@ void Origins::step(const sass::Decoded& decoded) {
   for (const auto& [place, facts] : results) write(place, facts, guard);
 
   // A return leads to all callers. What functions leave alone comes to each from its own call instead.
-  const bool returns = opcode.mnemonic() == "RET" && guard == unguarded && !is_predicate(instruction.operands.at(0));
+  const bool returns = always_returns(instruction);
   for (std::size_t n = 0; (returns || opcode.mnemonic() == "CALL") && n < all_places; ++n)
     places_[n] = {returns && !changed_by_calls_[n] ? Facts{0} : places_[n].facts};
 

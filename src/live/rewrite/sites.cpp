@@ -115,7 +115,8 @@ std::vector<Sites::Batch> find_batches(const sass::KernelCode& kernel, const std
 
 /// Compilers repeat a loop's body, so copies that read alike and come as early in their basic blocks share a memo.
 std::vector<Sites::Copy> find_copies(const sass::KernelCode& kernel, const std::vector<bool>& exposed, KnownMaps maps) {
-  const std::map<std::size_t, std::uint32_t> places = map_places_of(kernel);
+  std::map<std::size_t, std::uint32_t> places;
+  if (maps != KnownMaps()) places = map_places_of(kernel);
   std::vector<Sites::Copy> copies;
   std::map<std::pair<std::string, int>, int> memos;
   int earlier_in_block = 0;

@@ -20,8 +20,7 @@ using sass::OperandKind;
 using trace::ValueLayout;
 
 bool is_variable_predicate(const Operand& operand) {
-  return (operand.kind == OperandKind::predicate || operand.kind == OperandKind::uniform_predicate) &&
-         operand.index != sass::true_predicate;
+  return is_predicate(operand) && operand.index != sass::true_predicate;
 }
 
 bool overwrites(const Instruction& instruction, const Operand& predicate) {
