@@ -156,7 +156,7 @@ class Placing : public testing::Test {
  protected:
   const std::vector<trace::Command> commands_{
       command_to(Kind::allocate, buffer, mib), command_to(Kind::tensor, buffer + 512, 1000, "a.weight"),
-      command_to(Kind::tensor, buffer + 4096, 512, "b.weight"), command_to(Kind::release, buffer, 0),
+      command_to(Kind::tensor, buffer + 4096, 512, "b.weight"), command_to(Kind::release, buffer, mib),
       command_to(Kind::allocate, buffer + 8 * mib, mib)};
 
   [[nodiscard]] std::optional<std::uint64_t> place_of(const char* rule, std::size_t until, Address address) const {

@@ -43,13 +43,17 @@ class FlashPlacement {
     Address end = 0;
     std::uint64_t flash_address = 0;
     bool is_permanent = false;
+    /// The start of the tensor that it was placed for, or 0.
+    Address tensor = 0;
   };
 
   void follow(const trace::Allocation& allocation);
   /// Places the parts of a range that are not in flash yet.
-  void place(const std::string& name, Address first, std::uint64_t bytes, bool is_permanent);
+  void place(const std::string& name, Address first, std::uint64_t bytes, Range kind);
   std::uint64_t take_room(std::uint64_t bytes);
-  void release(Address allocation);
+  void release(const trace::Allocation& freed);
+  /// Makes a range start at this address, if one lies across it.
+  void split_at(Address address);
 
   std::span<const trace::Command> commands_;
   std::span<const flash::PlaceRule> rules_;
@@ -60,7 +64,6 @@ class FlashPlacement {
   std::vector<bool> has_chosen_;
   /// By first address.
   std::map<Address, Range> ranges_;
-  std::map<Address, std::uint64_t> allocation_bytes_;
   /// Flash addresses, by size.
   std::multimap<std::uint64_t, std::uint64_t> free_rooms_;
   std::vector<PlacedRange> history_;
