@@ -22,7 +22,11 @@ void visit_row(const TensorMap& map, const Coordinates& start, const RangeVisito
     address += static_cast<Address>(start[d]) * map.strides[d];
   }
   const std::int64_t end = std::min(start[0] + map.box[0], map.sizes[0]);
-  if (end > first) visit(address, (end - first) * map.element_bytes);
+  if (end <= first) return;
+  if (map.steps[0] == 1) return visit(address, (end - first) * map.element_bytes);
+  for (std::int64_t at = start[0]; at < end; at += map.steps[0]) {
+    if (at >= first) visit(address + (at - first) * map.element_bytes, map.element_bytes);
+  }
 }
 
 /// Goes to the next row in the part of the tensor from `first` to `end`, as an odometer does.
@@ -52,14 +56,17 @@ TensorMap::TensorMap(std::span<const std::uint8_t, 128> bytes) {
   base = static_cast<Address>(field(0, 0, 64));
   im2col = field(8, 0, 1) != 0;
   rank = std::min<int>(static_cast<int>(field(8, 4, 3)) + 1, most_dimensions);
-  element_bytes = bytes_of_type[field(8, 7, 4)];
+  const std::int64_t interleave = field(8, 11, 2);
+  interleaved = interleave != 0;
+  element_bytes = interleaved ? 16 * interleave : bytes_of_type[field(8, 7, 4)];
   tile_bytes = element_bytes;
   for (int d = 0; d < most_dimensions; ++d) {
     const bool used = d < rank;
-    strides[d] = d == 0 ? element_bytes : stride_unit * field(8 + 4 * d, 0, 32);
+    strides[d] = d == 0 ? element_bytes : stride_unit * (field(8 + 4 * d, 0, 32) | field(28, 4 * (d - 1), 4) << 32);
     sizes[d] = used ? field(32 + 4 * d, 0, 32) + 1 : 1;
-    steps[d] = used && d > 0 ? field(52, 3 * d, 3) + 1 : 1;
-    box[d] = used ? field(55 + d, 0, 8) + 1 : 1;
+    steps[d] = used && (d > 0 || interleaved) ? field(52, 3 * d, 3) + 1 : 1;
+    // The card takes one group of channels, whatever the box says.
+    box[d] = used && !(interleaved && d == rank - 2) ? field(55 + d, 0, 8) + 1 : 1;
     tile_bytes *= divide_up(box[d], steps[d]);
   }
   if (!im2col) return;
@@ -83,7 +90,7 @@ void TensorMap::for_each_row(const TensorCopy& copy, const RangeVisitor& visit) 
     first[d] = im2col ? lower_corner[d] + offsets[d] : row[d];
     end[d] = im2col ? sizes[d] + upper_corner[d] + offsets[d] : row[d] + box[d];
   }
-  for (std::int64_t rows = tile_bytes / (box[0] * element_bytes); rows > 0; --rows) {
+  for (std::int64_t rows = tile_bytes / (divide_up(box[0], steps[0]) * element_bytes); rows > 0; --rows) {
     visit_row(*this, row, visit);
     next_row(*this, first, end, row);
   }

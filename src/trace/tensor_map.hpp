@@ -26,6 +26,8 @@ struct TensorMap {
   Address base = 0;
   int rank = 1;
   bool im2col = false;
+  bool interleaved = false;
+  /// In an interleaved layout, an element is a pixel's group of channels, of 16 or 32 bytes.
   std::int64_t element_bytes = 1;
   /// In elements. The box is what one copy covers, and it takes every `steps[d]`-th element of that.
   Sides sizes{};
