@@ -1,6 +1,7 @@
 #include "trace/convert.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/output_file.hpp"
 #include "trace/accelsim/export.hpp"
@@ -8,6 +9,7 @@
 #include "trace/malformed.hpp"
 #include "trace/source.hpp"
 #include "trace/trace.hpp"
+#include "trace/warnings.hpp"
 #include "trace/writer.hpp"
 
 namespace warpstack::trace {
@@ -47,35 +49,57 @@ WrittenKernel copy_kernel(const Kernel& kernel, KernelReader& from, TraceWriter&
   return to.finish(from.code(), from.flags());
 }
 
-/// Where a trace's commands and streams start in another that it is added to.
-struct Placement {
-  std::uint64_t first_command = 0;
-  std::uint64_t first_stream = 0;
-  std::uint64_t earlier_classes = 0;
-};
+/// Writes traces one after another as one. Each keeps streams of its own, and they share the GPUs that they have in
+/// common.
+class Joiner {
+ public:
+  explicit Joiner(TraceWriter& to) : to_(to) {}
 
-/// Returns the placement for a trace that follows this one.
-Placement copy_trace(const Trace& from, TraceWriter& to, const ImportProgress& progress, Placement placement = {}) {
-  std::uint64_t next_stream = placement.first_stream;
-  std::uint64_t classes = placement.earlier_classes;
-  const std::size_t count = from.commands().size();
-  for (std::size_t position = 0; position < count; ++position) {
-    Command command = from.commands()[position];
-    for (std::uint64_t& earlier : command.after) earlier += placement.first_command;
-    command.stream += placement.first_stream;
-    next_stream = std::max(next_stream, command.stream + 1);
-    WrittenKernel written;
-    if (auto* kernel = std::get_if<Kernel>(&command.action)) {
-      written = copy_kernel(*kernel, *from.read_kernel(position), to);
-      kernel->origin.clear();
-      if (kernel->sample_class != 0) kernel->sample_class += placement.earlier_classes;
-      classes = std::max(classes, kernel->sample_class);
+  void add(const Trace& from, const ImportProgress& progress = {}) {
+    const std::uint64_t first_stream = streams_;
+    const std::uint64_t earlier_classes = classes_;
+    std::map<std::uint32_t, std::uint32_t> device_numbers;
+    for (const Device& device : from.devices()) device_numbers[device.number] = add_device(device);
+    for (const std::string& warning : from.stored_warnings()) to_.add_warning(warning);
+
+    const std::size_t count = from.commands().size();
+    for (std::size_t position = 0; position < count; ++position) {
+      Command command = from.commands()[position];
+      for (std::uint64_t& earlier : command.after) earlier += commands_;
+      command.stream += first_stream;
+      command.device = device_numbers[command.device];
+      streams_ = std::max(streams_, command.stream + 1);
+      WrittenKernel written;
+      if (auto* kernel = std::get_if<Kernel>(&command.action)) {
+        written = copy_kernel(*kernel, *from.read_kernel(position), to_);
+        kernel->origin.clear();
+        if (kernel->sample_class != 0) kernel->sample_class += earlier_classes;
+        classes_ = std::max(classes_, kernel->sample_class);
+      }
+      to_.add(std::move(command), written);
+      if (progress) progress(static_cast<double>(position + 1) / static_cast<double>(count));
     }
-    to.add(std::move(command), written);
-    if (progress) progress(static_cast<double>(position + 1) / static_cast<double>(count));
+    for (const Device& device : from.devices()) streams_ = std::max(streams_, first_stream + device.default_stream + 1);
+    commands_ += count;
   }
-  return {placement.first_command + count, next_stream, classes};
-}
+
+ private:
+  /// Returns its number in the joined trace.
+  std::uint32_t add_device(Device device) {
+    const auto same = std::ranges::find(devices_, device.uuid, &Device::uuid);
+    if (same != devices_.end()) return same->number;
+    while (std::ranges::count(devices_, device.number, &Device::number) > 0) ++device.number;
+    device.default_stream += streams_;
+    to_.add_device(devices_.emplace_back(device));
+    return device.number;
+  }
+
+  TraceWriter& to_;
+  std::vector<Device> devices_;
+  std::uint64_t commands_ = 0;
+  std::uint64_t streams_ = 0;
+  std::uint64_t classes_ = 0;
+};
 
 Trace open_with_warnings(const Source& source, const ImportProgress& progress, const ImportWarning& warn) {
   Trace trace = Trace::open(source.path, {}, progress);
@@ -88,7 +112,9 @@ void convert_to_native(const Source& source, const fs::path& out, const ConvertO
   OutputFile file(out);
   TraceWriter writer([&](std::string_view bytes) { file.write(bytes); }, {.compression = archive_compression});
   if (source.kind == Source::Kind::native) {
-    copy_trace(open_with_warnings(source, {}, options.warn), writer, options.progress);
+    const Trace trace = open_with_warnings(source, {}, options.warn);
+    if (!trace.finished()) writer.add_warning(unfinished_warning(trace.commands().size()));
+    Joiner(writer).add(trace, options.progress);
   } else {
     accelsim::import_trace(source, writer, {.progress = options.progress, .warn = options.warn});
   }
@@ -109,17 +135,22 @@ void convert_to_text(const Source& source, const fs::path& out, const ConvertOpt
     return [&options, start, end](double fraction) { options.progress(start + fraction * (end - start)); };
   };
   const double imported = is_imported ? 0.5 : 0;
-  accelsim::export_trace(open_with_warnings(source, part(0, imported), options.warn), out, options.tracez,
-                         part(imported, 1));
+  accelsim::export_trace(open_with_warnings(source, part(0, imported), options.warn), out,
+                         {options.tracez, part(imported, 1), options.warn});
 }
 
 }  // namespace
 
-void concatenate(const std::vector<fs::path>& traces, const fs::path& out) {
+void concatenate(const std::vector<fs::path>& traces, const fs::path& out, bool are_whole) {
   OutputFile file(out);
   TraceWriter writer([&](std::string_view bytes) { file.write(bytes); });
-  Placement placement;
-  for (const fs::path& path : traces) placement = copy_trace(Trace::open(path), writer, {}, placement);
+  Joiner joiner(writer);
+  for (const fs::path& path : traces) {
+    const Trace trace = Trace::open(path);
+    if (!trace.finished() && !are_whole)
+      writer.add_warning("in one process, " + unfinished_warning(trace.commands().size()));
+    joiner.add(trace);
+  }
   writer.finish();
   file.commit();
 }

@@ -18,7 +18,9 @@ struct ConvertOptions {
 /// list with its kernel files beside it. Nothing is written unless all goes well.
 void convert(const std::filesystem::path& in, const std::filesystem::path& out, const ConvertOptions& options = {});
 
-/// Writes one .wst with the commands of each trace in turn. Each keeps streams of its own.
-void concatenate(const std::vector<std::filesystem::path>& traces, const std::filesystem::path& out);
+/// Writes one .wst with the commands of each trace in turn. Each keeps streams of its own. `are_whole` says that
+/// none has lost anything, even if its file has no end.
+void concatenate(const std::vector<std::filesystem::path>& traces, const std::filesystem::path& out,
+                 bool are_whole = false);
 
 }  // namespace warpstack::trace

@@ -32,6 +32,16 @@ inline std::string_view name_of(Phase phase) {
   return names.at(static_cast<std::size_t>(phase));
 }
 
+/// Memory whose lines a launch asks L2 to keep, as CUDA's access-policy window does.
+struct AccessPolicyWindow {
+  Address address = 0;
+  std::uint64_t bytes = 0;
+  /// The share of those lines that persist, in thousandths.
+  std::uint32_t persisting_permille = 0;
+
+  bool operator==(const AccessPolicyWindow&) const = default;
+};
+
 /// One launch, without its code and warps.
 struct Kernel {
   /// The launch's number in the traced program. It may have gaps and repeats.
@@ -71,6 +81,10 @@ struct Kernel {
   /// In a sampled recording: its number from `LaunchClasses`, and whether it ran unrecorded since others stand for it.
   std::uint64_t sample_class = 0;
   bool is_repeat = false;
+
+  /// The SMs that its context may use, if those are not all of the card's, as in a green context.
+  std::optional<std::uint32_t> context_sms;
+  std::optional<AccessPolicyWindow> access_policy;
 
   [[nodiscard]] std::uint32_t warps_per_cta() const {
     return static_cast<std::uint32_t>(divide_up<std::uint64_t>(block.volume(), warp_size));
@@ -120,18 +134,28 @@ struct Flag {
   bool operator==(const Flag&) const = default;
 };
 
+/// A CUDA array has no address, so its side of a copy is 0.
 struct Copy {
   enum class Kind : std::uint8_t { host_to_device, device_to_host, device_to_device, fill };
 
   Kind kind = Kind::host_to_device;
   Address destination = 0;
   Address source = 0;
+  /// Of all rows together, without the gaps between them.
   std::uint64_t bytes = 0;
+  /// A pitched copy has several rows, and on each side they start a pitch apart.
+  std::uint64_t rows = 1;
+  std::uint64_t destination_pitch = 0;
+  std::uint64_t source_pitch = 0;
 
+  [[nodiscard]] std::uint64_t row_bytes() const { return bytes / rows; }
+  /// From the first byte of the first row to the end of the last.
+  [[nodiscard]] std::uint64_t extent(std::uint64_t pitch) const { return (rows - 1) * pitch + row_bytes(); }
   bool operator==(const Copy&) const = default;
 };
 
-/// A range of device memory comes into or goes out of use. A tensor is a named range inside an allocation.
+/// A range of device memory comes into or goes out of use. A tensor is a named range inside an allocation. A
+/// release may be of part of an allocation, and one that has a name ends only that tensor.
 struct Allocation {
   enum class Kind : std::uint8_t { allocate, release, tensor };
 
@@ -151,6 +175,8 @@ struct Command {
   std::vector<std::uint64_t> after;
   /// Its stream neither waits for the default stream nor holds that up.
   bool non_blocking = false;
+  /// The `Device::number` of the GPU that it ran on.
+  std::uint32_t device = 0;
 
   bool operator==(const Command&) const = default;
 };

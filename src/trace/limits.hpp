@@ -14,6 +14,9 @@ inline constexpr std::size_t max_values_per_step = 1 * mib;
 /// Of one TMA copy. None that fits shared memory comes near it.
 inline constexpr std::int64_t max_copy_bytes = 16 * mib;
 inline constexpr std::size_t max_commands = 16 * mib;
+inline constexpr std::size_t max_devices = 4 * kib;
+/// Later ones are not shown.
+inline constexpr std::size_t max_warnings = 100;
 
 /// Each throws Malformed if no launch could have that shape.
 void check_grid(const Dim3& grid);

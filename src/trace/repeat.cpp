@@ -113,7 +113,7 @@ class Repeater {
     for (Allocation piece : memory_) {
       piece.address += copy * distance_between_copies;
       piece.name = renumbered(piece.name, copy);
-      repeated_.add({.action = piece, .stream = allocation_stream_});
+      repeated_.add({.action = piece, .stream = allocation_stream_, .device = trace_.commands()[layers_.first].device});
     }
     earlier_layer_ = std::exchange(last_in_stream_, {});
     for (std::size_t position = layers_.first; position < layers_.end; ++position) {

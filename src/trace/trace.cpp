@@ -1,6 +1,7 @@
 #include "trace/trace.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "trace/accelsim/import.hpp"
@@ -11,6 +12,7 @@
 #include "trace/native/piece_reader.hpp"
 #include "trace/native/records.hpp"
 #include "trace/source.hpp"
+#include "trace/warnings.hpp"
 #include "trace/writer.hpp"
 
 namespace warpstack::trace {
@@ -21,28 +23,15 @@ void check(const Command& command, std::uint64_t position) {
   for (const std::uint64_t earlier : command.after) {
     if (earlier >= position) native::damaged("a command waits for a later one");
   }
+  if (const auto* copy = std::get_if<Copy>(&command.action); copy != nullptr && copy->rows == 0) {
+    native::damaged("a copy has no rows");
+  }
   if (const auto* kernel = std::get_if<Kernel>(&command.action)) {
     check_grid(kernel->grid);
     check_block(kernel->block);
     if (kernel->cluster.volume() == 0) native::damaged("a kernel's cluster is empty");
     if (kernel->traced_ctas > kernel->grid.volume()) native::damaged("a kernel has more CTAs than its grid");
   }
-}
-
-/// One line however many kernels lack CTAs, or nothing.
-std::optional<std::string> describe_missing_ctas(const std::vector<Command>& commands) {
-  const auto is_partial = [](const Command& command) {
-    const auto* kernel = std::get_if<Kernel>(&command.action);
-    return kernel != nullptr && !kernel->is_repeat && kernel->traced_ctas < kernel->grid.volume();
-  };
-  const auto first = std::find_if(commands.begin(), commands.end(), is_partial);
-  if (first == commands.end()) return std::nullopt;
-
-  const auto& kernel = std::get<Kernel>(first->action);
-  const auto others = std::count_if(first + 1, commands.end(), is_partial);
-  return fmt::format("{}: the trace holds only {} of the {} CTAs of kernel {}{}", printable(kernel.origin),
-                     kernel.traced_ctas, kernel.grid.volume(), kernel.id,
-                     others == 0 ? "" : fmt::format(", and lacks CTAs in {} more of its kernels", others));
 }
 
 }  // namespace
@@ -53,13 +42,9 @@ Trace Trace::open(const std::filesystem::path& path, const KernelFilter& keep, c
 
   File imported = File::temporary(printable(source.path.string()));
   TraceWriter writer([&](std::string_view bytes) { imported.append(bytes); }, {.compression = 1});
-  std::vector<std::string> warnings;
-  const auto warn = [&](const std::string& message) { warnings.push_back(message); };
-  accelsim::import_trace(source, writer, {.keep = keep, .progress = progress, .warn = warn, .record_origins = true});
+  accelsim::import_trace(source, writer, {.keep = keep, .progress = progress, .record_origins = true});
   writer.finish();
-  Trace trace(std::move(imported));
-  trace.warnings_.insert(trace.warnings_.end(), warnings.begin(), warnings.end());
-  return trace;
+  return Trace(std::move(imported));
 }
 
 Trace::Trace(File file, const KernelFilter& keep) {
@@ -78,25 +63,70 @@ Trace::Trace(File file, const KernelFilter& keep) {
   naming_file(name, [&] {
     pieces_ = std::make_shared<native::PieceReader>(std::move(file));
     pieces_->read_all(native::Section::commands, take);
+    pieces_->read_all(native::Section::notes, [this](std::string_view record) { take_notes(record); });
   });
 
-  if (!pieces_->finished()) {
-    warnings_.push_back(
-        fmt::format("{}: the recording did not finish; its first {} commands are whole", name, position));
+  if (!pieces_->finished()) warnings_.push_back(fmt::format("{}: {}", name, unfinished_warning(position)));
+  for (std::string& warning : warnings_about(commands_)) warnings_.push_back(std::move(warning));
+  for (const std::string& warning : stored_warnings_) warnings_.push_back(fmt::format("{}: {}", name, warning));
+}
+
+void Trace::take_notes(std::string_view record) {
+  auto notes = native::decode_record<native::Notes>(record);
+  if (devices_.size() + notes.devices.size() > max_devices)
+    throw Malformed("a trace may have at most {} GPUs", max_devices);
+  for (Device& device : notes.devices) {
+    device.name = printable(device.name);
+    devices_.push_back(std::move(device));
   }
-  if (auto warning = describe_missing_ctas(commands_)) warnings_.push_back(std::move(*warning));
+  for (const std::string& warning : notes.warnings) {
+    if (stored_warnings_.size() < max_warnings) stored_warnings_.push_back(printable(warning));
+  }
+}
+
+std::vector<Device> Trace::devices_with_kernels() const {
+  std::set<std::uint32_t> numbers;
+  for (const Command& command : commands_) {
+    if (std::holds_alternative<Kernel>(command.action)) numbers.insert(command.device);
+  }
+  std::vector<Device> used = devices_;
+  std::erase_if(used, [&](const Device& device) { return !numbers.contains(device.number); });
+  std::ranges::sort(used, {}, &Device::number);
+  return used;
+}
+
+Trace Trace::on_device(const Device& device) const {
+  Trace part = without_commands();
+  part.devices_ = {device};
+  part.devices_.front().default_stream = 0;
+  CommandSelector selector;
+  for (std::size_t position = 0; position < commands_.size(); ++position) {
+    Command command = commands_[position];
+    if (command.device != device.number) {
+      selector.drop(command);
+      continue;
+    }
+    selector.keep(command);
+    // The two trade numbers, since stream 0 is the one that other streams wait for.
+    if (command.stream == 0 || command.stream == device.default_stream) command.stream ^= device.default_stream;
+    part.add(std::move(command), bodies_[position]);
+  }
+  return part;
 }
 
 Trace Trace::alone(std::size_t command) const {
   Trace single = without_commands();
-  single.add({commands_.at(command).action, commands_[command].stream}, bodies_[command]);
+  const Command& chosen = commands_.at(command);
+  single.add({.action = chosen.action, .stream = chosen.stream, .device = chosen.device}, bodies_[command]);
   return single;
 }
 
 Trace Trace::without_commands() const {
   Trace empty;
   empty.pieces_ = pieces_;
+  empty.devices_ = devices_;
   empty.warnings_ = warnings_;
+  empty.stored_warnings_ = stored_warnings_;
   return empty;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/callbacks.hpp"
+#include "trace/device.hpp"
 #include "trace/kernel.hpp"
 #include "trace/kernel_reader.hpp"
 
@@ -32,6 +33,16 @@ class Trace {
   [[nodiscard]] bool finished() const;
   /// What the user should know before trusting a result, one line each.
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+  /// Those that the file holds as text. The others follow from its commands, or from its missing end.
+  [[nodiscard]] const std::vector<std::string>& stored_warnings() const { return stored_warnings_; }
+
+  /// The GPUs that it was recorded on. Accel-Sim's traces name none, and nor do those of warpstack 0.1.
+  [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
+  /// Those of them that ran any of its kernels.
+  [[nodiscard]] std::vector<Device> devices_with_kernels() const;
+  /// The commands of one GPU, in the order that all commands imposed on them.
+  [[nodiscard]] Trace on_device(const Device& device) const;
+
   /// A trace of that one command.
   [[nodiscard]] Trace alone(std::size_t command) const;
   /// Whether it was recorded with sampling, so that some kernels can only be estimated.
@@ -51,11 +62,15 @@ class Trace {
  private:
   Trace() = default;
 
+  void take_notes(std::string_view record);
+
   std::shared_ptr<native::PieceReader> pieces_;
   std::vector<Command> commands_;
   /// By command.
   std::vector<Body> bodies_;
+  std::vector<Device> devices_;
   std::vector<std::string> warnings_;
+  std::vector<std::string> stored_warnings_;
 };
 
 }  // namespace warpstack::trace

@@ -27,6 +27,14 @@ void TraceWriter::add(Command command, const WrittenKernel& written) {
   pieces_.append(Section::commands, native::encode_record(native::StoredCommand{std::move(command), written.body}));
 }
 
+void TraceWriter::add_device(const Device& device) {
+  pieces_.append(Section::notes, native::encode_record(native::Notes{.devices = {device}}));
+}
+
+void TraceWriter::add_warning(const std::string& warning) {
+  pieces_.store(Section::notes, native::encode_record(native::Notes{.warnings = {warning}}));
+}
+
 void KernelWriter::add_cta_at(std::uint64_t position, const Dim3& coordinate, std::span<WarpWriter> warps) {
   if (warps.size() != warps_per_cta_) throw Failure("a CTA of {} warps got {} writers", warps_per_cta_, warps.size());
   native::CtaGroup cta;

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "trace/device.hpp"
 #include "trace/kernel.hpp"
 #include "trace/native/address_codec.hpp"
 #include "trace/native/cta_group.hpp"
@@ -39,6 +40,10 @@ class TraceWriter {
 
   /// A kernel's `traced_ctas` and `warp_instructions` are taken from `written`.
   void add(Command command, const WrittenKernel& written = {});
+  /// A GPU is added once, before its first command.
+  void add_device(const Device& device);
+  /// Something that whoever opens the trace must hear.
+  void add_warning(const std::string& warning);
   /// Hands all commands so far to the sink. It ends the open pages, so frequent calls cost compression.
   void flush() { pieces_.flush(); }
   void finish() { pieces_.finish(); }

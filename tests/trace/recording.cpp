@@ -96,6 +96,7 @@ void write(const RecordedCommand& recorded, TraceWriter& writer) {
 std::string wst_of(const Recording& recording) {
   std::string bytes;
   TraceWriter writer([&](std::string_view more) { bytes += more; });
+  writer.add_device({.name = "card", .sms = 132, .uuid = "00"});
   for (const RecordedCommand& recorded : recording) write(recorded, writer);
   writer.finish();
   return bytes;

@@ -69,6 +69,15 @@ void write_kernel(JsonWriter& json, const trace::Trace& trace, std::size_t posit
   json.key("cooperative").value(kernel.cooperative);
   json.key("dependent_launch").value(kernel.dependent_launch);
   json.key("in_graph").value(kernel.launch == trace::LaunchKind::graph);
+  if (kernel.carveout_bytes) json.key("carveout_bytes").value(*kernel.carveout_bytes);
+  if (kernel.context_sms) json.key("context_sms").value(*kernel.context_sms);
+  if (const auto& window = kernel.access_policy) {
+    json.key("access_policy").object([&] {
+      json.key("address").value(hexadecimal(window->address));
+      json.key("bytes").value(window->bytes);
+      json.key("persisting_share").value(window->persisting_permille / 1000.0);
+    });
+  }
   json.key("traced_ctas").value(kernel.traced_ctas);
   json.key("is_repeat").value(kernel.is_repeat);
   json.key("warp_instructions").value(kernel.warp_instructions);
@@ -104,6 +113,11 @@ void write_memory_command(JsonWriter& json, const trace::Command& command) {
     json.key("destination").value(hexadecimal(copy->destination));
     json.key("source").value(hexadecimal(copy->source));
     json.key("bytes").value(copy->bytes);
+    if (copy->rows > 1) {
+      json.key("rows").value(copy->rows);
+      json.key("destination_pitch").value(copy->destination_pitch);
+      json.key("source_pitch").value(copy->source_pitch);
+    }
   } else {
     const auto& allocation = std::get<trace::Allocation>(command.action);
     json.key("kind").value(kind_name(allocation.kind));
@@ -114,6 +128,15 @@ void write_memory_command(JsonWriter& json, const trace::Command& command) {
   json.key("stream").value(command.stream);
 }
 
+void write_device(JsonWriter& json, const trace::Device& device) {
+  json.key("number").value(device.number);
+  json.key("name").value(device.name);
+  json.key("architecture").value(device.architecture);
+  json.key("sms").value(device.sms);
+  json.key("l2_bytes").value(device.l2_bytes);
+  json.key("memory_bytes").value(device.memory_bytes);
+}
+
 void write_command(JsonWriter& json, const trace::Trace& trace, std::size_t position, const Listings& listings) {
   const trace::Command& command = trace.commands()[position];
   if (std::holds_alternative<trace::Kernel>(command.action)) {
@@ -121,6 +144,7 @@ void write_command(JsonWriter& json, const trace::Trace& trace, std::size_t posi
   } else {
     write_memory_command(json, command);
   }
+  json.key("device").value(command.device);
   json.key("non_blocking").value(command.non_blocking);
   json.key("after").list(command.after);
 }
@@ -131,6 +155,9 @@ void write_trace_json(const trace::Trace& trace, const Listings& listings, const
   JsonWriter json(out, listings.any() ? 4 : 2);
   json.object([&] {
     json.key("schema").value(1);
+    json.key("devices").array([&] {
+      for (const trace::Device& device : trace.devices()) json.object([&] { write_device(json, device); });
+    });
     json.key("commands").array([&] {
       for (std::size_t position = 0; position < trace.commands().size(); ++position) {
         json.object([&] { write_command(json, trace, position, listings); });

@@ -29,6 +29,7 @@ std::string remarks(const trace::Kernel& kernel) {
   if (!kernel.ranges.empty()) remarks.push_back(fmt::format("in {}", fmt::join(kernel.ranges, " > ")));
   if (kernel.cluster.volume() > 1) remarks.push_back("cluster " + shape_text(kernel.cluster));
   if (kernel.cooperative) remarks.emplace_back("cooperative");
+  if (kernel.context_sms) remarks.push_back("on " + counted(*kernel.context_sms, "SM"));
   if (kernel.dependent_launch) remarks.emplace_back("dependent");
   if (kernel.launch == trace::LaunchKind::graph) remarks.emplace_back("graph");
   return fmt::to_string(fmt::join(remarks, ", "));
@@ -71,12 +72,17 @@ void write_commands(const trace::Trace& trace, const TextSink& out) {
   std::uint64_t kernels = 0;
   std::uint64_t instructions = 0;
   for (const trace::Command& command : trace.commands()) {
-    const std::string stream = fmt::to_string(command.stream);
+    const std::string stream = trace.devices().size() > 1
+                                   ? fmt::format("{} on device {}", command.stream, command.device)
+                                   : fmt::to_string(command.stream);
     table.add(std::visit([&](const auto& action) { return command_row(action, stream); }, command.action));
     if (const auto* kernel = std::get_if<trace::Kernel>(&command.action)) {
       ++kernels;
       instructions += kernel->warp_instructions;
     }
+  }
+  for (const trace::Device& device : trace.devices()) {
+    out(fmt::format("Device {} is {}, with {}\n", device.number, device.name, counted(device.sms, "SM")));
   }
   out(fmt::format("{}, {}, {}\n\n", counted(kernels, "kernel"), counted(instructions, "warp instruction"),
                   counted(trace.commands().size() - kernels, "other command")));

@@ -47,7 +47,7 @@ void gather(const fs::path& folder, const fs::path& output, TracedRun& run) {
   // A worker that leaves by `_exit` cannot finish its file, though it lost nothing.
   const bool lacks_only_end = !all_finished && run.status == 0 && !run.had_problems;
   if (parts.size() > 1 || lacks_only_end) {
-    trace::concatenate(parts, output);
+    trace::concatenate(parts, output, lacks_only_end);
   } else if (!parts.empty()) {
     fs::rename(parts.front(), output);
   }

@@ -24,8 +24,12 @@ class Importer {
     for (const ListEntry& entry : entries) {
       if (const auto* path = std::get_if<fs::path>(&entry)) {
         add_kernel(*path);
+      } else if (const auto* copy = std::get_if<Copy>(&entry)) {
+        trace_->add({.action = *copy});
+      } else if (const auto* device = std::get_if<Device>(&entry)) {
+        trace_->add_device(*device);
       } else {
-        trace_->add({.action = std::get<Copy>(entry)});
+        warn(std::get<ListedWarning>(entry).text);
       }
     }
     if (options_->progress) options_->progress(1);
@@ -51,8 +55,10 @@ class Importer {
       KernelHeader header = read_kernel_header(lines);
       if (options_->keep && !options_->keep(header.kernel)) return;
       if (!file.written) {
-        file.written = import_kernel(lines, header, *trace_, [this](const std::string& message) {
-          if (options_->warn && !std::exchange(warned_, true)) options_->warn(message);
+        file.written = import_kernel(lines, header, *trace_, [&](const std::string& message) {
+          // The warning outlives the folder.
+          const std::size_t folder = printable(path.string()).size() - printable(path.filename().string()).size();
+          if (!std::exchange(warned_, true)) warn(message.substr(folder));
         });
         file.cluster = header.kernel.cluster;
       }
@@ -60,6 +66,11 @@ class Importer {
       if (!options_->record_origins) header.kernel.origin.clear();
       trace_->add({.action = std::move(header.kernel), .stream = header.stream}, *file.written);
     });
+  }
+
+  void warn(const std::string& message) {
+    trace_->add_warning(message);
+    if (options_->warn) options_->warn(printable(message));
   }
 
   void report(std::uint64_t bytes) {

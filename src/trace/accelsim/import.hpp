@@ -9,7 +9,7 @@ namespace warpstack::trace::accelsim {
 struct ImportOptions {
   KernelFilter keep;
   ImportProgress progress;
-  /// Called at most once.
+  /// Hears of the warnings that are stored in the trace.
   ImportWarning warn;
   /// Store each kernel's text file and line as its origin. A file that outlives the text should not.
   bool record_origins = false;

@@ -11,6 +11,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view device_comment = "# warpstack card: ";
+constexpr std::string_view warning_comment = "# warpstack warning: ";
+
+Device parse_device(std::string_view text) {
+  Fields fields(text);
+  Device device{.architecture = fields.decimal<std::uint32_t>("the card's architecture"),
+                .sms = fields.decimal<std::uint32_t>("the card's SMs"),
+                .l2_bytes = fields.decimal("the size of the card's L2"),
+                .memory_bytes = fields.decimal("the size of the card's memory")};
+  device.name = trim(fields.rest());
+  return device;
+}
+
 Copy parse_copy(std::string line) {
   std::replace(line.begin(), line.end(), ',', ' ');
   Fields fields(line);
@@ -53,9 +66,17 @@ void refuse_long_list(const fs::path& path) {
 
 }  // namespace
 
+std::string comment_for(const Device& device) {
+  return fmt::format("{}{} {} {} {} {}\n", device_comment, device.architecture, device.sms, device.l2_bytes,
+                     device.memory_bytes, device.name);
+}
+
+std::string comment_for(const ListedWarning& warning) { return fmt::format("{}{}\n", warning_comment, warning.text); }
+
 std::vector<ListEntry> read_kernel_list(const fs::path& path) {
   refuse_long_list(path);
   std::vector<ListEntry> entries;
+  std::vector<ListEntry> comments;
   LineReader lines(path);
   lines.naming_place([&] {
     for (std::string_view line = lines.next(); !line.empty(); line = lines.next()) {
@@ -64,6 +85,13 @@ std::vector<ListEntry> read_kernel_list(const fs::path& path) {
         entries.emplace_back(parse_copy(std::string(line)));
       } else if (names_kernel(line)) {
         entries.emplace_back(find_kernel(path.parent_path(), line));
+      } else if (line.starts_with(device_comment)) {
+        // Lists that were joined by hand name a card each.
+        if (comments.empty() || !std::holds_alternative<Device>(comments.front()))
+          comments.insert(comments.begin(), parse_device(line.substr(device_comment.size())));
+      } else if (line.starts_with(warning_comment)) {
+        if (comments.size() < max_warnings)
+          comments.emplace_back(ListedWarning{std::string(line.substr(warning_comment.size()))});
       } else if (line.find('\0') != std::string_view::npos) {
         throw Malformed("expected a kernel file or a copy, found {}", excerpt(line));
       }
@@ -71,6 +99,7 @@ std::vector<ListEntry> read_kernel_list(const fs::path& path) {
     }
     if (entries.empty()) throw Malformed("the list names no kernel file and no copy");
   });
+  entries.insert(entries.begin(), comments.begin(), comments.end());
   return entries;
 }
 

@@ -13,13 +13,13 @@ inline constexpr std::array<char, 8> magic = {'\x89', 'W', 'S', 'T', '\r', '\n',
 inline constexpr std::uint32_t format_version = 1;
 
 /// The file interleaves these byte sequences, each cut into pages that are compressed alone.
-enum class Section : std::uint8_t { commands, kernels, ctas, paths, addresses, values };
-inline constexpr std::size_t section_count = 6;
+enum class Section : std::uint8_t { commands, kernels, ctas, paths, addresses, values, notes };
+inline constexpr std::size_t section_count = 7;
 constexpr std::size_t index_of(Section section) { return static_cast<std::size_t>(section); }
 
 /// Sections that thousands of warps read in different places get small pages.
 inline constexpr std::array<std::size_t, section_count> page_bytes = {
-    1 * mib, 512 * kib, 256 * kib, 16 * kib, 32 * kib, 32 * kib,
+    1 * mib, 512 * kib, 256 * kib, 16 * kib, 32 * kib, 32 * kib, 32 * kib,
 };
 inline constexpr std::size_t max_page_bytes = 4 * mib;
 

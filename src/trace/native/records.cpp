@@ -37,6 +37,9 @@ template <>
 constexpr std::tuple fields<Code>{&Code::instructions, &Code::source_files, &Code::complete_operands,
                                   &Code::async_operands};
 template <>
+constexpr std::tuple fields<AccessPolicyWindow>{&AccessPolicyWindow::address, &AccessPolicyWindow::bytes,
+                                                &AccessPolicyWindow::persisting_permille};
+template <>
 constexpr std::tuple fields<Kernel>{&Kernel::id,
                                     &Kernel::name,
                                     &Kernel::origin,
@@ -59,13 +62,17 @@ constexpr std::tuple fields<Kernel>{&Kernel::id,
                                     &Kernel::traced_ctas,
                                     &Kernel::warp_instructions,
                                     &Kernel::sample_class,
-                                    &Kernel::is_repeat};
+                                    &Kernel::is_repeat,
+                                    &Kernel::context_sms,
+                                    &Kernel::access_policy};
 template <>
-constexpr std::tuple fields<Copy>{&Copy::kind, &Copy::destination, &Copy::source, &Copy::bytes};
+constexpr std::tuple fields<Copy>{&Copy::kind, &Copy::destination,       &Copy::source,      &Copy::bytes,
+                                  &Copy::rows, &Copy::destination_pitch, &Copy::source_pitch};
 template <>
 constexpr std::tuple fields<Allocation>{&Allocation::kind, &Allocation::address, &Allocation::bytes, &Allocation::name};
 template <>
-constexpr std::tuple fields<Command>{&Command::action, &Command::stream, &Command::after, &Command::non_blocking};
+constexpr std::tuple fields<Command>{&Command::action, &Command::stream, &Command::after, &Command::non_blocking,
+                                     &Command::device};
 template <>
 constexpr std::tuple fields<StoredCommand>{&StoredCommand::command, &StoredCommand::body};
 template <>
@@ -77,6 +84,12 @@ constexpr std::tuple fields<Flag>{&Flag::address, &Flag::shared, &Flag::writes, 
 template <>
 constexpr std::tuple fields<KernelBody>{&KernelBody::code, &KernelBody::anchors, &KernelBody::cta_groups,
                                         &KernelBody::flags};
+template <>
+constexpr std::tuple fields<Device>{&Device::number, &Device::name,          &Device::architecture,
+                                    &Device::sms,    &Device::l2_bytes,      &Device::memory_bytes,
+                                    &Device::uuid,   &Device::default_stream};
+template <>
+constexpr std::tuple fields<Notes>{&Notes::devices, &Notes::warnings};
 
 // The largest value that a field of each type may hold.
 template <std::unsigned_integral Number>
@@ -229,8 +242,10 @@ Record decode_record(std::string_view bytes) {
 template std::string encode_record(const StoredCommand&);
 template std::string encode_record(const KernelBody&);
 template std::string encode_record(const Code&);
+template std::string encode_record(const Notes&);
 template StoredCommand decode_record(std::string_view);
 template KernelBody decode_record(std::string_view);
 template Code decode_record(std::string_view);
+template Notes decode_record(std::string_view);
 
 }  // namespace warpstack::trace::native

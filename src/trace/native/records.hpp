@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "trace/device.hpp"
 #include "trace/kernel.hpp"
 #include "trace/native/format.hpp"
 
@@ -24,7 +25,13 @@ struct StoredCommand {
   PieceRef body = no_piece;
 };
 
-/// `Record` is StoredCommand, KernelBody or Code.
+/// Facts about the whole trace, stored as they become known.
+struct Notes {
+  std::vector<Device> devices;
+  std::vector<std::string> warnings;
+};
+
+/// `Record` is StoredCommand, KernelBody, Code or Notes.
 template <class Record>
 std::string encode_record(const Record& record);
 /// Throws Malformed.

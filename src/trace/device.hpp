@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace warpstack::trace {
+
+/// A GPU that a traced program used.
+struct Device {
+  /// CUDA's number for it. Where processes gave one number to different GPUs, the later ones have the next free number.
+  std::uint32_t number = 0;
+  /// As the driver gives it, such as "NVIDIA H100 80GB HBM3".
+  std::string name;
+  /// 10 × major + minor of its compute capability.
+  std::uint32_t architecture = 0;
+  std::uint32_t sms = 0;
+  std::uint64_t l2_bytes = 0;
+  std::uint64_t memory_bytes = 0;
+  /// 32 hexadecimal digits. They tell whether two processes used the same GPU.
+  std::string uuid;
+  /// The trace's stream that is this GPU's legacy default stream.
+  std::uint64_t default_stream = 0;
+
+  bool operator==(const Device&) const = default;
+};
+
+}  // namespace warpstack::trace
