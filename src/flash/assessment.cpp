@@ -1,6 +1,9 @@
 #include "flash/assessment.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "flash/wear.hpp"
 
 namespace warpstack::flash {
 namespace {
@@ -20,25 +23,64 @@ void add_agreement(std::optional<Agreement>& total, const Agreement& one) {
   total->worst_error = std::max(total->worst_error, one.worst_error);
 }
 
-}  // namespace
-
-std::optional<double> lifetime_years(const Settings& settings, double programmed_bytes_per_second,
-                                     const std::optional<ThermalRecord>& thermal) {
-  if (settings.mapping.kind == "direct") return std::nullopt;
-  const GeometrySettings& geometry = settings.geometry;
-  const double bytes = static_cast<double>(settings.usable_blocks_per_plane() * geometry.planes_per_stack()) *
-                       geometry.pages_per_block * geometry.page_bytes;
-  double cycles_per_second = programmed_bytes_per_second / bytes;
-  if (thermal && thermal->seconds() > 0) {
-    const RetentionSettings& retention = settings.retention;
-    cycles_per_second += thermal->damage / retention.acceleration / retention.refresh_damage / thermal->seconds();
-  }
-  return ratio_of(settings.wear.endurance / seconds_per_year, cycles_per_second);
+/// A run is far shorter than a stack takes to warm up. Repeated, it would settle, at the most where throttling holds
+/// it.
+double damage_per_second(const Settings& settings, const Assessment& run) {
+  const double watts = run.joules / to_seconds(run.duration) / settings.geometry.stacks;
+  const double settled = std::min(Junction(settings).target(watts, run.gpu_celsius), settings.thermal.severe);
+  const double so_far = run.thermal ? run.thermal->damage_per_second(settings.retention) : 0;
+  return std::max(so_far, 1 / (retention_hours(settings.retention, settled) * seconds_per_hour));
 }
 
-Assessment assess(const Settings& settings, std::span<const StackRecord> stacks, Time duration,
+/// Works out what follows from the counts and the duration.
+void derive_figures(const Settings& settings, Assessment& run) {
+  const DeviceCounts& counts = run.counts;
+  const double page_bytes = settings.geometry.page_bytes;
+  const double seconds = to_seconds(run.duration);
+  // A page that is still in its bank's buffer crosses the link again without being sensed.
+  run.read_amplification = ratio_of(std::max<double>(page_bytes * counts.pages_sensed, counts.read_bytes),
+                                    run.front_end ? run.front_end->asked_bytes : counts.read_bytes);
+  run.write_amplification = ratio_of(page_bytes * counts.pages_programmed,
+                                     run.front_end ? run.front_end->stored_bytes : counts.written_bytes);
+  run.joules = joules_of(counts, settings) + settings.energy.idle * settings.geometry.stacks * seconds;
+  if (seconds <= 0) return;
+  const auto rate_without_refresh = [&](std::int64_t pages) {
+    return page_bytes * std::max<std::int64_t>(pages - counts.refreshed_pages, 0) / seconds;
+  };
+  run.lifetime_years = lifetime_years(settings, {.sensed = rate_without_refresh(counts.pages_sensed),
+                                                 .programmed = rate_without_refresh(counts.pages_programmed),
+                                                 .damage = damage_per_second(settings, run)});
+  // The front end's log would go on to other blocks.
+  if (run.front_end && settings.mapping.kind == "sequential") return;
+  run.worst_block_years = ratio_of(settings.wear.endurance * seconds / seconds_per_year, run.most_erases);
+  if (run.worst_block_years && run.lifetime_years)
+    run.worst_block_years = std::min(run.worst_block_years, run.lifetime_years);
+}
+
+/// The counters in `of_reads` and `of_writes` grow with those accesses, and the others with both.
+template <class Counts>
+void scale_counts(Counts& counts, const FrontEndCounts& sample, const WholeRun& whole,
+                  std::initializer_list<std::int64_t Counts::*> of_reads,
+                  std::initializer_list<std::int64_t Counts::*> of_writes) {
+  for (const auto& counter : declarations_of(counts)) {
+    const int reads = std::ranges::count(of_writes, counter.member) == 0 ? 1 : 0;
+    const int writes = std::ranges::count(of_reads, counter.member) == 0 ? 1 : 0;
+    const std::optional<double> factor = ratio_of(reads * whole.asked_bytes + writes * whole.stored_bytes,
+                                                  reads * sample.asked_bytes + writes * sample.stored_bytes);
+    counts.*counter.member = std::llround(static_cast<double>(counts.*counter.member) * factor.value_or(1));
+  }
+}
+
+}  // namespace
+
+Assessment assess(const Settings& settings, Device& device, Time duration,
                   const std::optional<FrontEndCounts>& front_end) {
-  Assessment result{.duration = duration, .bottleneck = bottleneck_of(settings, stacks, duration)};
+  const std::vector<StackRecord> stacks = device.records();
+  Assessment result{.duration = duration,
+                    .bottleneck = bottleneck_of(settings, stacks, duration, front_end.value_or(FrontEndCounts{})),
+                    .deviation = device.deviation(),
+                    .front_end = front_end,
+                    .gpu_celsius = stacks.front().gpu_celsius};
   for (const StackRecord& stack : stacks) {
     add_counts(result.counts, stack.activity.counts);
     result.most_erases = std::max(result.most_erases, stack.activity.most_erases);
@@ -47,22 +89,24 @@ Assessment assess(const Settings& settings, std::span<const StackRecord> stacks,
       result.thermal = stack.thermal;
     }
   }
-  const DeviceCounts& counts = result.counts;
-  const double page_bytes = settings.geometry.page_bytes;
-  const double seconds = to_seconds(duration);
-  const double stack_seconds = seconds * settings.geometry.stacks;
-  result.front_end = front_end;
-  result.read_amplification =
-      ratio_of(page_bytes * counts.pages_sensed, front_end ? front_end->asked_bytes : counts.read_bytes);
-  result.write_amplification =
-      ratio_of(page_bytes * counts.pages_programmed, front_end ? front_end->stored_bytes : counts.written_bytes);
-  result.joules = joules_of(counts, settings) + settings.energy.idle * stack_seconds;
-  if (seconds > 0) {
-    const double programmed = page_bytes * (counts.pages_programmed - counts.refreshed_pages);
-    result.lifetime_years = lifetime_years(settings, std::max(programmed, 0.0) / stack_seconds, result.thermal);
-    result.worst_block_years = ratio_of(settings.wear.endurance * seconds / seconds_per_year, result.most_erases);
-  }
+  derive_figures(settings, result);
   return result;
+}
+
+Assessment extrapolate(const Settings& settings, Assessment sample, const WholeRun& whole) {
+  using D = DeviceCounts;
+  using F = FrontEndCounts;
+  if (!sample.front_end) return sample;
+  const FrontEndCounts seen = *sample.front_end;
+  scale_counts(sample.counts, seen, whole, {&D::read_bytes, &D::pages_sensed, &D::page_buffer_hits},
+               {&D::written_bytes, &D::pages_programmed, &D::blocks_erased, &D::partial_overwrites, &D::gc_count,
+                &D::gc_page_moves, &D::stalled_writes});
+  scale_counts(*sample.front_end, seen, whole,
+               {&F::asked_bytes, &F::hits, &F::merges, &F::misses, &F::prefetches, &F::useful_prefetches},
+               {&F::stored_bytes, &F::write_backs, &F::moved_pages});
+  sample.duration = whole.duration;
+  derive_figures(settings, sample);
+  return sample;
 }
 
 }  // namespace warpstack::flash

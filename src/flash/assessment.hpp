@@ -12,7 +12,7 @@ struct Assessment {
   Time duration{};
   DeviceCounts counts;
   Bottleneck bottleneck;
-  /// Bytes sensed or programmed for each byte that the program asked for.
+  /// Bytes sensed, or sent if those are more, and bytes programmed, for each byte that the program asked for.
   std::optional<double> read_amplification;
   std::optional<double> write_amplification;
   double joules = 0;
@@ -23,15 +23,25 @@ struct Assessment {
   /// Of the stack that became hottest.
   std::optional<ThermalRecord> thermal;
   std::optional<Agreement> agreement;
+  std::optional<Deviation> deviation;
   std::optional<FrontEndCounts> front_end;
+  /// Beside the stacks, at the end.
+  double gpu_celsius = 0;
 };
 
-Assessment assess(const Settings& settings, std::span<const StackRecord> stacks, Time duration,
+/// Ends the device's run.
+Assessment assess(const Settings& settings, Device& device, Time duration,
                   const std::optional<FrontEndCounts>& front_end = std::nullopt);
 
-/// Years until the blocks of a stack wear out, with wear spread evenly. `thermal` adds the refresh of all of them at
-/// the temperatures that it went through. Nothing if there is no wear.
-std::optional<double> lifetime_years(const Settings& settings, double programmed_bytes_per_second,
-                                     const std::optional<ThermalRecord>& thermal);
+/// A whole run, of which a sample was assessed.
+struct WholeRun {
+  Time duration{};
+  /// What its accesses ask of the front end.
+  std::int64_t asked_bytes = 0;
+  std::int64_t stored_bytes = 0;
+};
+
+/// Scales the counts to the whole run, and with them energy and lifetime. Limits and temperatures stay the sample's.
+Assessment extrapolate(const Settings& settings, Assessment sample, const WholeRun& whole);
 
 }  // namespace warpstack::flash

@@ -28,17 +28,21 @@ namespace warpstack::flash {
   X(refreshed_blocks, "blocks", "Blocks whose refresh has finished.")                        \
   X(refreshed_pages, "pages", "Pages written by refresh.")
 
-#define WARPSTACK_FLASH_FRONT_END_COUNTERS(X)                                     \
-  X(asked_bytes, "bytes", "What the accesses asked to read.")                     \
-  X(stored_bytes, "bytes", "What they asked to write.")                           \
-  X(hits, "reads", "Reads of a page that was there.")                             \
-  X(merges, "reads", "Reads of a page that was on its way.")                      \
-  X(misses, "reads", "Reads that had to ask for their page.")                     \
-  X(frame_waits, "pages", "Pages that had to wait because every frame was busy.") \
-  X(prefetches, "pages", "Pages fetched before any read asked for them.")         \
-  X(useful_prefetches, "pages", "Those that were read before they were evicted.") \
-  X(write_backs, "pages", "Changed pages sent to the flash.")                     \
-  X(failed_write_backs, "pages", "Those that it refused.")
+#define WARPSTACK_FLASH_FRONT_END_COUNTERS(X)                                                      \
+  X(asked_bytes, "bytes", "What the accesses asked to read.")                                      \
+  X(stored_bytes, "bytes", "What they asked to write.")                                            \
+  X(hits, "reads", "Reads of a page that was there.")                                              \
+  X(merges, "reads", "Reads of a page that was on its way.")                                       \
+  X(misses, "reads", "Reads that had to ask for their page.")                                      \
+  X(pages_taken_in, "pages", "Pages that were given a frame.")                                     \
+  X(refetches, "pages", "Those that came back after leaving before all of their bytes were used.") \
+  X(frame_waits, "pages", "Pages that had to wait because every frame was busy.")                  \
+  X(frame_wait_ps, "ps", "The time in which some page waited for a frame.")                        \
+  X(prefetches, "pages", "Pages fetched before any read asked for them.")                          \
+  X(useful_prefetches, "pages", "Those that were read before they were evicted.")                  \
+  X(write_backs, "pages", "Changed pages sent to the flash.")                                      \
+  X(failed_write_backs, "pages", "Those that it refused.")                                         \
+  X(moved_pages, "pages", "Valid pages that were rewritten to make room for them, under the OCP write rules.")
 
 #define WARPSTACK_FLASH_MEMBER(name, unit, description) std::int64_t name = 0;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "flash/curve_media.hpp"
+#include "flash/fast/cross_check.hpp"
 #include "flash/fast/fast_media.hpp"
 #include "flash/reference/reference_media.hpp"
 #include "flash/stack.hpp"
@@ -11,6 +13,7 @@ namespace warpstack::flash {
 namespace {
 
 std::unique_ptr<Media> make_media(const Settings& settings, Mode mode) {
+  if (settings.timing.has_curve()) return std::make_unique<CurveMedia>(settings);
   if (mode == Mode::reference) return std::make_unique<ReferenceMedia>(settings);
   return std::make_unique<FastMedia>(settings, mode == Mode::hybrid ? std::make_unique<Calibrator>(settings) : nullptr);
 }
@@ -23,10 +26,12 @@ Mode mode_named(std::string_view name) {
   return static_cast<Mode>(found - mode_names.begin());
 }
 
-Device::Device(const Settings& settings, Mode mode)
+Device::Device(const Settings& settings, Mode mode, Check check)
     : capacity_(settings.geometry.total_bytes()), page_bytes_(settings.geometry.page_bytes) {
   stacks_.reserve(settings.geometry.stacks);
   for (int n = 0; n < settings.geometry.stacks; ++n) stacks_.emplace_back(settings, make_media(settings, mode));
+  if (mode != Mode::reference && check == Check::against_reference)
+    cross_check_ = std::make_unique<CrossCheck>(settings);
 }
 
 Device::~Device() = default;
@@ -37,12 +42,14 @@ void Device::collect(Work work) {
   work(stacks_.size() == 1 ? completions : parts_);
   if (!parts_.empty()) join_parts();
   pending_ -= static_cast<std::int64_t>(completions.size() - before);
+  for (std::size_t n = before; cross_check_ && n < completions.size(); ++n) cross_check_->note(completions[n]);
 }
 
 void Device::submit(const Request& request) {
   check_request(request, capacity_);
   advance(request.arrival);
   ++pending_;
+  if (cross_check_) cross_check_->submit(request);
   collect([&](std::vector<Completion>& out) {
     stacks_.size() == 1 ? stacks_.front().submit(request, out) : split(request);
   });
@@ -69,15 +76,22 @@ void Device::expect(std::uint64_t address) {
 
 void Device::set_gpu_temperature(double celsius) {
   for (Stack& stack : stacks_) stack.set_gpu_temperature(celsius);
+  if (cross_check_) cross_check_->set_gpu_temperature(celsius);
 }
 
 std::vector<StackRecord> Device::records() const {
   std::vector<StackRecord> all;
   all.reserve(stacks_.size());
   for (const Stack& stack : stacks_) {
-    all.push_back({stack.media().activity, stack.thermal_record(), stack.media().agreement()});
+    all.push_back({stack.media().activity, stack.thermal_record(), stack.media().agreement(), stack.gpu_temperature()});
   }
   return all;
+}
+
+std::optional<Deviation> Device::deviation() {
+  if (!cross_check_) return std::nullopt;
+  drain();
+  return cross_check_->finish();
 }
 
 /// The pages that one stack holds of a range are consecutive there, so each stack gets at most one part.
@@ -114,6 +128,9 @@ void Device::join_parts() {
   parts_.clear();
 }
 
-void Device::persist(Archive& archive) { archive(completions, stacks_, pending_, wholes_); }
+void Device::persist(Archive& archive) {
+  archive(completions, stacks_, pending_, wholes_);
+  if (cross_check_) archive(*cross_check_);
+}
 
 }  // namespace warpstack::flash

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@
 
 namespace warpstack::flash {
 
+class CrossCheck;
 class Stack;
 
 enum class Mode : std::uint8_t { reference, fast, hybrid };
@@ -26,6 +28,16 @@ struct StackRecord {
   Activity activity;
   std::optional<ThermalRecord> thermal;
   std::optional<Agreement> agreement;
+  double gpu_celsius = 0;
+};
+
+/// How far a whole run in a fast mode was from the reference, as relative errors.
+struct Deviation {
+  std::int64_t requests = 0;
+  /// In the mean latency.
+  double mean = 0;
+  /// In that, in the mean latency of reads or of writes, or in the time of the last completion.
+  double worst = 0;
 };
 
 /// All the stacks of a profile, in one of the timing modes. The settings must outlive it.
@@ -36,7 +48,10 @@ struct StackRecord {
 ///     for (const Completion& completion : device.completions) ...
 class Device : public Server {
  public:
-  Device(const Settings& settings, Mode mode);
+  /// Whether a fast mode has the reference run beside it, for `deviation`.
+  enum class Check : std::uint8_t { none, against_reference };
+
+  Device(const Settings& settings, Mode mode, Check check = Check::none);
   ~Device() override;
 
   void submit(const Request& request) override;
@@ -50,6 +65,8 @@ class Device : public Server {
   /// In place of `thermal.gpu`, from the next thermal step on.
   void set_gpu_temperature(double celsius);
   [[nodiscard]] std::vector<StackRecord> records() const;
+  /// Ends the run, since it completes all pending requests. Nothing unless a fast mode was checked.
+  std::optional<Deviation> deviation();
 
   void persist(Archive& archive);
 
@@ -72,6 +89,7 @@ class Device : public Server {
   std::int64_t pending_ = 0;
   Pool<Whole> wholes_;
   std::vector<Completion> parts_;
+  std::unique_ptr<CrossCheck> cross_check_;
 };
 
 }  // namespace warpstack::flash

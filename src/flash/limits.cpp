@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "flash/curve_media.hpp"
 #include "flash/reference/durations.hpp"
 
 namespace warpstack::flash {
@@ -16,6 +17,15 @@ constexpr double loaded = 0.7;
 constexpr double mostly_throttled = 0.5;
 /// Even a short time without any service decides a run.
 constexpr double noticeably_halted = 0.1;
+/// So many refetches add a third to the flash's work, and to the waits for it.
+constexpr double thrashing = 0.25;
+
+/// The two ways in which a buffer is too small.
+struct BufferUse {
+  /// The share of the time in which some page waited for a frame.
+  double full = 0;
+  double refetched = 0;
+};
 
 Time busiest_channel(const Activity& activity, bool full_duplex) {
   Time most{};
@@ -42,12 +52,15 @@ PerLimit use_of(const Settings& settings, const StackRecord& stack, double secon
   return use;
 }
 
-Limit binding_limit(const PerLimit& use, double halted) {
+Limit binding_limit(const PerLimit& use, double halted, const BufferUse& frames) {
   using enum Limit;
   const Limit busiest = std::max({bandwidth_cap, channels, banks, pending_writes, queue_depth}, [&](Limit a, Limit b) {
     return std::min(use[a], saturated) < std::min(use[b], saturated);
   });
   if (halted >= noticeably_halted) return temperature;
+  if (frames.refetched >= thrashing) return buffer;
+  // Frames also run out behind a device that is busy for as long, and more of them would not help then.
+  if (frames.full >= noticeably_halted && use[busiest] < loaded * frames.full) return buffer;
   if (use[busiest] < loaded) return demand;
   return use[temperature] >= mostly_throttled ? temperature : busiest;
 }
@@ -72,6 +85,11 @@ PerLimit ceilings_of(const Settings& settings, Direction direction, double speed
 
   PerLimit ceilings;
   ceilings.values.fill(std::numeric_limits<double>::infinity());
+  if (settings.timing.has_curve()) {
+    const double step = step_of_read_curve(settings.timing, settings.timing.curve_pages.back());
+    ceilings[queue_depth] = bytes * speed * 1e9 / (reads ? step : to_nanoseconds(settings.timing.program));
+    return ceilings;
+  }
   ceilings[queue_depth] = bytes * settings.queue.depth / (in_media + to_seconds(settings.timing.controller));
   ceilings[channels] = bytes * geometry.channels /
                        (reads && settings.channel.full_duplex ? std::max(command, transfer) : command + transfer);
@@ -88,7 +106,8 @@ Limit lowest_of(const PerLimit& ceilings) {
   return static_cast<Limit>(std::min_element(ceilings.values.begin(), ceilings.values.end()) - ceilings.values.begin());
 }
 
-Bottleneck bottleneck_of(const Settings& settings, std::span<const StackRecord> stacks, Time duration) {
+Bottleneck bottleneck_of(const Settings& settings, std::span<const StackRecord> stacks, Time duration,
+                         const FrontEndCounts& front_end) {
   Bottleneck result;
   double halted = 0;
   for (const StackRecord& stack : stacks) {
@@ -101,7 +120,13 @@ Bottleneck bottleneck_of(const Settings& settings, std::span<const StackRecord> 
       result.use.values[n] = std::clamp(use.values[n], result.use.values[n], 1.0);
     }
   }
-  result.binding = binding_limit(result.use, halted);
+  const auto share = [](std::int64_t part, std::int64_t whole) {
+    return part > 0 ? static_cast<double>(part) / static_cast<double>(std::max(part, whole)) : 0;
+  };
+  const BufferUse frames{share(front_end.frame_wait_ps, duration.count()),
+                         share(front_end.refetches, front_end.pages_taken_in)};
+  result.use[Limit::buffer] = std::max(frames.full, frames.refetched);
+  result.binding = binding_limit(result.use, halted, frames);
   return result;
 }
 

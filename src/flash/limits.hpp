@@ -9,7 +9,16 @@
 namespace warpstack::flash {
 
 /// What can hold a run back. `demand` means that nothing in the device did.
-enum class Limit : std::uint8_t { queue_depth, channels, banks, bandwidth_cap, pending_writes, temperature, demand };
+enum class Limit : std::uint8_t {
+  queue_depth,
+  channels,
+  banks,
+  bandwidth_cap,
+  pending_writes,
+  temperature,
+  buffer,
+  demand
+};
 
 struct LimitDeclaration {
   std::string_view name;
@@ -18,13 +27,16 @@ struct LimitDeclaration {
 };
 
 /// In the order of `Limit`, without `demand`.
-inline constexpr std::array<LimitDeclaration, 6> all_limits{{
+inline constexpr std::array<LimitDeclaration, 7> all_limits{{
     {"queue_depth", "The share of the queue's slots that was taken."},
     {"channels", "The share of the time that the busiest channel was busy."},
     {"banks", "The share of the time that the busiest bank was busy."},
     {"bandwidth_cap", "The share of the cap that was used."},
     {"pending_writes", "The share of the channels' room for pending writes that was taken."},
     {"temperature", "The share of the time spent in a state other than Normal."},
+    {"buffer",
+     "The share of the time in which a page waited for a frame, or of the pages taken in that were refetches, "
+     "whichever is larger."},
 }};
 
 constexpr std::string_view name_of(Limit limit) {
@@ -50,6 +62,7 @@ struct Bottleneck {
   Limit binding = Limit::demand;
 };
 
-Bottleneck bottleneck_of(const Settings& settings, std::span<const StackRecord> stacks, Time duration);
+Bottleneck bottleneck_of(const Settings& settings, std::span<const StackRecord> stacks, Time duration,
+                         const FrontEndCounts& front_end);
 
 }  // namespace warpstack::flash

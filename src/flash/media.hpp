@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "flash/request.hpp"
 
 namespace warpstack::flash {
+
+inline double relative_error(double value, double truth) { return truth > 0 ? std::abs(value / truth - 1) : 0; }
 
 /// How far the fast model was from the reference, in the windows where both ran.
 struct Agreement {

@@ -8,6 +8,9 @@
 namespace warpstack::flash {
 namespace {
 
+constexpr const char* what_is_modelled =
+    "flash media only, not a whole SSD: no host interface, write cache or reads of the mapping table";
+
 void write_counts(JsonWriter& json, const auto& counts) {
   for (const auto& counter : declarations_of(counts)) json.key(counter.name).value(counts.*counter.member);
 }
@@ -27,6 +30,11 @@ std::optional<double> hit_rate_of(const FrontEndCounts& counts) {
 
 std::string describe_figure(std::optional<double> figure, std::string_view unit) {
   return figure ? fmt::format("{:.3g}{}", *figure, unit) : "none";
+}
+
+std::string describe_deviation(const Deviation& deviation) {
+  return fmt::format("off by {:.1f}% in mean latency, and by {:.1f}% at worst", 100 * deviation.mean,
+                     100 * deviation.worst);
 }
 
 std::string describe_bottleneck(const Bottleneck& bottleneck) {
@@ -62,6 +70,7 @@ void write_thermal_record(JsonWriter& json, const ThermalRecord& record) {
 
 void write_assessment(JsonWriter& json, const Settings& settings, const Assessment& assessment) {
   const PerLimit ceilings = ceilings_of(settings, Direction::read);
+  json.key("scope").value(what_is_modelled);
   json.key("limit").value(name_of(assessment.bottleneck.binding));
   write_per_limit(json.key("use"), assessment.bottleneck.use, 1);
   json.key("read_ceiling_limit").value(name_of(lowest_of(ceilings)));
@@ -74,13 +83,15 @@ void write_assessment(JsonWriter& json, const Settings& settings, const Assessme
   write_figure(json, "worst_block_years", assessment.worst_block_years);
   write_counts(json, assessment.counts);
   if (assessment.thermal) write_thermal_record(json.key("thermal"), *assessment.thermal);
-  if (const auto& agreement = assessment.agreement) {
-    json.key("hybrid").object([&] {
-      json.key("windows").value(agreement->windows);
-      json.key("checked_requests").value(agreement->requests);
-      json.key("mean_error").value(agreement->mean_error);
-      json.key("worst_error").value(agreement->worst_error);
-      json.key("occupancy").value(agreement->occupancy);
+  if (const auto& deviation = assessment.deviation) {
+    const std::optional<Agreement>& fit = assessment.agreement;
+    json.key(fit ? "hybrid" : "fast").object([&] {
+      json.key("checked_requests").value(deviation->requests);
+      json.key("mean_error").value(deviation->mean);
+      json.key("worst_error").value(deviation->worst);
+      if (!fit) return;
+      json.key("windows").value(fit->windows);
+      json.key("occupancy").value(fit->occupancy);
     });
   }
   if (const auto& front_end = assessment.front_end) {
@@ -93,6 +104,7 @@ void write_assessment(JsonWriter& json, const Settings& settings, const Assessme
 
 void describe_assessment(TextTable& table, const Settings& settings, const Assessment& assessment) {
   const DeviceCounts& counts = assessment.counts;
+  if (!assessment.front_end || settings.mapping.kind == "page") table.add({"scope", what_is_modelled});
   table.add({"limit", describe_bottleneck(assessment.bottleneck)});
   table.add({"read ceiling", describe_ceiling(settings, Direction::read)});
   table.add({"amplification", fmt::format("reads {}, writes {}", describe_figure(assessment.read_amplification, "x"),
@@ -107,17 +119,21 @@ void describe_assessment(TextTable& table, const Settings& settings, const Asses
     table.add({"temperature", fmt::format("{}; {} refreshed", describe_thermal_record(*assessment.thermal),
                                           counted(counts.refreshed_blocks, "block"))});
   }
-  if (const auto& agreement = assessment.agreement) {
-    table.add({"hybrid", fmt::format("fast was off by {:.1f}% on average and {:.1f}% at worst, in {}",
-                                     100 * agreement->mean_error, 100 * agreement->worst_error,
-                                     counted(agreement->windows, "window"))});
-  }
+  if (assessment.deviation)
+    table.add({assessment.agreement ? "hybrid" : "fast", describe_deviation(*assessment.deviation)});
   if (const auto& front = assessment.front_end) {
     table.add(
         {"front end", fmt::format("{} hit, {} merged, {} missed; {} of {} prefetched pages used",
                                   with_commas(front->hits), with_commas(front->merges), with_commas(front->misses),
                                   with_commas(front->useful_prefetches), with_commas(front->prefetches))});
   }
+}
+
+std::vector<std::string> warnings_of(const Assessment& assessment) {
+  constexpr double far_off = 0.1;
+  if (!assessment.deviation || assessment.deviation->worst < far_off) return {};
+  return {fmt::format("the fast flash model is {}; the reference mode gives the right times",
+                      describe_deviation(*assessment.deviation))};
 }
 
 std::string describe_thermal_record(const ThermalRecord& record) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/json_writer.hpp"
 #include "base/text_table.hpp"
@@ -18,6 +19,8 @@ void write_figure(JsonWriter& json, std::string_view key, std::optional<double> 
 
 /// Adds the same, as rows of a label and a text.
 void describe_assessment(TextTable& table, const Settings& settings, const Assessment& assessment);
+/// What the user must know before trusting the times.
+std::vector<std::string> warnings_of(const Assessment& assessment);
 std::string describe_thermal_record(const ThermalRecord& record);
 /// Such as `185 GB/s, set by queue_depth`.
 std::string describe_ceiling(const Settings& settings, Direction direction);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace warpstack::flash {
@@ -52,13 +54,44 @@ void check_thresholds(const ThermalSettings& thermal) {
   if (thermal.severe >= thermal.shutdown) thermal.in.refuse("severe", "must be below thermal.shutdown");
 }
 
+void check_curve(const Settings& settings) {
+  const TimingSettings& timing = settings.timing;
+  if (timing.curve_times.size() != timing.curve_pages.size() || (!timing.has_curve() && timing.curve_times[0] > 0))
+    timing.in.refuse("curve_times", "must have an entry for each of timing.curve_pages");
+  if (std::ranges::adjacent_find(timing.curve_pages, std::greater_equal()) != timing.curve_pages.end())
+    timing.in.refuse("curve_pages", "must rise");
+  if (!std::ranges::is_sorted(timing.curve_times)) timing.in.refuse("curve_times", "must not fall");
+  if (timing.has_curve() && settings.queue.depth != 1)
+    settings.queue.in.refuse("depth", "must be 1 with a measured curve, which times one request after another");
+}
+
+/// A value that is no number counts as 0 here, and is refused where it is declared.
+double number_or_zero(const GivenValues& values, std::string_view key) {
+  const auto given = values.find(key);
+  if (given == values.end()) return 0;
+  if (const auto* whole = std::get_if<std::int64_t>(&given->second.value)) return static_cast<double>(*whole);
+  const auto* number = std::get_if<double>(&given->second.value);
+  return number == nullptr ? 0 : *number;
+}
+
+void derive_buffer(GivenValues& values) {
+  const auto [buffer, is_absent] = values.try_emplace("front_end.buffer");
+  if (!is_absent && buffer->second.place != derived_place) return;
+  buffer->second = {
+      .value = number_or_zero(values, "front_end.stack_buffer") * number_or_zero(values, "geometry.stacks"),
+      .place = std::string(derived_place),
+      .origin = "derived: front_end.stack_buffer for each stack"};
+}
+
 }  // namespace
 
 Settings make_settings(GivenValues values) {
+  derive_buffer(values);
   Settings settings{Section(std::move(values))};
   settings.in.refuse_undeclared();
   check_geometry(settings);
   if (settings.mapping.kind == "page") check_page_mapping(settings);
+  check_curve(settings);
   check_thresholds(settings.thermal);
   return settings;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/parameters.hpp"
@@ -54,6 +55,12 @@ struct TimingSettings {
   std::vector<int> program_extra = in.integers("program_extra", "ns", {0, 1e7}, "The same for programming.");
   Time ready = in.time("ready", {0, 1e6}, "From the end of a sense until its data can leave.");
   Time controller = in.time("controller", {0, 1e7}, "Added to every request by the host link and the controller.");
+  std::vector<int> curve_pages = in.integers(
+      "curve_pages", "pages", {0, 1e9}, "Lengths of consecutive reads that were measured on a device, or 0 for none.");
+  std::vector<int> curve_times =
+      in.integers("curve_times", "ns", {0, 2e9}, "What each took. With `program`, they replace all other timing.");
+
+  [[nodiscard]] bool has_curve() const { return curve_pages.back() > 0; }
 };
 
 struct CommandSettings {
@@ -162,7 +169,9 @@ struct FrontEndSettings {
   Section in;
   std::string attachment =
       in.choice("attachment", {"direct", "cached"}, "Whether pages are kept in `buffer` or in `cache`.");
-  double buffer = in.number("buffer", "MiB", {0, 1 << 20}, "Page buffers between the GPU and all stacks.");
+  double stack_buffer = in.number("stack_buffer", "MiB", {0, 1 << 14}, "The page buffer that each stack brings.");
+  double buffer = in.number("buffer", "MiB", {0, 1 << 20},
+                            "The buffers of all stacks together. Unless it is given, it follows from `stack_buffer`.");
   double cache = in.number("cache", "MiB", {0, 1 << 26}, "HBM that serves as a page cache for all stacks.");
   Time latency = in.time("latency", {0, 1e6}, "Added to every access, even one whose page is there.");
   int prefetch = in.integer("prefetch", "pages", {0, 65536}, "How far ahead of the reads pages are fetched.");
@@ -202,6 +211,9 @@ struct Settings {
     return geometry.blocks_per_plane() + (mapping.kind == "page" ? mapping.spare_blocks - mapping.table_blocks : 0);
   }
 };
+
+/// The `place` of a value that nobody gave, and that follows the values from which it comes.
+inline constexpr std::string_view derived_place = "derived";
 
 /// Throws `InputError` if a value is unknown or out of range, or if values contradict each other.
 Settings make_settings(GivenValues values);

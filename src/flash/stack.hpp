@@ -26,6 +26,7 @@ class Stack {
     if (waiting_.size() <= look_ahead) media_->expect(page);
   }
   void set_gpu_temperature(double celsius) { gpu_celsius_ = celsius; }
+  [[nodiscard]] double gpu_temperature() const { return gpu_celsius_; }
   [[nodiscard]] const Media& media() const { return *media_; }
   /// Up to the present, if temperature is modelled.
   [[nodiscard]] std::optional<ThermalRecord> thermal_record() const;

@@ -55,8 +55,8 @@ TEST(FrontEnd, StoresThatCoverAPageCostOneProgramAndNoRead) {
 }
 
 TEST(FrontEnd, APartlyStoredPageIsReadBeforeItIsWrittenBackAndItsHeirWaits) {
-  const Replayed run = through_front_end({write_bytes(0, 0, 32), load(0, 1), load(0, 2)}, two_frames);
-  EXPECT_EQ(run.latencies[2], idle_read + idle_write + miss);
+  const Replayed run = through_front_end({write_bytes(0, 0, 32), load(0, 1)}, {"front_end.buffer=0"});
+  EXPECT_EQ(run.latencies[1], idle_read + idle_write + miss);
 }
 
 TEST(FrontEnd, PrefetchHidesTheLatencyOfASequence) {

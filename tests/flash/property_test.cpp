@@ -195,12 +195,13 @@ TEST(Property, EverySettingChangesAResult) {
     ReplayOptions options;
     std::string outcome = outcome_of(settings, options);
   };
-  const Overrides small_front_end{"front_end.buffer=0.05", "front_end.cache=0.1", "front_end.prefetch=2",
+  const Overrides small_front_end{"front_end.stack_buffer=0.05", "front_end.cache=0.1", "front_end.prefetch=2",
                                   "timing.program=1000", "timing.erase=1000"};
   const std::vector<Base> bases{
       {nominal(tiny_device + Overrides{"queue.bandwidth_cap=0.3", "gc.threshold=0.4"})},
       {nominal(tiny_device + feverish + Overrides{"energy.program=3000"})},
       {nominal(tiny_ocp)},
+      {nominal(tiny_device + Overrides{"queue.depth=1", "timing.curve_pages=[0,4]", "timing.curve_times=[0,40000]"})},
       {nominal(tiny_device + small_front_end), {.front_end = true}},
       {nominal(tiny_device + small_front_end + Overrides{"front_end.attachment=cached"}), {.front_end = true}},
       {nominal(tiny_device + Overrides{"hybrid.window=20", "hybrid.sample_rate=0.2"}), {.mode = Mode::hybrid}}};

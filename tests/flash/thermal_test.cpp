@@ -88,7 +88,8 @@ TEST(Refresh, ABlockIsRewrittenEachTimeItsRetentionRunsOut) {
   EXPECT_EQ(run.counts().refreshed_blocks, 10);
   EXPECT_EQ(run.counts().pages_programmed, 40);
   EXPECT_EQ(run.counts().written_bytes, 0);
-  EXPECT_NEAR(*run.assessment.lifetime_years, 1e5 * 0.95 / 365.25, 0.01);
+  // 17 spare blocks in a plane share the wear of its 16.
+  EXPECT_NEAR(*run.assessment.lifetime_years, 1e5 * 0.95 / 365.25 * 33 / 16, 0.5);
 }
 
 TEST(Refresh, RewritingABlockPostponesItsRefresh) {

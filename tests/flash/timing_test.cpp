@@ -194,7 +194,7 @@ TEST(Figures, EnergyAndAmplificationCountWholePages) {
 }
 
 TEST(Figures, LifetimeIsEnduranceOverTheRateOfCycles) {
-  const Replayed run(nominal(), {write_page(0, 0)});
+  const Replayed run(nominal({"retention.life=1e9"}), {write_page(0, 0)});
   const double pages = 1024.0 * (256 + 18 - 1) * 256;
   EXPECT_NEAR(*run.assessment.lifetime_years, 1e5 * pages * idle_write * 1e-9 / seconds_per_year, 1e-6);
 }

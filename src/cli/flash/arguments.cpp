@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/parameter_formats.hpp"
 #include "cli/host_usage.hpp"
-#include "flash/device.hpp"
+#include "flash/report.hpp"
 #include "trace/malformed.hpp"
 
 namespace warpstack::cli {
@@ -30,7 +30,7 @@ void ProfileArguments::declare(Command& command) {
 void declare_timing_mode(Command& command, std::string& mode) {
   mode = name_of(flash::Mode::reference);
   command.choice("--mode", {flash::mode_names.begin(), flash::mode_names.end()}, mode,
-                 "The detailed model, the one that can run on a GPU, or that one checked by the first");
+                 "The detailed model, the one that can run on a GPU, or that one fitted to the first");
 }
 
 std::uint64_t whole_number(const char* option, const std::string& text, std::uint64_t least, std::uint64_t most) {
@@ -62,14 +62,20 @@ std::string describe_profile(const flash::Settings& settings) {
   return trace::printable(settings.name) + (settings.validated ? "" : " (synthetic)");
 }
 
-void write_profile(JsonWriter& json, const flash::Profile& profile) {
+void write_profile(JsonWriter& json, const flash::Profile& profile, std::vector<std::string> warnings) {
+  warnings.insert(warnings.begin(), profile.warnings.begin(), profile.warnings.end());
   json.key("synthetic").value(!profile.settings.validated);
-  json.key("warnings").list(profile.warnings);
+  json.key("warnings").list(warnings);
   write_values(json.key("profile"), profile.settings.in.declared());
 }
 
 void warn_about_profile(const flash::Profile& profile) {
   for (const std::string& warning : profile.warnings) warn(profile.paths.front().string() + ": " + warning);
+}
+
+void warn_about_run(const flash::Profile& profile, const flash::Assessment& assessment) {
+  warn_about_profile(profile);
+  for (const std::string& warning : flash::warnings_of(assessment)) warn(warning);
 }
 
 double HostMeter::wall_seconds() const {

@@ -8,6 +8,7 @@
 #include "base/json_writer.hpp"
 #include "cli/command_line.hpp"
 #include "cli/output.hpp"
+#include "flash/assessment.hpp"
 #include "flash/profiles/profiles.hpp"
 
 namespace warpstack::cli {
@@ -38,8 +39,9 @@ bool commit_together(const std::vector<Destination*>& outputs);
 /// Such as `nominal (synthetic)`.
 std::string describe_profile(const flash::Settings& settings);
 /// Adds the members `synthetic`, `warnings` and `profile`.
-void write_profile(JsonWriter& json, const flash::Profile& profile);
+void write_profile(JsonWriter& json, const flash::Profile& profile, std::vector<std::string> warnings = {});
 void warn_about_profile(const flash::Profile& profile);
+void warn_about_run(const flash::Profile& profile, const flash::Assessment& assessment);
 
 /// What the run costs the host, which is reported apart from modelled time.
 class HostMeter {

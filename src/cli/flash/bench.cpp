@@ -108,7 +108,7 @@ void run_flash_bench(const FlashBenchArguments& arguments) {
   const flash::ReplayResult result = flash::replay(settings, {.mode = flash::mode_named(arguments.mode)},
                                                    flash::requests_of(workload, settings.geometry.total_bytes()));
   const double wall_seconds = host.wall_seconds();
-  warn_about_profile(profile);
+  warn_about_run(profile, result.assessment);
 
   JsonWriter json(output.sink(), 2);
   json.object([&] {

@@ -52,9 +52,11 @@ void run_flash_profiles(const FlashProfilesArguments& arguments) {
   const flash::Profile profile = arguments.profile.load();
   warn_about_profile(profile);
   if (!arguments.toml) return show_flash_profile(profile.settings);
-  // The copy takes its name from its file.
+  // The copy takes its name from its file, and its buffer follows its stacks.
   std::vector<Parameter> parameters = profile.settings.in.declared();
-  std::erase_if(parameters, [](const Parameter& one) { return section_of(one.key).empty(); });
+  std::erase_if(parameters, [](const Parameter& one) {
+    return section_of(one.key).empty() || one.given.place == flash::derived_place;
+  });
   print(fmt::format("# Starts from {}.\n{}", describe_profile(profile.settings), to_toml_file(parameters)));
 }
 

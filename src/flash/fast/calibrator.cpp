@@ -10,8 +10,6 @@ namespace {
 /// A smaller error is left alone, since the window then says little about occupancy.
 constexpr double tolerated_error = 0.02;
 
-double relative_error(double value, double truth) { return truth > 0 ? std::abs(value / truth - 1) : 0; }
-
 /// A refresh may overtake waiting requests, so the first of a window need not be the earliest.
 Time earliest_arrival(std::span<const Request> window) {
   const auto earlier = [](const Request& a, const Request& b) { return a.arrival < b.arrival; };

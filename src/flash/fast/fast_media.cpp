@@ -53,8 +53,7 @@ inline void FastMedia::count(const PageService& page, bool is_write) {
   counts.channel_bytes += page.bytes;
   activity.inward_busy[page.place.channel] += Time{page.command};
   (is_write ? activity.inward_busy : activity.outward_busy)[page.place.channel] += Time{page.transfer};
-  if (is_write)
-    activity.write_slot_seconds += to_seconds(Time{model_.write_spacing}) * settings_.sequential.pending_writes;
+  activity.write_slot_seconds += to_seconds(Time{page.pending});
   activity.bank_busy[page.place.bank] += Time{page.bank};
 }
 

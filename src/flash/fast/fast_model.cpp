@@ -1,10 +1,14 @@
 #include "flash/fast/fast_model.hpp"
 
+#include <algorithm>
+
 #include "flash/reference/durations.hpp"
 
 namespace warpstack::flash {
 
 FastModel fast_model_of(const Settings& settings, double speed) {
+  // This bounds the search for a slot. So many pending writes keep any channel busy.
+  constexpr int most_write_slots = 1024;
   const Durations durations(settings, speed);
   const auto steps_of = [&](Action action) {
     return FastModel::Steps{durations.command(action, 1).count(), durations.mean_cells(action).count()};
@@ -20,6 +24,7 @@ FastModel fast_model_of(const Settings& settings, double speed) {
           .read = steps_of(Action::read),
           .program = steps_of(Action::program),
           .erase = is_sequential ? erase.command + erase.cells : 0,
+          .write_slots = is_sequential ? std::min(settings.sequential.pending_writes, most_write_slots) : 0U,
           .write_spacing = is_sequential
                                ? (steps_of(Action::program).cells + erase.cells / settings.geometry.pages_per_block) /
                                      settings.sequential.pending_writes

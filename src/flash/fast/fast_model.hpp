@@ -17,6 +17,8 @@ struct PageService {
   Picoseconds transfer = 0;
   /// How long it kept its bank from other work.
   Picoseconds bank = 0;
+  /// How long it kept a place among its channel's pending writes.
+  Picoseconds pending = 0;
   bool buffered = false;
   bool erased = false;
   Picoseconds finished = 0;
@@ -45,7 +47,9 @@ struct FastModel {
   Steps program;
   /// Before the first page of a block is programmed, or 0.
   Picoseconds erase = 0;
-  /// The least time between two writes on a channel that its limit on pending writes allows, or 0.
+  /// The writes that a channel accepts at once, or 0 for any number.
+  std::uint32_t write_slots = 0;
+  /// The mean time between two writes on a channel that this allows, or 0.
   Picoseconds write_spacing = 0;
   Picoseconds controller = 0;
   double channel_picoseconds_per_byte = 0;
@@ -87,7 +91,8 @@ struct FastModel {
     const Picoseconds at_cap = scaled(bytes, cap_picoseconds_per_byte);
     Picoseconds finished = cell::book(state + cap, admitted, at_cap) + at_cap;
     layout.for_each_extent(address, bytes, [&](const Extent& extent) {
-      const PageService page = serve_page(state, admitted, extent, is_write);
+      const PageService page = is_write && write_slots > 0 ? serve_in_write_slot(state, admitted, extent)
+                                                           : serve_page(state, admitted, extent, is_write);
       if (page.finished > finished) finished = page.finished;
       observe(page);
     });
@@ -109,7 +114,10 @@ struct FastModel {
   [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t channels() const { return slots + queue_depth; }
   [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t banks() const { return channels() + 2 * layout.channels.count; }
   [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t last_pages() const { return banks() + layout.banks(); }
-  [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t calendars() const { return last_pages() + layout.banks(); }
+  [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t writes() const { return last_pages() + layout.banks(); }
+  [[nodiscard]] WARPSTACK_HOST_DEVICE std::uint32_t calendars() const {
+    return writes() + layout.channels.count * write_slots;
+  }
 
   WARPSTACK_HOST_DEVICE static Picoseconds scaled(long long amount, double factor) {
     return static_cast<Picoseconds>(static_cast<double>(amount) * factor);
@@ -130,6 +138,20 @@ struct FastModel {
     return soonest;
   }
 
+  /// A write that erases keeps its slot far longer than others, so taking the slots in turn would not do.
+  WARPSTACK_HOST_DEVICE PageService serve_in_write_slot(Picoseconds* state, Picoseconds admitted,
+                                                        const Extent& extent) const {
+    Picoseconds* const first = state + writes() + layout.place_of(extent.page).channel * write_slots;
+    Picoseconds* slot = first;
+    for (Picoseconds* other = first; other<first + write_slots&& * slot> admitted; ++other)
+      slot = *other < *slot ? other : slot;
+    const Picoseconds accepted = cell::book(slot, admitted, 0);
+    PageService page = serve_page(state, accepted, extent, true);
+    cell::keep_later(slot, page.finished);
+    page.pending = page.finished - accepted;
+    return page;
+  }
+
   WARPSTACK_HOST_DEVICE PageService serve_page(Picoseconds* state, Picoseconds admitted, const Extent& extent,
                                                bool is_write) const {
     PageService page{layout.place_of(extent.page), extent.bytes};
@@ -145,8 +167,8 @@ struct FastModel {
 
     const bool has_own_wires = full_duplex && !is_write;
     const Picoseconds on_wires = page.transfer + (has_own_wires ? 0 : page.command);
-    const Picoseconds sent = cell::book(state + channels() + 2 * page.place.channel + (has_own_wires ? 1 : 0), admitted,
-                                        is_write && write_spacing > on_wires ? write_spacing : on_wires);
+    const Picoseconds sent =
+        cell::book(state + channels() + 2 * page.place.channel + (has_own_wires ? 1 : 0), admitted, on_wires);
     const Picoseconds unloaded = page.command + page.cells + page.transfer;
     Picoseconds* const bank = state + banks() + page.place.bank;
     if (calendar.slot == 0) {

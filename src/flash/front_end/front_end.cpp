@@ -4,7 +4,6 @@
 #include <utility>
 
 namespace warpstack::flash {
-namespace {
 
 std::uint64_t frames_of(const Settings& settings) {
   const FrontEndSettings& front_end = settings.front_end;
@@ -12,17 +11,18 @@ std::uint64_t frames_of(const Settings& settings) {
   return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(mebibytes * mib) / settings.geometry.page_bytes);
 }
 
-}  // namespace
-
 FrontEnd::FrontEnd(const Settings& settings, Server& flash)
     : flash_(flash),
       layout_{.page_bytes = static_cast<std::uint32_t>(settings.geometry.page_bytes)},
       capacity_(settings.geometry.total_bytes()),
       latency_(settings.front_end.latency),
       free_frames_(frames_of(settings)),
+      write_back_age_(static_cast<std::int64_t>(divide_up<std::uint64_t>(free_frames_, 2))),
       // A window that filled the frames would evict its own pages before they are read.
       policy_{static_cast<std::uint32_t>(std::min<std::uint64_t>(settings.front_end.prefetch, free_frames_ / 2)),
-              settings.front_end.prefetch_on == "miss"} {
+              settings.front_end.prefetch_on == "miss"},
+      left_early_(capacity_ / layout_.page_bytes) {
+  if (settings.mapping.kind == "sequential") ftl_.emplace(settings.geometry);
   end_prefetch_at(capacity_);
 }
 
@@ -41,10 +41,16 @@ void FrontEnd::submit(const Request& access) {
 
 void FrontEnd::advance(Time time) {
   while (now_ < time || flash_.next_event() <= now_) {
-    now_ = std::max(now_, std::min(time, flash_.next_event()));
+    const Time next = std::max(now_, std::min(time, flash_.next_event()));
+    if (!without_frame_.empty()) counts_.frame_wait_ps += (next - now_).count();
+    now_ = next;
     flash_.advance(now_);
     take_flash_completions();
   }
+}
+
+void FrontEnd::fill_until(std::uint64_t address) {
+  if (ftl_) ftl_->fill_until(divide_up<std::uint64_t>(std::min(address, capacity_), layout_.page_bytes));
 }
 
 void FrontEnd::end_prefetch_at(std::uint64_t address) {
@@ -59,26 +65,19 @@ void FrontEnd::prefetch(std::uint64_t address, std::uint64_t bytes) {
 }
 
 void FrontEnd::flush() {
-  std::vector<std::uint64_t> dirty;
-  std::copy_if(evictable_.begin(), evictable_.end(), std::back_inserter(dirty),
-               [&](std::uint64_t number) { return pages_.at(number).is_dirty; });
-  std::sort(dirty.begin(), dirty.end());
-  for (const std::uint64_t number : dirty) {
-    Page& page = pages_.at(number);
-    write_back(number, page, Transfer::nobody);
-    page.is_dirty = false;
-  }
+  dirty_.sort();
+  while (!dirty_.empty()) write_back(dirty_.front());
   take_flash_completions();
 }
 
 void FrontEnd::forget() {
-  free_frames_ += evictable_.remove_if(
-      [&](std::uint64_t number) { return !pages_.at(number).is_dirty && pages_.erase(number) > 0; });
+  free_frames_ += clean_.remove_if([&](std::uint64_t number) { return pages_.erase(number) > 0; });
 }
 
 void FrontEnd::touch(const Extent& extent, Direction direction, PoolIndex access) {
   const auto [entry, is_new] = pages_.try_emplace(extent.page);
   Page& page = entry->second;
+  if (page.is_idle && !page.is_being_written) list_of(page).erase(page.age);
   PageRange ahead;
   if (direction == Direction::read) {
     ahead = count_read(extent.page, page);
@@ -87,14 +86,14 @@ void FrontEnd::touch(const Extent& extent, Direction direction, PoolIndex access
     page.is_dirty = true;
     page.is_whole = page.is_whole || page.written.add(extent, layout_.page_bytes);
   }
+  page.used_bytes += extent.bytes;
   page.waiters.push_back(access);
 
   if (is_new) {
-    const bool must_wait = !without_frame_.empty() || !has_frame_to_give();
-    counts_.frame_waits += must_wait ? 1 : 0;
-    must_wait ? without_frame_.push(extent.page) : give_frame(extent.page);
+    counts_.frame_waits += !without_frame_.empty() || !has_frame_to_give() ? 1 : 0;
+    without_frame_.push(extent.page);
+    give_frames_to_waiting_pages();
   } else if (std::exchange(page.is_idle, false)) {
-    evictable_.erase(page.age);
     fill(extent.page);
   }
   if (ahead.first < ahead.end)
@@ -124,20 +123,29 @@ void FrontEnd::prefetch_pages(PageRange range) {
 void FrontEnd::give_frame(std::uint64_t number) {
   if (free_frames_ > 0) {
     --free_frames_;
-    return fill(number);
+  } else {
+    const auto victim = pages_.extract(clean_.front());
+    clean_.pop_front();
+    if (victim.mapped().used_bytes < layout_.page_bytes) left_early_[victim.key()] = true;
   }
-  const auto victim = pages_.extract(evictable_.front());
-  evictable_.pop_front();
-  victim.mapped().is_dirty ? write_back(victim.key(), victim.mapped(), number) : fill(number);
+  ++counts_.pages_taken_in;
+  if (left_early_.read(number)) {
+    ++counts_.refetches;
+    left_early_[number] = false;
+  }
+  fill(number);
+  while (!dirty_.empty() && counts_.pages_taken_in - pages_.at(dirty_.front()).listed_at >= write_back_age_)
+    write_back(dirty_.front());
 }
 
 void FrontEnd::give_frames_to_waiting_pages() {
   for (; !without_frame_.empty() && has_frame_to_give(); without_frame_.pop()) give_frame(without_frame_.front());
+  while (!dirty_.empty() && pages_being_written_ < without_frame_.size()) write_back(dirty_.front());
 }
 
 void FrontEnd::fill(std::uint64_t number) {
   const Page& page = pages_.at(number);
-  page.is_wanted && !page.is_whole ? send({Transfer::Kind::load, number}) : settle(number, Status::ok);
+  page.is_wanted && !page.is_whole ? read({Transfer::Kind::load, number}) : settle(number, Status::ok);
 }
 
 void FrontEnd::settle(std::uint64_t number, Status status) {
@@ -154,20 +162,53 @@ void FrontEnd::settle(std::uint64_t number, Status status) {
   page.waiters.clear();
   page.is_wanted = false;
   page.is_idle = true;
-  page.age = evictable_.insert(evictable_.end(), number);
+  if (!page.is_being_written) enlist(number, page);
 }
 
-void FrontEnd::write_back(std::uint64_t number, const Page& page, std::uint64_t heir) {
+void FrontEnd::enlist(std::uint64_t number, Page& page) {
+  page.listed_at = counts_.pages_taken_in;
+  page.age = list_of(page).insert(list_of(page).end(), number);
+}
+
+/// The page keeps its frame and serves accesses meanwhile. A store makes it dirty again.
+void FrontEnd::write_back(std::uint64_t number) {
+  Page& page = pages_.at(number);
+  dirty_.erase(page.age);
+  page.is_dirty = false;
+  page.is_being_written = true;
+  ++pages_being_written_;
   ++counts_.write_backs;
   ++pending_;
-  send({page.is_whole ? Transfer::Kind::write_back : Transfer::Kind::complete_for_write_back, number, heir});
+  page.is_whole ? program(number) : read({Transfer::Kind::complete_for_write_back, number});
 }
 
-void FrontEnd::send(const Transfer& transfer) {
+void FrontEnd::program(std::uint64_t number) {
+  const HostFtl::Write write = ftl_ ? ftl_->write(number) : HostFtl::Write{.to = number};
+  // A bank works in order, so the moves need not wait for one another here.
+  for (const HostFtl::Move& move : write.moves) send({Transfer::Kind::move}, Direction::read, move.from);
+  for (const HostFtl::Move& move : write.moves) send({Transfer::Kind::move}, Direction::write, move.to);
+  counts_.moved_pages += std::ssize(write.moves);
+  send({Transfer::Kind::write_back, number}, Direction::write, write.to);
+}
+
+void FrontEnd::end_write_back(std::uint64_t number) {
+  Page& page = pages_.at(number);
+  page.is_being_written = false;
+  --pages_being_written_;
+  --pending_;
+  if (page.is_idle) enlist(number, page);
+}
+
+void FrontEnd::read(const Transfer& transfer) {
+  if (ftl_) ftl_->fill_until(transfer.page + 1);
+  send(transfer, Direction::read, ftl_ ? ftl_->place_of(transfer.page) : transfer.page);
+}
+
+void FrontEnd::send(const Transfer& transfer, Direction direction, std::uint64_t flash_page) {
   const Request request{.arrival = now_,
-                        .address = transfer.page * layout_.page_bytes,
+                        .address = flash_page * layout_.page_bytes,
                         .bytes = layout_.page_bytes,
-                        .direction = transfer.kind == Transfer::Kind::write_back ? Direction::write : Direction::read,
+                        .direction = direction,
                         .id = transfers_.add(transfer)};
   if (on_request) on_request(request);
   flash_.submit(request);
@@ -191,19 +232,23 @@ void FrontEnd::end_transfer(Transfer transfer, Status status) {
       pages_.at(transfer.page).is_whole |= status == Status::ok;
       return settle(transfer.page, status);
     case Transfer::Kind::complete_for_write_back:
-      transfer.kind = Transfer::Kind::write_back;
-      return send(transfer);
+      pages_.at(transfer.page).is_whole |= status == Status::ok;
+      return program(transfer.page);
     case Transfer::Kind::write_back:
-      --pending_;
       counts_.failed_write_backs += status == Status::ok ? 0 : 1;
-      if (transfer.heir != Transfer::nobody) fill(transfer.heir);
+      return end_write_back(transfer.page);
+    case Transfer::Kind::move:
+      return;
   }
 }
 
 void FrontEnd::persist(Archive& archive) {
-  archive(completions, free_frames_, prefetch_ends_, now_, pending_, accesses_, transfers_, pages_, evictable_,
-          without_frame_, counts_);
-  for (auto age = evictable_.begin(); age != evictable_.end(); ++age) pages_.at(*age).age = age;
+  archive(completions, free_frames_, prefetch_ends_, now_, pending_, accesses_, transfers_, pages_, clean_, dirty_,
+          pages_being_written_, without_frame_, left_early_, counts_);
+  if (ftl_) archive(*ftl_);
+  for (std::list<std::uint64_t>* list : {&clean_, &dirty_}) {
+    for (auto age = list->begin(); age != list->end(); ++age) pages_.at(*age).age = age;
+  }
 }
 
 }  // namespace warpstack::flash

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "base/fifo.hpp"
 #include "base/pool.hpp"
 #include "flash/counters.hpp"
+#include "flash/front_end/host_ftl.hpp"
 #include "flash/front_end/prefetch_policy.hpp"
 #include "flash/front_end/written_parts.hpp"
 #include "flash/request.hpp"
@@ -18,10 +20,11 @@
 namespace warpstack::flash {
 
 /// Where a program's accesses become requests for whole pages. A read of a page that is on its way or still here costs
-/// no new request, stores are gathered and written back on eviction, and prefetch starts here.
+/// no new request, stores are gathered and written back later, and prefetch starts here.
 ///
-/// It has a fixed number of frames, and evicts the least recently used page. A frame is never taken from a page that
-/// someone waits for; if all are busy, accesses wait and prefetches are dropped.
+/// It has a fixed number of frames, and evicts the least recently used clean page. A dirty page is written back once
+/// half of the frames have changed hands since its last use, so that many programs overlap and its frame is clean in
+/// time. If no frame is clean, accesses wait and prefetches are dropped.
 ///
 /// An access appears in `completions` as soon as its data is here, stamped `latency()` later. A caller that advances
 /// in windows no longer than that never learns of a completion too late.
@@ -36,6 +39,8 @@ class FrontEnd : public Server {
   /// Includes write-backs, but not prefetches.
   [[nodiscard]] std::int64_t pending() const override { return pending_; }
 
+  /// Tells that the flash holds data up to here. Otherwise it is taken to end with the highest page that was used.
+  void fill_until(std::uint64_t address);
   /// Marks the end of an allocation, which automatic prefetch will not pass.
   void end_prefetch_at(std::uint64_t address);
   /// A program's hint, at the time to which the front end has advanced.
@@ -45,6 +50,7 @@ class FrontEnd : public Server {
   /// Forgets every unchanged page that is not busy, as before a cold run.
   void forget();
 
+  [[nodiscard]] bool holds(std::uint64_t address) const { return pages_.contains(address / layout_.page_bytes); }
   [[nodiscard]] Time latency() const { return latency_; }
   [[nodiscard]] const FrontEndCounts& counts() const { return counts_; }
   void persist(Archive& archive);
@@ -58,44 +64,52 @@ class FrontEnd : public Server {
     std::uint32_t pages_left = 0;
   };
   struct Page {
-    /// It has a frame and nobody waits for it, so it is in `evictable_`.
+    /// It has a frame and nobody waits for it. Unless it is being written, it is in `clean_` or `dirty_`.
     bool is_idle = false;
+    bool is_being_written = false;
     bool is_whole = false;
     bool is_dirty = false;
     /// It must be read from the flash unless it is whole.
     bool is_wanted = false;
     bool is_unused_prefetch = false;
+    /// What accesses have covered, if none overlapped.
+    std::uint64_t used_bytes = 0;
+    /// The count of `pages_taken_in` when it joined its list.
+    std::int64_t listed_at = 0;
     std::list<std::uint64_t>::iterator age;
     std::vector<PoolIndex> waiters;
     WrittenParts written;
 
     void persist(auto& archive) {
-      archive(is_idle, is_whole, is_dirty, is_wanted, is_unused_prefetch, waiters, written);
+      archive(is_idle, is_being_written, is_whole, is_dirty, is_wanted, is_unused_prefetch, used_bytes, listed_at,
+              waiters, written);
     }
   };
   /// A request to the flash.
   struct Transfer {
-    enum class Kind : std::uint8_t { load, complete_for_write_back, write_back };
-    static constexpr std::uint64_t nobody = ~std::uint64_t{0};
+    enum class Kind : std::uint8_t { load, complete_for_write_back, write_back, move };
 
     Kind kind = Kind::load;
     std::uint64_t page = 0;
-    /// The page that gets the frame after a write-back.
-    std::uint64_t heir = nobody;
   };
 
   void touch(const Extent& extent, Direction direction, PoolIndex access);
   /// Returns what to prefetch.
   PageRange count_read(std::uint64_t number, Page& page);
   void prefetch_pages(PageRange range);
-  [[nodiscard]] bool has_frame_to_give() const { return free_frames_ > 0 || !evictable_.empty(); }
+  [[nodiscard]] bool has_frame_to_give() const { return free_frames_ > 0 || !clean_.empty(); }
   void give_frame(std::uint64_t number);
   void give_frames_to_waiting_pages();
   /// The page has its frame.
   void fill(std::uint64_t number);
   void settle(std::uint64_t number, Status status);
-  void write_back(std::uint64_t number, const Page& page, std::uint64_t heir);
-  void send(const Transfer& transfer);
+  std::list<std::uint64_t>& list_of(const Page& page) { return page.is_dirty ? dirty_ : clean_; }
+  void enlist(std::uint64_t number, Page& page);
+  void write_back(std::uint64_t number);
+  void program(std::uint64_t number);
+  void end_write_back(std::uint64_t number);
+  void read(const Transfer& transfer);
+  void send(const Transfer& transfer, Direction direction, std::uint64_t flash_page);
   void take_flash_completions();
   void end_transfer(Transfer transfer, Status status);
 
@@ -104,6 +118,7 @@ class FrontEnd : public Server {
   std::uint64_t capacity_;
   Time latency_;
   std::uint64_t free_frames_;
+  std::int64_t write_back_age_;
   PrefetchPolicy policy_;
   /// In pages.
   std::set<std::uint64_t> prefetch_ends_;
@@ -114,9 +129,18 @@ class FrontEnd : public Server {
   Pool<Transfer> transfers_;
   std::unordered_map<std::uint64_t, Page> pages_;
   /// The least recently used first.
-  std::list<std::uint64_t> evictable_;
+  std::list<std::uint64_t> clean_;
+  std::list<std::uint64_t> dirty_;
+  std::size_t pages_being_written_ = 0;
   Fifo<std::uint64_t> without_frame_;
+  /// Whether a page was evicted before all of it had been used.
+  SparseTable<bool> left_early_;
+  /// Only a device with the OCP write rules needs one.
+  std::optional<HostFtl> ftl_;
   FrontEndCounts counts_;
 };
+
+/// The pages that a front end holds.
+std::uint64_t frames_of(const Settings& settings);
 
 }  // namespace warpstack::flash

@@ -30,6 +30,10 @@ void ForeignProfile::add_field(const std::string& name, std::string value, std::
   fields_.push_back({name, std::move(value), place});
 }
 
+void ForeignProfile::add_default(const std::string& name, std::string value) {
+  if (!has(name)) fields_.push_back({.name = name, .value = std::move(value), .place = file_, .is_default = true});
+}
+
 std::vector<ForeignProfile::Field>::const_iterator ForeignProfile::find(std::string_view field) const {
   return std::find_if(fields_.begin(), fields_.end(), [&](const Field& one) { return one.name == field; });
 }
@@ -111,9 +115,13 @@ void ForeignProfile::copy_striping(std::string_view field, std::int64_t chips, s
 std::vector<std::string> ForeignProfile::warnings() const {
   std::vector<std::string> all = notes_;
   std::vector<std::string_view> unused;
+  std::vector<std::string> defaults;
   for (const Field& field : fields_) {
-    if (!field.used) unused.emplace_back(field.name);
+    if (!field.used && !field.is_default) unused.emplace_back(field.name);
+    if (field.used && field.is_default) defaults.push_back(field.name + ' ' + field.value);
   }
+  if (!defaults.empty())
+    all.push_back(fmt::format("these missing fields have their defaults: {}", fmt::join(defaults, ", ")));
   if (!unused.empty()) all.push_back(fmt::format("these fields have no effect: {}", fmt::join(unused, ", ")));
   return all;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,9 @@ class ForeignProfile {
 
   /// `offset` is where the field stands in `text`, the whole file.
   void add_field(const std::string& name, std::string value, std::string_view text, std::size_t offset);
+  /// Gives the field the other simulator's default, unless the file has it.
+  void add_default(const std::string& name, std::string value);
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
 
   [[nodiscard]] bool has(std::string_view field) const { return find(field) != fields_.end(); }
   /// These mark the field as used, and throw `InputError` if it is missing or not what they return.
@@ -37,6 +41,8 @@ class ForeignProfile {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
   GivenValues values;
+  /// See `Profile::time_scale`.
+  std::optional<double> time_scale;
 
  private:
   struct Field {
@@ -44,6 +50,7 @@ class ForeignProfile {
     std::string value;
     std::string place;
     bool used = false;
+    bool is_default = false;
   };
 
   [[nodiscard]] std::vector<Field>::const_iterator find(std::string_view field) const;

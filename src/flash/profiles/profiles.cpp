@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.hpp"
 #include "base/parameter_files.hpp"
 #include "base/text_file.hpp"
 #include "base/toml_values.hpp"
@@ -32,6 +33,13 @@ std::optional<ForeignProfile> read_foreign_profile(const std::filesystem::path& 
   return std::nullopt;
 }
 
+void refuse_idle_stack_buffer(const GivenValues& values) {
+  const auto whole = values.find("front_end.buffer");
+  const std::string& place = values.at("front_end.stack_buffer").place;
+  if (whole == values.end() || !place.starts_with("--set")) return;
+  throw InputError("{}: has no effect, because {} gives front_end.buffer for all stacks", place, whole->second.place);
+}
+
 }  // namespace
 
 std::vector<std::string> built_in_profiles() { return profile_catalogue.names(); }
@@ -41,6 +49,7 @@ Profile load_profile(std::string_view name_or_path, const std::vector<std::strin
   std::optional<ForeignProfile> foreign = read_foreign_profile(path);
   if (!foreign) {
     ParameterFiles files = read_parameter_files(profile_catalogue, name_or_path, overrides);
+    refuse_idle_stack_buffer(files.values);
     return {.settings = make_settings(std::move(files.values)), .paths = std::move(files.paths)};
   }
 
@@ -51,9 +60,10 @@ Profile load_profile(std::string_view name_or_path, const std::vector<std::strin
     auto [key, given] = parse_override(assignment);
     if (key != "validated") values[key] = std::move(given);
   }
-  Profile profile{make_settings(std::move(values)), foreign->warnings(), {path}};
+  refuse_idle_stack_buffer(values);
+  Profile profile{make_settings(std::move(values)), foreign->warnings(), {path}, foreign->time_scale};
   const PerLimit ceilings = ceilings_of(profile.settings, Direction::read);
-  if (ceilings[lowest_of(ceilings)] < ceilings[Limit::bandwidth_cap]) {
+  if (!profile.settings.timing.has_curve() && ceilings[lowest_of(ceilings)] < ceilings[Limit::bandwidth_cap]) {
     profile.warnings.push_back(fmt::format("the cap of {} GB/s cannot be reached: page reads get at most {}",
                                            ceilings[Limit::bandwidth_cap] / bytes_per_gb,
                                            describe_ceiling(profile.settings, Direction::read)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,8 @@ struct Profile {
   std::vector<std::string> warnings;
   /// The files on disk that were read.
   std::vector<std::filesystem::path> paths;
+  /// From HBFSim's JSON: how many times slower live emulation should make the flash.
+  std::optional<double> time_scale;
 };
 
 /// The files of `configs/flash`, in alphabetical order.

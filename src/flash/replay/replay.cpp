@@ -15,7 +15,7 @@ constexpr std::size_t replay_batch = 128;
 class Replayer {
  public:
   Replayer(const Settings& settings, const ReplayOptions& options)
-      : settings_(settings), options_(options), device_(settings, options.mode) {
+      : settings_(settings), options_(options), device_(settings, options.mode, Device::Check::against_reference) {
     if (options.front_end) front_end_.emplace(settings, device_).on_request = options.on_flash_request;
   }
 
@@ -47,8 +47,9 @@ class Replayer {
       result_.p99 = latencies_.percentile(99);
       result_.greatest = latencies_.percentile(100);
     }
-    result_.assessment = assess(settings_, device_.records(), std::max(result_.makespan, last_step_),
-                                front_end_ ? std::optional(front_end_->counts()) : std::nullopt);
+    result_.makespan = std::max(result_.makespan, last_step_);
+    result_.assessment =
+        assess(settings_, device_, result_.makespan, front_end_ ? std::optional(front_end_->counts()) : std::nullopt);
     return result_;
   }
 

@@ -31,7 +31,7 @@ struct ReplayResult {
   Time p50{};
   Time p99{};
   Time greatest{};
-  /// From the first arrival to the last completion.
+  /// From the first arrival to the last completion, or the end of the last write-back.
   Time makespan{};
   Assessment assessment;
 

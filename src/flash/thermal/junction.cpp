@@ -24,6 +24,10 @@ double ThermalRecord::share_in(ThermalState one) const {
   return seconds_in_state[static_cast<int>(one)] / seconds();
 }
 
+double ThermalRecord::damage_per_second(const RetentionSettings& retention) const {
+  return seconds() > 0 ? damage / retention.acceleration / seconds() : 0;
+}
+
 double retention_hours(const RetentionSettings& retention, double celsius) {
   return retention.life / arrhenius(retention.activation, retention.temperature, celsius);
 }

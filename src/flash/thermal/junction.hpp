@@ -28,6 +28,8 @@ struct ThermalRecord {
 
   [[nodiscard]] double seconds() const;
   [[nodiscard]] double share_in(ThermalState one) const;
+  /// The mean, in real time: without `retention.acceleration`.
+  [[nodiscard]] double damage_per_second(const RetentionSettings& retention) const;
 };
 
 /// The temperature of one stack: a single heat capacity that the GPU and the stack's own power warm.

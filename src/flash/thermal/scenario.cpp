@@ -6,7 +6,8 @@
 #include "base/error.hpp"
 #include "base/row_reader.hpp"
 #include "base/toml_values.hpp"
-#include "flash/assessment.hpp"
+#include "flash/limits.hpp"
+#include "flash/wear.hpp"
 
 namespace warpstack::flash {
 namespace {
@@ -57,15 +58,13 @@ class FlowModel {
 
   /// Sets the rates and the power.
   void serve(const Phase& phase, const Junction& junction, Moment& moment) const {
-    const RetentionSettings& retention = settings_.retention;
     const Capacity& capacity = junction.speed() < 1 ? throttled_ : full_;
-    const double stored_gb = static_cast<double>(settings_.geometry.total_bytes()) / bytes_per_gb;
-    // Either cause of refresh also clears the other.
-    const double due = std::max(stored_gb * junction.damage_per_second() / retention.refresh_damage,
-                                moment.read * settings_.geometry.pages_per_block / retention.refresh_reads);
+    const double due =
+        refresh_rate(settings_, {.sensed = moment.read * bytes_per_gb, .damage = junction.damage_per_second()}) /
+        bytes_per_gb;
     const double refresh_cost = 1 / capacity.read + 1 / capacity.write;
     const double available = junction.admits() ? 1 : 0;
-    moment.refresh = settings_.mapping.kind == "direct" ? 0 : std::min(due, available / refresh_cost);
+    moment.refresh = std::min(due, available / refresh_cost);
     const double left = std::max(0.0, available - moment.refresh * refresh_cost);
     const double load = phase.read / capacity.read + phase.write / capacity.write;
     const double served = load > left ? left / load : 1;
@@ -163,8 +162,9 @@ ScenarioResult run_scenario(const Settings& settings, const std::vector<Phase>& 
     }
   }
   result.record = junction.record();
-  const double programmed = (result.write + result.refresh) * bytes_per_gb / settings.geometry.stacks;
-  result.lifetime_years = lifetime_years(settings, programmed, std::nullopt);
+  result.lifetime_years = lifetime_years(settings, {.sensed = result.read * bytes_per_gb,
+                                                    .programmed = result.write * bytes_per_gb,
+                                                    .damage = result.record.damage_per_second(settings.retention)});
   return result;
 }
 

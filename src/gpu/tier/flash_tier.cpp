@@ -40,6 +40,7 @@ FlashTier::FlashTier(const FlashOptions& options, std::span<const trace::Command
                      settings_.name, with_commas(settings_.geometry.total_bytes()));
   }
   placed_ = whole.history();
+  front_end_.fill_until(whole.used_bytes());
   // Prefetch runs on from one range into the next, which is usually the next that a model uses.
   front_end_.end_prefetch_at(whole.used_bytes());
   front_end_.on_request = [this, &options](const flash::Request& request) {
@@ -119,7 +120,7 @@ void FlashTier::move_through_cache(const flash::Request& request) {
 
 flash::Assessment FlashTier::assess(Time duration) {
   front_end_.advance(duration);
-  return flash::assess(settings_, device_.records(), duration, front_end_.counts());
+  return flash::assess(settings_, device_, duration, front_end_.counts());
 }
 
 }  // namespace warpstack::gpu

@@ -1,0 +1,45 @@
+#include "flash/fast/cross_check.hpp"
+
+#include <algorithm>
+
+namespace warpstack::flash {
+namespace {
+
+/// With more than this beyond its queues, the reference runs ahead, so that a backlog takes no memory.
+constexpr std::int64_t longest_backlog = 65536;
+
+}  // namespace
+
+CrossCheck::CrossCheck(const Settings& settings)
+    : device_(settings, Mode::reference),
+      most_pending_(longest_backlog + std::int64_t{settings.queue.depth} * settings.geometry.stacks) {}
+
+void CrossCheck::submit(const Request& request) {
+  device_.submit(request);
+  run_down_to(most_pending_);
+}
+
+Deviation CrossCheck::finish() {
+  run_down_to(0);
+  const auto [reads, writes] = fast_.seconds;
+  const auto [true_reads, true_writes] = reference_.seconds;
+  const double mean = relative_error(reads + writes, true_reads + true_writes);
+  return {.requests = fast_.requests,
+          .mean = mean,
+          .worst = std::max({mean, relative_error(reads, true_reads), relative_error(writes, true_writes),
+                             relative_error(to_seconds(fast_.end), to_seconds(reference_.end))})};
+}
+
+void CrossCheck::Tally::add(const Completion& completion) {
+  ++requests;
+  seconds[static_cast<int>(completion.request.direction)] += to_seconds(completion.latency());
+  end = std::max(end, completion.finished);
+}
+
+void CrossCheck::run_down_to(std::int64_t pending) {
+  while (device_.pending() > pending) device_.step();
+  for (const Completion& completion : device_.completions) reference_.add(completion);
+  device_.completions.clear();
+}
+
+}  // namespace warpstack::flash
