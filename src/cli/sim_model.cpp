@@ -1,10 +1,22 @@
 #include "cli/sim_model.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
+#include "cli/output.hpp"
 #include "gpu/tier/flash_tier.hpp"
+#include "trace/layer_number.hpp"
 #include "trace/repeat.hpp"
 
 namespace warpstack::cli {
+namespace {
+
+bool is_in_numbered_layer(const trace::Command& command) {
+  const auto* kernel = std::get_if<trace::Kernel>(&command.action);
+  return kernel != nullptr && trace::find_layer_number(kernel->layer);
+}
+
+}  // namespace
 
 void SimModelArguments::declare(Command& command) {
   constexpr int most_tokens = 1'000'000'000;
@@ -18,8 +30,8 @@ void SimModelArguments::declare(Command& command) {
 
 std::optional<run::ModelStep> SimModelArguments::step() const {
   if (prefill && decode) throw InputError("--prefill and --decode need a trace each");
-  if (prefill) return run::ModelStep{run::ModelStep::Kind::prefill, *prefill};
-  if (decode) return run::ModelStep{run::ModelStep::Kind::decode, *decode};
+  if (prefill) return run::ModelStep{run::ModelStep::Kind::prefill, *prefill, *loop};
+  if (decode) return run::ModelStep{run::ModelStep::Kind::decode, *decode, *loop};
   return std::nullopt;
 }
 
@@ -30,6 +42,14 @@ trace::Trace SimModelArguments::repeated(trace::Trace trace, const gpu::Options&
        options.flash == nullptr ? std::span<const flash::PlaceRule>() : options.flash->rules) {
     if (rule.kind == flash::PlaceRule::Kind::name) continue;
     throw InputError("with --repeat, --place takes names of tensors; '{}' would miss the repeats", rule.text);
+  }
+  if (std::ranges::none_of(trace.commands(), is_in_numbered_layer)) {
+    if (step()) {
+      throw InputError(
+          "--repeat gives no figures per token here: no kernel is in a numbered layer, such as model.layers.0, so an "
+          "embedding and a head would be repeated too. Record with warpstack.trace(model=...)");
+    }
+    warn("no kernel is in a numbered layer, so --repeat repeats all of them");
   }
   return trace::repeat_layers(trace, *repeat);
 }

@@ -11,12 +11,16 @@ namespace {
 
 constexpr const char* what_tokens_cover = "GPU kernels only, and no host time";
 
+double nanoseconds_per_pass(const ModelStep& step, const Result& result) {
+  return to_nanoseconds(std::max(result.total.duration, Time{1})) / step.passes;
+}
+
 double tokens_per_second(const ModelStep& step, const Result& result) {
-  return 1e9 * static_cast<double>(step.tokens) / to_nanoseconds(std::max(result.total.duration, Time{1}));
+  return 1e9 * static_cast<double>(step.tokens) / nanoseconds_per_pass(step, result);
 }
 
 double joules_per_token(const ModelStep& step, const PowerFigures& power) {
-  return power.draw.joules() / static_cast<double>(step.tokens);
+  return power.draw.joules() / static_cast<double>(step.tokens * step.passes);
 }
 
 }  // namespace
@@ -26,7 +30,8 @@ void write_tokens_json(JsonWriter& json, const ModelStep& step, const Result& re
   json.object([&] {
     json.key("step").value(is_prefill ? "prefill" : "decode");
     json.key("count").value(step.tokens);
-    if (is_prefill) json.key("first_token_ns").value(to_nanoseconds(result.total.duration));
+    json.key("passes").value(step.passes);
+    if (is_prefill) json.key("first_token_ns").value(nanoseconds_per_pass(step, result));
     json.key("per_s").value(tokens_per_second(step, result));
     if (result.total.power) json.key("joules_each").value(joules_per_token(step, *result.total.power));
     json.key("covers").value(what_tokens_cover);
@@ -37,10 +42,11 @@ void write_tokens_summary(const ModelStep& step, const Result& result, const Tex
   const bool is_prefill = step.kind == ModelStep::Kind::prefill;
   const std::string error =
       result.sample ? fmt::format(" (sampled, within {:.1f}%)", 100 * result.total.relative_error()) : "";
-  TextTable table(
-      {{is_prefill ? "prefill" : "decode"}, {fmt::format("{}; {}", counted(step.tokens, "token"), what_tokens_cover)}});
+  const std::string passes = step.passes > 1 ? fmt::format(", the mean of {} passes", step.passes) : "";
+  TextTable table({{is_prefill ? "prefill" : "decode"},
+                   {fmt::format("{}{}; {}", counted(step.tokens, "token"), passes, what_tokens_cover)}});
   table.add({is_prefill ? "time to first token" : "time",
-             fmt::format("{:.3f} ms{}", to_nanoseconds(result.total.duration) / 1e6, error)});
+             fmt::format("{:.3f} ms{}", nanoseconds_per_pass(step, result) / 1e6, error)});
   table.add({"tokens per second", fmt::format("{:.1f}", tokens_per_second(step, result))});
   if (result.total.power)
     table.add({"joules per token", fmt::format("{:.3g}", joules_per_token(step, *result.total.power))});

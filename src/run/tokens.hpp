@@ -14,6 +14,8 @@ struct ModelStep {
   Kind kind = Kind::decode;
   /// Those of the prompts, or those that the step generates for all its sequences.
   std::int64_t tokens = 1;
+  /// How often the run takes the step. Figures are those of the mean pass.
+  int passes = 1;
 };
 
 void write_tokens_json(JsonWriter& json, const ModelStep& step, const Result& result);
