@@ -73,18 +73,14 @@ def run(name: str, *command: Word, limit: float = 120, meanwhile: Callable[[int]
     return [json.loads(line) for line in out.read_text(errors="replace").splitlines() if line.startswith('{"')]
 
 
-def build_micro() -> None:
+def program(name: str = "micro") -> str:
     libraries = Path(shutil.which("warpstack") or "").resolve().parents[1] / "lib"
-    options = ["-O2", "--generate-code=arch=compute_90a,code=sm_90a", f"-I{ROOT}/include", f"-L{libraries}"]
-    links = ["-lwarpstack_probe", "-lcuda", f"-Xlinker=-rpath,{libraries}"]
-    run("nvcc", "nvcc", *options, "-o", "micro", PROGRAMS / "micro.cu", *links)
-
-
-def program() -> str:
+    options = ["-O2", "-std=c++20", "--generate-code=arch=compute_90a,code=sm_90a", f"-I{ROOT}/include"]
+    links = [f"-L{libraries}", "-lwarpstack_probe", "-lcuda", f"-Xlinker=-rpath,{libraries}"]
     with BUILDING:
-        if not Path("micro").exists():
-            build_micro()
-    return "./micro"
+        if not Path(name).exists():
+            run("nvcc", "nvcc", *options, "-o", name, PROGRAMS / f"{name}.cu", *links)
+    return f"./{name}"
 
 
 def micro(*words: str, turn: int = ALONE, limit: float = 30) -> list[Line]:
@@ -247,6 +243,16 @@ def check_capacity() -> Iterator[Finding]:
     )
 
 
+def check_writers() -> Iterator[Finding]:
+    command = [program("writers"), "writers.bin"]
+    with gpu(SHARED):
+        lines = run("writers", *command)
+    for ending in ("flush", "eviction", "reset"):
+        checked = [line for line in lines if line["ending"] == ending]
+        lost = [line["writer"] for line in checked if not line["same"]]
+        yield bool(checked) and not lost, f"{len(checked)} ways to write a mapped file, then a {ending}; lost: {lost}"
+
+
 def check_offloaded() -> Iterator[Finding]:
     Path("weights.bin").unlink(missing_ok=True)
     (line,) = model("offloaded")
@@ -319,6 +325,7 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "libraries": check_libraries,
     "llama.cpp": check_llama_cpp,
     "capacity": check_capacity,
+    "writers": check_writers,
     "offloaded": check_offloaded,
     "sim": check_sim,
     "thermal": check_thermal,
@@ -349,7 +356,8 @@ def main() -> None:
         parser.error(f"not on the PATH: {', '.join(missing)}")
     arguments.folder.mkdir(parents=True, exist_ok=True)
     os.chdir(arguments.folder)
-    Path("micro").unlink(missing_ok=True)
+    for name in ("micro", "writers"):
+        Path(name).unlink(missing_ok=True)
     print(query_card("name,driver_version"))
 
     with ThreadPoolExecutor(len(arguments.only)) as threads:

@@ -197,6 +197,76 @@ def check_layers() -> Iterator[Finding]:
     yield labels == [("1", "forward"), ("1", "backward"), ("1", "backward")], f"one layer, checkpointed: {labels}"
 
 
+def check_caches() -> Iterator[Finding]:
+    outcome = run("caches", *python("caches.py", "."))
+    for kind, name in (
+        ("dynamic", "kv_cache.0.keys"),
+        ("static", "kv_cache.0.keys"),
+        ("t5", "kv_cache.cross_attention_cache.0.keys"),
+    ):
+        commands = commands_of(f"cache_{kind}")
+        named = next(n for n, command in enumerate(commands) if command.get("name") == name)
+        # The kernel that fills a tensor follows its name, so it still belongs to the first layer.
+        writer = next(command for command in commands[named:] if command["kind"] == "kernel")
+        freed = sum(command["kind"] == "release" and command["name"] == name for command in commands)
+        right = f"{kind} same True" in outcome.stdout and ".0." in writer["layer"] and freed > 0
+        yield right, f"{kind}: {name} is named before a kernel of {writer['layer']}, and released {freed} times"
+
+
+def check_profiler() -> Iterator[Finding]:
+    for when in ("before", "after", "traced", "parent"):
+        outcome = run(f"profiler_{when}", *python("profiler.py", when))
+        yield "kernels 1" in outcome.stdout, f"PyTorch's profiler beside the package: {when}"
+
+
+def compare_calls(program: str, case: str) -> Iterator[Finding]:
+    expected = run(f"calls_{case}", program, case)
+    tools = {
+        "trace": ["trace", "-o", f"calls_{case}.wst"],
+        "some": ["trace", "-o", f"calls_{case}_some.wst", "--kernel=1,3,100-200"],
+        "live": ["live", "--place=size>=1", "--allow-unmodeled"],
+    }
+    for name, tool in tools.items():
+        outcome = run(f"calls_{case}_{name}", "timeout", "60", "warpstack", *tool, "--", program, case)
+        # These two have a kernel that cannot be traced, which must be said.
+        is_partial = name != "live" and case in ("graph_with_allocation", "value_written_later")
+        right = outcome.returncode == 0 or (is_partial and "is not traced" in outcome.stderr)
+        yield right and expected.returncode == 0 and outcome.stdout == expected.stdout, f"{case} under {name}"
+
+
+def follows(commands: list[dict[str, Any]], later: int, earlier: int) -> bool:
+    """Whether a command waits for another, through any chain of edges and streams."""
+    in_stream = [n for n in range(later) if commands[n]["stream"] == commands[later]["stream"]][-1:]
+    return later == earlier or any(
+        follows(commands, n, earlier) for n in commands[later]["after"] + in_stream if n >= earlier
+    )
+
+
+def check_calls() -> Iterator[Finding]:
+    program = built("driver_calls", "driver_calls.cu", "-std=c++20")
+    with ThreadPoolExecutor(6) as pool:
+        cases = run("calls", program).stdout.split()
+        for findings in pool.map(lambda case: list(compare_calls(program, case)), cases):
+            yield from findings
+    for case in ("context_events", "stream_values", "green_context", "graph_in_two_streams", "graph_with_events"):
+        commands = commands_of(f"calls_{case}")
+        kernels = [n for n, command in enumerate(commands) if command["kind"] == "kernel"]
+        yield (
+            all(follows(commands, b, a) for a, b in zip(kernels, kernels[1:])),
+            f"{case}: each kernel follows the last",
+        )
+    shares = [kernel.get("context_sms") for kernel in kernels_of("calls_green_context")]
+    yield shares == [16, None, 16, None], f"the SMs of a green context: {shares}"
+    asked = [(kernel.get("carveout_bytes"), "access_policy" in kernel) for kernel in kernels_of("calls_attributes")]
+    yield asked == [(228 << 10, True)] * 2, f"a cache configuration and an access policy: {asked}"
+    memory = [
+        (one["kind"], one["bytes"] >> 20)
+        for one in commands_of("calls_virtual_memory")
+        if one["kind"] in ("allocate", "release") and one["bytes"] >> 20
+    ]
+    yield memory == [("allocate", 8), ("release", 2)], f"virtual memory, in MiB: {memory}"
+
+
 def check_size() -> Iterator[Finding]:
     trace("gemm_2048", "--profiler-range", "--", *python("torch_cases.py", "hgemm_2k"))
     size = Path("gemm_2048.wst").stat().st_size
@@ -224,6 +294,9 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "torch": check_torch,
     "llama": check_llama,
     "layers": check_layers,
+    "caches": check_caches,
+    "profiler": check_profiler,
+    "calls": check_calls,
     "size": check_size,
     "failures": check_failures,
     "speed": check_speed,

@@ -15,7 +15,7 @@ extern "C" {
 
 typedef struct hbfsim_context hbfsim_context;
 
-enum {
+enum hbfsim_error {
   HBFSIM_OK,
   HBFSIM_INVALID_ARGUMENT,
   HBFSIM_IO_ERROR,
@@ -24,10 +24,11 @@ enum {
   HBFSIM_UNSUPPORTED,
   HBFSIM_DAEMON_LOST,
 };
-enum { HBFSIM_MODEL_REFERENCE, HBFSIM_MODEL_FAST, HBFSIM_MODEL_HYBRID };
-enum { HBFSIM_RANGE_MODE_TIMING = 1, HBFSIM_RANGE_MODE_CAPACITY };
-enum { HBFSIM_RANGE_READ = 1, HBFSIM_RANGE_WRITE, HBFSIM_RANGE_READ_WRITE };
-enum { HBFSIM_CACHE_POLICY_NONE };
+enum hbfsim_model_mode { HBFSIM_MODEL_REFERENCE, HBFSIM_MODEL_FAST, HBFSIM_MODEL_HYBRID };
+enum hbfsim_range_mode { HBFSIM_RANGE_MODE_TIMING = 1, HBFSIM_RANGE_MODE_CAPACITY };
+enum hbfsim_range_permission { HBFSIM_RANGE_READ = 1, HBFSIM_RANGE_WRITE, HBFSIM_RANGE_READ_WRITE };
+enum hbfsim_cache_policy { HBFSIM_CACHE_POLICY_NONE };
+enum hbfsim_fidelity { HBFSIM_FIDELITY_EMULATION, HBFSIM_FIDELITY_EXACT_SM120 };
 
 typedef struct hbfsim_options {
   const char* profile_path;
@@ -36,6 +37,13 @@ typedef struct hbfsim_options {
   uint32_t ring_capacity;
   uint64_t request_timeout_ns;
 } hbfsim_options;
+
+typedef struct hbfsim_options_v2 {
+  uint32_t struct_bytes; /* sizeof(hbfsim_options_v2) */
+  hbfsim_options base;
+  uint32_t fidelity; /* Only emulation is supported */
+  const char* exact_profile_path;
+} hbfsim_options_v2;
 
 typedef struct hbfsim_range_options {
   uint32_t mode;
@@ -54,6 +62,7 @@ typedef struct hbfsim_stats {
 
 uint32_t hbfsim_abi_version(void);
 int hbfsim_context_create(const hbfsim_options* options, hbfsim_context** context);
+int hbfsim_context_create_v2(const hbfsim_options_v2* options, hbfsim_context** context);
 int hbfsim_register_device(hbfsim_context* context, void* address, size_t bytes, const hbfsim_range_options* options);
 int hbfsim_map_file(hbfsim_context* context, const char* path, uint64_t offset, size_t bytes,
                     const hbfsim_range_options* options, void** address);

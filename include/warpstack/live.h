@@ -49,7 +49,7 @@ typedef struct {
   uint64_t refused_launches;
 } warpstack_live_statistics;
 
-/* Under `warpstack live`, the flash is there already: its options hold, and these two only flush. */
+/* Under `warpstack live`, each option that the command was given overrides the program's, and stopping only flushes. */
 warpstack_live_status warpstack_live_start(const warpstack_live_options* options);
 warpstack_live_status warpstack_live_stop(void);
 
@@ -60,7 +60,8 @@ warpstack_live_status warpstack_live_map_file(const char* path, uint64_t offset,
                                               void** address);
 /* Brings part of a mapped file into the cache. Launches then use only that part, until the next call for the file. */
 warpstack_live_status warpstack_live_stage(const void* address, size_t bytes);
-/* Both wait for running kernels, and write changes to the disk. A flush also reports what went wrong in kernels. */
+/* Both wait for running kernels, and write changes to the disk. A flush also programs the pages that stores
+ * have changed in timing mode, and reports what went wrong in kernels. */
 warpstack_live_status warpstack_live_unregister(const void* address);
 warpstack_live_status warpstack_live_flush(void);
 

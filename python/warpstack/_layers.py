@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _probe
+from ._caches import CacheNames
 from ._probe import Phase
 from ._tensors import TensorNames, tensors_in
-
-CACHE_ARGUMENTS = ("past_key_values", "past_key_value")
 
 
 def choose_layers(model: Any, patterns: Sequence[str] | None) -> dict[str, Any]:
@@ -40,6 +39,7 @@ class LayerHooks(contextlib.ExitStack):
         self._layers = choose_layers(model, layers)
         self._only_layers = only_layers
         self._names = TensorNames()
+        self._caches = CacheNames(self._names)
         self._running = [""]
         self._phases = [Phase.UNKNOWN]
         self._hooked = False
@@ -57,6 +57,7 @@ class LayerHooks(contextlib.ExitStack):
         self._hooked = True
         self._announce()
         self.callback(self._unhooked)
+        self.enter_context(self._caches)
         for name, module in {"": self._model, **self._layers}.items():
             self._hook_module(name, module)
 
@@ -77,12 +78,13 @@ class LayerHooks(contextlib.ExitStack):
             self._mark_graph((arguments, keywords))
             # Checkpointing runs modules again during the backward pass.
             self._begin(name, Phase.BACKWARD if self._phases[-1] == Phase.BACKWARD else Phase.FORWARD)
-            self._name_cache(keywords)
+            self._caches.add_among(arguments)
+            self._caches.add_among(keywords)
 
         def after(_: Any, arguments: Any, keywords: Any, output: Any) -> None:
             self._mark_graph(output)
-            self._name_cache(keywords)
-            self._name_cache(output)
+            for values in (arguments, keywords, output):
+                self._caches.add_among(values)
             self._end()
 
         self.enter_context(module.register_forward_pre_hook(before, with_kwargs=True, prepend=True))
@@ -114,11 +116,6 @@ class LayerHooks(contextlib.ExitStack):
                 node.register_prehook(lambda _: self._switch_to(layer))
                 node.register_hook(lambda *_: self._switch_to(""))
             nodes.extend(earlier for earlier, _ in node.next_functions)
-
-    def _name_cache(self, values: Any) -> None:
-        for key in CACHE_ARGUMENTS:
-            if isinstance(values, dict) and key in values:
-                self._names.add_cache(values[key])
 
     def _begin(self, layer: str, phase: Phase) -> None:
         self._running.append(layer)

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ._installation import find_installed
+from ._profiler import yield_to_profiler
 
 LIBRARY = "libwarpstack_probe.so"
 CUDA_ERROR_NOT_INITIALIZED = 3
@@ -47,8 +48,13 @@ def _driver_has_started() -> bool:
     return bool(driver.cuCtxGetCurrent(ctypes.byref(ctypes.c_void_p())) != CUDA_ERROR_NOT_INITIALIZED)
 
 
+def _claim_probe() -> None:
+    """Other programs that we start inherit the injection, and the probe stays out of those."""
+    os.environ["WARPSTACK_PROBE_PROCESS"] = str(os.getpid())
+
+
 def prepare() -> None:
-    """Arranges for the probe to see all GPU code that this process and its children load from now on.
+    """Arranges for the probe to see all GPU code that this process loads from now on.
 
     It reports nothing, since the program may never ask for a trace. If it does, `start` meets the same obstacle.
     """
@@ -57,8 +63,11 @@ def prepare() -> None:
         return
     os.environ["CUDA_INJECTION64_PATH"] = str(library)
     os.environ.setdefault("NVTX_INJECTION64_PATH", str(library))
-    if cupti := _find_in_packages("nvidia/*/lib/libcupti.so.*"):
-        os.environ.setdefault("WARPSTACK_CUPTI", str(cupti))
+    _claim_probe()
+    os.register_at_fork(after_in_child=_claim_probe)
+    yield_to_profiler(lambda: _library().warpstack_yield())
+    folders = [str(found.parent) for folder in sys.path for found in Path(folder).glob("nvidia/*/lib/libcupti.so.*")]
+    os.environ.setdefault("WARPSTACK_CUDA_LIBRARIES", os.pathsep.join(folders))
     if not shutil.which("nvdisasm") and (
         nvdisasm := _find_in_packages("nvidia/*/bin/nvdisasm", "triton/backends/nvidia/bin/nvdisasm")
     ):
@@ -114,3 +123,12 @@ def set_layer(layer: str, phase: Phase) -> None:
 
 def name_range(name: str, address: int, size: int) -> None:
     _call("warpstack_name_range", os.fsencode(name), ctypes.c_uint64(address), ctypes.c_uint64(size))
+
+
+def release_range(name: str, address: int, size: int) -> None:
+    _call("warpstack_release_range", os.fsencode(name), ctypes.c_uint64(address), ctypes.c_uint64(size))
+
+
+def hold_back(on: bool) -> None:
+    """Ranges that are named while it is on come before the kernels that run meanwhile."""
+    _call("warpstack_hold_back", int(on))

@@ -65,7 +65,7 @@ def _arguments(option: str, value: Any) -> list[str]:
 
 def simulate(
     trace: PathLike,
-    gpu: PathLike = "h100",
+    gpu: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
     **options: bool | int | PathLike | Sequence[int | str] | None,
 ) -> Result:
@@ -73,7 +73,7 @@ def simulate(
 
     Args:
         trace: A `.wst` file, or an Accel-Sim trace.
-        gpu: A built-in machine, or a TOML file.
+        gpu: A built-in machine, or a TOML file. By default it is the machine of the card that the trace was recorded on.
         set: Parameters to change, such as `{"dram.clock": 3200}`.
         options: Any other options of `warpstack sim`, such as `sample=True`, `flash="nominal"` or `kernel=[1, "gemm"]`.
 

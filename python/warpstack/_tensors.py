@@ -1,6 +1,8 @@
 """Records tensors as named ranges of device memory."""
 
-from collections.abc import Iterator, Mapping
+import functools
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from . import _probe
@@ -23,8 +25,13 @@ def extent_of(tensor: Any) -> tuple[int, int] | None:
     return tensor.data_ptr(), (last + 1) * tensor.element_size()
 
 
+def when_freed(tensor: Any, action: Callable[[], None]) -> None:
+    """Calls `action` as PyTorch takes back the tensor's memory, which its views share."""
+    weakref.finalize(tensor.untyped_storage(), action).atexit = False
+
+
 class TensorNames:
-    """Names a tensor in the trace whenever it is new or has moved."""
+    """Names a tensor in the trace whenever it is new or has moved, and takes the name back when it is freed."""
 
     def __init__(self) -> None:
         self._extents: dict[str, tuple[int, int]] = {}
@@ -35,6 +42,12 @@ class TensorNames:
             if extent is not None and self._extents.get(path) != extent:
                 self._extents[path] = extent
                 _probe.name_range(path, *extent)
+                when_freed(tensor, functools.partial(self._release, path, extent))
+
+    def _release(self, path: str, extent: tuple[int, int]) -> None:
+        if self._extents.get(path) == extent:
+            del self._extents[path]
+        _probe.release_range(path, *extent)
 
     def add_model(self, model: Any) -> None:
         for name, tensor in (*model.named_parameters(), *model.named_buffers()):
@@ -42,11 +55,3 @@ class TensorNames:
         # vLLM keeps each layer's cache in the layer.
         for name, module in model.named_modules():
             self.add(f"{name}.kv_cache".lstrip("."), getattr(module, "kv_cache", None))
-
-    def add_cache(self, cache: Any) -> None:
-        """Takes the `past_key_values` of a Hugging Face model, in any of the forms that it has had."""
-        if hasattr(cache, "layers"):
-            cache = [{part: getattr(layer, part, None) for part in ("keys", "values")} for layer in cache.layers]
-        elif hasattr(cache, "key_cache"):
-            cache = [{"keys": keys, "values": values} for keys, values in zip(cache.key_cache, cache.value_cache)]
-        self.add("kv_cache", cache)

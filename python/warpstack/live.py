@@ -7,23 +7,26 @@
         model(tokens)
         print(warpstack.live.report()["modeled_ns"])
 
-Under `warpstack live`, the flash is there already, and `place` is all that a program needs.
+Under `warpstack live`, `place` is all that a program needs, and an option of the command overrides that of `start`.
 """
 
 import contextlib
 import ctypes
 import fnmatch
+import functools
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _probe
-from ._tensors import extent_of, tensors_in
+from ._tensors import extent_of, tensors_in, when_freed
 
 __all__ = ["LiveError", "flush", "offload", "place", "remove", "report", "start"]
 
 _READ_ONLY, _WHOLE_ARRAY = 1, 2
+# The starts of the ranges that `place` has registered.
+_placed: set[int] = set()
 
 
 class LiveError(RuntimeError):
@@ -126,7 +129,7 @@ def place(target: Any, patterns: str | Sequence[str] = "*", *, read_only: bool =
         patterns: Globs, each of which must match some whole name.
         read_only: Makes a kernel's write to them an error.
 
-    It is their memory that is placed: `remove` them before freeing or moving them.
+    It is their memory that is placed, until PyTorch frees it. A tensor that is moved or copied is no longer in flash.
     """
     tensors = _chosen(target, patterns)
     # A kernel may reach a view through a pointer to the larger tensor that it is part of.
@@ -137,13 +140,28 @@ def place(target: Any, patterns: str | Sequence[str] = "*", *, read_only: bool =
             _call("register", ctypes.c_void_p(first), ctypes.c_size_t(end - first), flags)
             undo.callback(_call, "unregister", ctypes.c_void_p(first))
         undo.pop_all()
+    starts = {first for first, _ in _spans(tensors)}
+    _placed.update(starts)
+    for tensor in tensors.values():
+        if tensor.data_ptr() in starts:
+            when_freed(tensor, functools.partial(_forget, tensor.data_ptr()))
     return list(tensors)
+
+
+def _forget(first: int) -> None:
+    """PyTorch keeps the memory for its next tensor, which was not placed."""
+    if first in _placed:
+        _placed.remove(first)
+        # The driver may have taken the memory back, and the range with it.
+        with contextlib.suppress(LiveError):
+            _call("unregister", ctypes.c_void_p(first))
 
 
 def remove(target: Any, patterns: str | Sequence[str] = "*") -> None:
     """Undoes a `place` with the same arguments."""
     for first, _ in _spans(_chosen(target, patterns)):
         _call("unregister", ctypes.c_void_p(first))
+        _placed.discard(first)
 
 
 def offload(model: Any, path: str | os.PathLike[str], patterns: str | Sequence[str] = "*") -> list[str]:

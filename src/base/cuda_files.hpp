@@ -11,7 +11,15 @@ namespace warpstack {
 std::filesystem::path cuda_toolkit();
 /// One on the PATH comes first.
 std::optional<std::filesystem::path> find_cuda_tool(const std::string& name);
-/// Nothing if it is in none of those places, though the library path may still have one.
-std::optional<std::filesystem::path> find_cupti();
+/// The folders in those places that may hold CUDA's libraries, with colons between them.
+std::string cuda_library_folders();
+
+struct LoadedLibrary {
+  void* handle = nullptr;
+  std::string path;
+};
+/// Loads the newest CUPTI that a driver for this version of CUDA (1000 × major + 10 × minor) can run. One that the
+/// process has loaded comes first, then `$WARPSTACK_CUPTI`, the library path and `folders`. Throws Failure.
+LoadedLibrary load_cupti(int driver_version, const std::string& folders);
 
 }  // namespace warpstack

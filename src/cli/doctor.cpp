@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -64,13 +63,7 @@ std::string look_for_current_driver() {
   return version == tested ? text : text + ", though only 13.0 is tested";
 }
 
-std::string look_for_cupti() {
-  const std::string chosen = environment("WARPSTACK_CUPTI");
-  for (const std::string& path : {chosen, std::string("libcupti.so.13"), find_cupti().value_or("").string()}) {
-    if (!path.empty() && ::dlopen(path.c_str(), RTLD_LAZY) != nullptr) return path;
-  }
-  throw Failure("install the CUDA toolkit or the Python package nvidia-cuda-cupti, unless the program brings its own");
-}
+std::string look_for_cupti() { return load_cupti(hardware::ask_driver().cuda_version, cuda_library_folders()).path; }
 
 std::string look_for_live_code() {
   if (live::RuntimeCode::image().empty()) throw Failure("this build found no nvcc; build again with CUDA 13's");

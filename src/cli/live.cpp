@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <memory>
@@ -8,6 +9,7 @@
 #include "base/process.hpp"
 #include "cli/commands.hpp"
 #include "cli/flash/arguments.hpp"
+#include "live/chosen_profile.hpp"
 #include "live/report.hpp"
 #include "live/request_log.hpp"
 #include "probe/session/probed_program.hpp"
@@ -46,8 +48,12 @@ class RecordFolder {
   std::string path_;
 };
 
-live::Options live_options_of(const LiveArguments& arguments) {
+live::Options live_options_of(const LiveArguments& arguments, const std::vector<std::string>& given) {
   live::Options options = arguments.options;
+  const auto is_given = [&](const char* name) {
+    return std::ranges::any_of(given, [&](const std::string& option) { return option.starts_with(name); });
+  };
+  options.given = {is_given("--profile="), is_given("--mode="), is_given("--time-scale="), is_given("--timeout=")};
   options.profile = arguments.profile.name;
   options.overrides = arguments.profile.overrides;
   options.mode = flash::mode_named(arguments.mode);
@@ -71,9 +77,9 @@ void export_requests(const std::filesystem::path& folder, Destination& to) {
 }
 
 /// Returns the exit status.
-int run_live(const LiveArguments& arguments) {
-  live::Options options = live_options_of(arguments);
-  const flash::Profile profile = options.load_profile();
+int run_live(const LiveArguments& arguments, const std::vector<std::string>& given) {
+  live::Options options = live_options_of(arguments, given);
+  flash::Profile profile = options.load_profile();
   if (!profile.paths.empty() && std::filesystem::exists(options.profile)) {
     // Each process reads it again, perhaps from another folder.
     if (!std::filesystem::is_regular_file(options.profile))
@@ -92,8 +98,14 @@ int run_live(const LiveArguments& arguments) {
   options.folder = folder.path();
   const auto start = std::chrono::steady_clock::now();
   const int status = program.run(options.to_environment(), json.is_standard_output() || requests.is_standard_output());
-  const live::Report report{options, profile, live::read_records(folder.path()),
-                            std::chrono::steady_clock::now() - start};
+  const std::chrono::nanoseconds wall = std::chrono::steady_clock::now() - start;
+  const live::Record record = live::read_records(folder.path());
+  if (record.choice && record.choice != choice_of(options, profile)) {
+    options.mode = record.choice->mode;
+    options.time_scale = record.choice->time_scale;
+    profile = collect_profile(folder.path(), *record.choice);
+  }
+  const live::Report report{options, profile, record, wall};
   if (json.wanted()) report.write_json(json.sink());
   json.commit();
   if (requests.wanted()) export_requests(folder.path(), requests);
@@ -126,8 +138,8 @@ void add_live(Command& program) {
       .option("--json", "FILE", arguments->json, "Write the report here, or to standard output for -")
       .option("--export", "FILE", arguments->requests, "In the reference mode, write the GPU's requests as a trace")
       .rest("COMMAND", arguments->command, "The program and its arguments")
-      .runs([arguments] {
-        if (const int status = run_live(*arguments); status != 0) std::exit(status);
+      .runs([arguments, command] {
+        if (const int status = run_live(*arguments, command.given_options()); status != 0) std::exit(status);
       });
 }
 

@@ -1,4 +1,4 @@
-warpstack_part(live EXCEPT cuda USES warpstack_probe warpstack_flash)
+warpstack_part(live EXCEPT cuda USES warpstack_probe warpstack_flash USES_PRIVATELY third_party::xxhash)
 
 # The functions that probes call are compiled for three numbers of registers, with the ring and with the model, and their machine code is built in.
 find_program(WARPSTACK_NVCC nvcc HINTS ${PROJECT_SOURCE_DIR}/.venv/cuda ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)

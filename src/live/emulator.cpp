@@ -84,9 +84,24 @@ void Emulator::remove(Address first) {
 
 void Emulator::forget(Span span) {
   for (const Address first : ranges_.within(span)) {
-    if (ranges_.holding(first)->changed != 0) continue;
+    const FlashRange range = *ranges_.holding(first);
+    if (range.changed != 0) continue;
     ranges_.remove(first);
     ranges_changed_ = true;
+    for (const Span rest : {Span{first, span.first}, Span{span.end, range.span.end}}) {
+      if (rest.first < rest.end) add({rest, range.object, range.is_writable});
+    }
+  }
+}
+
+void Emulator::note_copy(const trace::Copy& copy) {
+  const Span to{copy.destination, copy.destination + copy.extent(copy.destination_pitch)};
+  const Span from{copy.source, copy.source + copy.extent(copy.source_pitch)};
+  const bool writes = !ranges_.within(to).empty();
+  if (writes || !ranges_.within(from).empty()) count({.untimed_copies = 1});
+  for (std::uint64_t row = 0; writes && has_files() && row < copy.rows; ++row) {
+    const Address first = copy.destination + row * copy.destination_pitch;
+    cache_.note_written({first, first + copy.row_bytes()});
   }
 }
 
@@ -101,8 +116,19 @@ void Emulator::stage(Span span) {
 
 void Emulator::flush() {
   timed([&] { cache_.flush(); });
+  write_back_changed_pages();
   update_record();
+  const std::string forbidden_write = std::exchange(forbidden_write_, "");
   if (const std::string fault = timing_.fault(); !fault.empty()) throw Failure("{}", fault);
+  if (!forbidden_write.empty()) throw Failure("{}", forbidden_write);
+}
+
+void Emulator::write_back_changed_pages() {
+  const std::vector<FlashPage> pages = timing_.take_changed_pages();
+  if (options_.mode == flash::Mode::reference) return timing_.write_back(pages);
+  timed([&] {
+    for (const FlashPage page : pages) charge(page, flash::Direction::write);
+  });
 }
 
 void Emulator::stage_for(const std::vector<const FlashRange*>& reached) {
@@ -142,13 +168,15 @@ Verdict Emulator::admit(const Candidate& launch) {
 }
 
 void Emulator::charge(Span piece, flash::Direction direction) {
-  const auto page_bytes = static_cast<std::uint32_t>(profile_.settings.geometry.page_bytes);
   const FlashRange& range = *ranges_.holding(piece.first);
-  for (Address at = piece.first; at < piece.end; at += page_bytes) {
-    transfers_.push_back({.address = std::uint64_t{ranges_.page_of(range, at)} * page_bytes,
-                          .bytes = page_bytes,
-                          .direction = direction});
+  for (Address at = piece.first; at < piece.end; at += profile_.settings.geometry.page_bytes) {
+    charge(ranges_.page_of(range, at), direction);
   }
+}
+
+void Emulator::charge(FlashPage page, flash::Direction direction) {
+  const auto page_bytes = static_cast<std::uint32_t>(profile_.settings.geometry.page_bytes);
+  transfers_.push_back({.address = std::uint64_t{page} * page_bytes, .bytes = page_bytes, .direction = direction});
 }
 
 void Emulator::timed(const std::function<void()>& work) {
@@ -193,6 +221,12 @@ void Emulator::timed(const std::function<void()>& work) {
     own_.merge(spent);
     of_cache_ = cache_.counts();
   });
+  if (std::string problem = cache_.take_forbidden_write(); !problem.empty()) {
+    // A probe that saw the write knows its address.
+    const std::string fault = timing_.fault();
+    complain(fault.empty() ? problem : fault);
+    forbidden_write_ = std::move(problem);
+  }
   if (failure) std::rethrow_exception(failure);
 }
 

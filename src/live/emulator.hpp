@@ -9,6 +9,7 @@
 #include "live/capacity/page_cache.hpp"
 #include "live/rewrite/reach.hpp"
 #include "live/timing.hpp"
+#include "trace/kernel.hpp"
 
 namespace warpstack::live {
 
@@ -34,17 +35,14 @@ class Emulator {
   Address map_file(const std::filesystem::path& path, std::uint64_t offset, std::uint64_t bytes, bool is_writable);
   /// Waits for running kernels, and flushes a file.
   void remove(Address first);
-  /// The program has freed this memory.
+  /// The program has freed this memory. What a range has outside it stays.
   void forget(Span span);
   /// Brings part of a file into the cache. From now on, launches that point into the file use only that part.
   void stage(Span span);
+  /// Waits for all kernels, writes changes to files, and programs the pages that stores have changed.
   void flush();
-  /// The program has copied to this memory, which no probe sees.
-  void note_written(Span span) { cache_.note_written(span); }
-  /// It has copied from this memory to elsewhere on the GPU.
-  void note_read(Span span) {
-    if (!ranges_.within(span).empty()) count({.untimed_copies = 1});
-  }
+  /// The program has made a copy or a fill, which no probe sees.
+  void note_copy(const trace::Copy& copy);
 
   /// A launch that could reach a range runs with probes or not at all, unless the options allow otherwise.
   Verdict admit(const Candidate& launch);
@@ -66,6 +64,8 @@ class Emulator {
   /// Runs work on the cache, and returns no sooner than the flash would have done its transfers.
   void timed(const std::function<void()>& work);
   void charge(Span piece, flash::Direction direction);
+  void charge(FlashPage page, flash::Direction direction);
+  void write_back_changed_pages();
   /// Changes a part of the record.
   void edit(const std::function<void()>& change);
 
@@ -86,6 +86,8 @@ class Emulator {
   PageCache cache_;
   /// By the start of their range.
   std::map<Address, Span> windows_;
+  /// Until a flush reports it.
+  std::string forbidden_write_;
   /// Times the cache's transfers.
   std::unique_ptr<flash::Device> device_;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();

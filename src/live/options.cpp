@@ -22,6 +22,20 @@ std::vector<std::string> lines_in_variable(const char* name) {
 
 }  // namespace
 
+Options Options::completed_by(const Options& program) const {
+  Options both = *this;
+  if (!given.profile) {
+    both.profile = program.profile;
+    both.overrides.insert(both.overrides.begin(), program.overrides.begin(), program.overrides.end());
+  }
+  if (!given.mode) both.mode = program.mode;
+  if (!given.time_scale) both.time_scale = program.time_scale;
+  if (!given.timeout) both.timeout = program.timeout;
+  both.ring_slots = program.ring_slots;
+  both.allow_unmodeled |= program.allow_unmodeled;
+  return both;
+}
+
 flash::Profile Options::load_profile() const {
   constexpr std::uint32_t most_ring_slots = 1 << 24;
   if (std::isnan(time_scale) || time_scale < time_scales.least || time_scale > time_scales.most) {
@@ -64,8 +78,9 @@ std::vector<std::string> Options::to_environment() const {
   return {"WARPSTACK_LIVE_FOLDER=" + folder.string(), "WARPSTACK_LIVE_PROFILE=" + profile,
           fmt::format("WARPSTACK_LIVE_SET={}", fmt::join(overrides, "\n")),
           fmt::format("WARPSTACK_LIVE_PLACE={}", fmt::join(place, "\n")),
-          fmt::format("WARPSTACK_LIVE_OPTIONS={} {} {:d} {} {} {:d}", name_of(mode), time_scale, allow_unmodeled,
-                      ring_slots, timeout.count(), logs_requests)};
+          fmt::format("WARPSTACK_LIVE_OPTIONS={} {} {:d} {} {} {:d} {:d} {:d} {:d} {:d}", name_of(mode), time_scale,
+                      allow_unmodeled, ring_slots, timeout.count(), logs_requests, given.profile, given.mode,
+                      given.time_scale, given.timeout)};
 }
 
 std::optional<Options> Options::from_environment() {
@@ -78,7 +93,8 @@ std::optional<Options> Options::from_environment() {
   std::string mode;
   std::int64_t nanoseconds = 0;
   if (!(words >> mode >> options.time_scale >> options.allow_unmodeled >> options.ring_slots >> nanoseconds >>
-        options.logs_requests)) {
+        options.logs_requests >> options.given.profile >> options.given.mode >> options.given.time_scale >>
+        options.given.timeout)) {
     throw InputError("WARPSTACK_LIVE_OPTIONS is not as 'warpstack live' set it");
   }
   options.mode = flash::mode_named(mode);

@@ -33,7 +33,16 @@ struct Options {
   std::filesystem::path folder;
   /// It also leaves a `RequestLog` there.
   bool logs_requests = false;
+  /// Which options the user gave to `warpstack live`.
+  struct Given {
+    bool profile = false;
+    bool mode = false;
+    bool time_scale = false;
+    bool timeout = false;
+  } given;
 
+  /// The command's options, with the program's own wherever the user gave none.
+  [[nodiscard]] Options completed_by(const Options& program) const;
   /// Throws InputError if these options cannot be emulated.
   [[nodiscard]] flash::Profile load_profile() const;
   [[nodiscard]] std::vector<flash::PlaceRule> rules() const;

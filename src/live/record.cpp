@@ -36,6 +36,12 @@ void Record::merge(const Record& other) {
     agreement = other.agreement;
   }
   if (error.text().empty()) error = other.error;
+  if (!choice) choice = other.choice;
+  if (other.choice && other.choice != choice && error.text().empty()) {
+    error.set(
+        "the program's processes chose different flashes, which one report cannot describe; give --profile, --mode and "
+        "--time-scale");
+  }
   for (const Note& note : other.uncovered) note_uncovered(note.text());
 }
 

@@ -20,7 +20,7 @@ namespace warpstack::live {
   X(unmodeled_launches, "launches", "Those that could, and were allowed to run without.")                       \
   X(refused_launches, "launches", "Those that did not run.")                                                    \
   X(native_launches, "launches", "Those that could not reach any of the ranges.")                               \
-  X(untimed_copies, "copies", "Those within the GPU that read a range. No probe sees them.")                    \
+  X(untimed_copies, "copies", "Copies and fills that read or write a range. No probe sees them.")               \
   X(thinned_launches, "launches", "Modelled ones whose probes took registers, so that fewer CTAs ran at once.") \
   X(rewritten_kernels, "kernels", "Copies of kernels that got probes.")                                         \
   X(covered_instructions, "instructions", "Their instructions that may reach a range: all of them.")            \
@@ -55,9 +55,20 @@ class Note {
   std::array<char, 500> text_{};
 };
 
+/// The flash that a process ran with, which its program may have chosen.
+struct FlashChoice {
+  flash::Mode mode = flash::Mode::fast;
+  double time_scale = 1;
+  /// Of the profile's values.
+  std::uint64_t profile_hash = 0;
+
+  bool operator==(const FlashChoice&) const = default;
+};
+
 /// What one process has to report. It is plain bytes, so that it can lie in a file and outlast any end of the process.
 struct Record {
   Counts counts;
+  std::optional<FlashChoice> choice;
   std::optional<flash::ThermalRecord> thermal;
   std::optional<flash::Agreement> agreement;
   /// The first thing that went wrong.

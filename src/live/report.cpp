@@ -60,7 +60,7 @@ std::vector<std::string> Report::warnings() const {
   }
   if (counts.untimed_copies > 0) {
     all.push_back(
-        fmt::format("copies within the GPU that read the flash and were not timed: {}", counts.untimed_copies));
+        fmt::format("copies and fills that read or wrote the flash and were not timed: {}", counts.untimed_copies));
   }
   return all;
 }

@@ -80,6 +80,40 @@ void RingService::answer_completions() {
   front_end_->completions.clear();
 }
 
+Time RingService::horizon_at(nanoseconds host_time) const {
+  if (!clock_lead_) return busy_until_;
+  const nanoseconds horizon = host_time - *clock_lead_ + answer_lead;
+  return Time{std::llround(static_cast<double>(horizon.count()) * picoseconds_per_ns_)};
+}
+
+Time RingService::write_back(std::span<const FlashPage> pages, nanoseconds host_time) {
+  const auto page_bytes = static_cast<std::uint32_t>(settings_.geometry.page_bytes);
+  const Time start = std::max(horizon_at(host_time), busy_until_);
+  front_end_->advance(start);
+  answer_completions();
+  for (const FlashPage page : pages) {
+    const flash::Request request{start, std::uint64_t{page} * page_bytes, page_bytes, flash::Direction::write};
+    if (log_) log_->add(request);
+    front_end_->submit(request);
+  }
+  Time end = start;
+  for (front_end_->flush(); front_end_->pending() > 0; front_end_->flush()) {
+    end = front_end_->next_event();
+    front_end_->step();
+  }
+  std::erase_if(front_end_->completions, [&](const flash::Completion& completion) {
+    const bool is_ours = completion.request.arrival == start && completion.status == flash::Status::ok;
+    if (is_ours) counts_.latency_ps += completion.latency().count();
+    return is_ours;
+  });
+  answer_completions();
+  counts_.page_writes += pages.size();
+  counts_.reference_requests += pages.size();
+  counts_.busy_ps += (end - start).count();
+  if (end > start) busy_until_ = end;
+  return end - start;
+}
+
 bool RingService::serve(nanoseconds host_time) {
   // A bound keeps the heartbeat going, and the time fresh, under a flood.
   constexpr int most_at_once = 256;
@@ -87,8 +121,7 @@ bool RingService::serve(nanoseconds host_time) {
   int taken = 0;
   while (taken < most_at_once && take_request(host_time)) ++taken;
   if (front_end_ && clock_lead_ && taken < most_at_once) {
-    const nanoseconds horizon = host_time - *clock_lead_ + answer_lead;
-    const Time limit{std::llround(static_cast<double>(horizon.count()) * picoseconds_per_ns_)};
+    const Time limit = horizon_at(host_time);
     // The model stops at its last event, so that a request on its way here still starts when it was made.
     for (int n = 0; n < most_at_once && front_end_->next_event() <= limit; ++n) front_end_->step();
     answer_completions();

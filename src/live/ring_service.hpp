@@ -25,6 +25,10 @@ class RingService {
   /// the model fails.
   bool serve(std::chrono::nanoseconds host_time);
 
+  /// In the reference mode, with no kernel running: programs these pages, and all that the front end has changed.
+  /// Returns the modelled time that this takes.
+  Time write_back(std::span<const FlashPage> pages, std::chrono::nanoseconds host_time);
+
   /// Sampled requests of the first stack, in order of arrival, once there is a whole window.
   std::vector<flash::Request> take_window();
   void end_prefetch_at(std::uint64_t flash_address);
@@ -35,6 +39,7 @@ class RingService {
   [[nodiscard]] RingSlot& slot_of(Cell ticket) const { return ring_[ticket & (ring_.size() - 1)]; }
   bool take_request(std::chrono::nanoseconds host_time);
   void answer_completions();
+  [[nodiscard]] Time horizon_at(std::chrono::nanoseconds host_time) const;
 
   const flash::Settings& settings_;
   Mailbox& mailbox_;

@@ -115,6 +115,34 @@ void Timing::end_prefetch_at(FlashPage page) {
   service_.end_prefetch_at(std::uint64_t{page} << world_.page_shift());
 }
 
+std::vector<FlashPage> Timing::take_changed_pages() {
+  std::vector<Cell> entries(world_.frames().value);
+  gpu_.read(entries.data(), filter_.address(), entries.size() * sizeof(Cell));
+  const auto is_changed = [](Cell entry) {
+    return (entry & FilterEntry::is_changed) != 0 && (entry & FilterEntry::due_bits) != Due::unknown;
+  };
+  std::vector<FlashPage> pages;
+  for (std::size_t frame = 0; frame < entries.size(); ++frame) {
+    const std::size_t first = frame;
+    for (; frame < entries.size() && is_changed(entries[frame]); ++frame) {
+      pages.push_back(((entries[frame] >> FilterEntry::tag_shift) - 1) * entries.size() + frame);
+      entries[frame] &= ~FilterEntry::is_changed;
+    }
+    if (frame > first)
+      gpu_.write(filter_.address() + first * sizeof(Cell), &entries[first], (frame - first) * sizeof(Cell));
+  }
+  std::ranges::sort(pages);
+  return pages;
+}
+
+void Timing::write_back(std::span<const FlashPage> pages) {
+  const Clock::time_point start = Clock::now();
+  auto lock = lock_ahead(service_mutex_, service_wanted_);
+  const Time taken = service_.write_back(pages, start - started_);
+  lock.unlock();
+  std::this_thread::sleep_until(start + nanoseconds(std::llround(to_nanoseconds(taken) * options_.time_scale)));
+}
+
 void Timing::fail(std::string_view problem) {
   const std::lock_guard lock(mutex_);
   if (problem_.empty()) problem_ = problem;

@@ -32,6 +32,11 @@ class Timing {
   void set_ranges(const Ranges& ranges);
   void end_prefetch_at(FlashPage page);
 
+  /// With no kernel running: takes the marks off the pages that stores have changed, and returns those pages in order.
+  std::vector<FlashPage> take_changed_pages();
+  /// In the reference mode: programs them, and returns when the flash would have.
+  void write_back(std::span<const FlashPage> pages);
+
   /// Why no more can be timed, if that is so. It does not call the GPU.
   [[nodiscard]] std::string fault() const;
   [[nodiscard]] Fault gpu_fault() const;

@@ -61,6 +61,39 @@ TEST_F(LiveCapacity, FilesFarLargerThanTheCacheKeepEveryByte) {
   EXPECT_GT(rig.counts().evictions, 10);
 }
 
+TEST_F(LiveCapacity, WritesThatNoProbeSawSurviveEvictionAndAFlush) {
+  const Address file = map("a", 8 * granule);
+  std::map<Address, char> expected;
+  std::mt19937 random(5);
+  for (int n = 1; n < 30; ++n) {
+    const Address offset = random() % (8 * granule);
+    rig.emulator.stage({file + offset, file + offset + 1});
+    *reinterpret_cast<char*>(file + offset) = expected[offset] = static_cast<char>(n);
+  }
+  rig.emulator.flush();
+  for (const auto& [offset, value] : expected) EXPECT_EQ(in_file("a", offset), value);
+  const std::uint64_t write_backs = rig.counts().write_backs;
+  rig.emulator.flush();
+  EXPECT_EQ(rig.counts().write_backs, write_backs);
+}
+
+TEST_F(LiveCapacity, APitchedCopyProgramsTheGranulesOfItsRowsAndNoOthers) {
+  const Address file = map("a", 3 * granule);
+  rig.emulator.stage({file, file + 3 * granule});
+  rig.emulator.note_copy({.destination = file, .bytes = 8, .rows = 2, .destination_pitch = 2 * granule});
+  rig.emulator.flush();
+  EXPECT_EQ(rig.counts().write_backs, 2);
+}
+
+TEST_F(LiveCapacity, AnUnseenWriteToAReadOnlyFileIsAnError) {
+  const Address file = map("a", 100, false);
+  rig.emulator.stage({file, file + 1});
+  *reinterpret_cast<char*>(file) = 7;
+  EXPECT_THROW(rig.emulator.flush(), Failure);
+  EXPECT_TRUE(has_complained_of("read-only range"));
+  EXPECT_EQ(in_file("a", 0), 0);
+}
+
 TEST_F(LiveCapacity, AMissCostsReadsADirtyEvictionProgramsAndTheClockSparesWhatIsUsed) {
   const Address file = map("a", 8 * granule);
   const auto use = [&](Address n) { rig.emulator.stage({file + n * granule, file + n * granule + 1}); };

@@ -41,8 +41,8 @@ TEST(LiveGate, FailsClosedUnlessAllowed) {
 TEST(LiveGate, CopiesFromARangeAreCounted) {
   LiveRig rig;
   rig.place({start, start + mib});
-  rig.emulator.note_read({start - 8, start});
-  rig.emulator.note_read({start - 8, start + 1});
+  rig.emulator.note_copy({.source = start - 8, .bytes = 8});
+  rig.emulator.note_copy({.source = start - 8, .bytes = 2, .rows = 2, .source_pitch = 8});
   EXPECT_EQ(rig.counts().untimed_copies, 1);
 }
 
@@ -60,9 +60,17 @@ TEST(LiveGate, BadRangesAreRefusedAndFreedRoomIsUsedAgain) {
   EXPECT_NE(refusal({start + half, start + 2 * half + 1}).find("no room"), std::string::npos);
   EXPECT_EQ(refusal({start + half, start + 2 * half}), "no error");
   EXPECT_EQ(input_error_of([&] { rig.emulator.remove(start + 1); }), "no range starts at 0x700000000001");
-  rig.emulator.forget({start, start + 1});
+  rig.emulator.forget({start, start + half});
   EXPECT_EQ(refusal({start + 4 * half, start + 5 * half}), "no error");
   EXPECT_EQ(rig.emulator.ranges().holding(start + 4 * half)->page, 0);
+}
+
+TEST(LiveRanges, WhatIsLeftOfAPartlyUnmappedRangeStaysInFlash) {
+  LiveRig rig;
+  rig.emulator.add({{start, start + 3 * mib}});
+  rig.emulator.forget({start + mib, start + 2 * mib});
+  EXPECT_EQ(rig.emulator.ranges().within({start, start + 3 * mib}), (std::vector<Address>{start, start + 2 * mib}));
+  EXPECT_EQ(rig.emulator.ranges().bytes(), 2 * mib);
 }
 
 }  // namespace

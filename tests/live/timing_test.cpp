@@ -257,5 +257,21 @@ TEST(LiveReport, WarnsWhenWaitsOvershootAndStatesTheScale) {
   EXPECT_NE(text.find("time scale 100"), std::string::npos);
 }
 
+TEST(LiveWrites, AFlushProgramsWhatStoresHaveChangedAndOnlyOnce) {
+  for (const flash::Mode mode : {flash::Mode::fast, flash::Mode::reference}) {
+    LiveRig rig({.mode = mode});
+    rig.place({LiveRig::base, LiveRig::base + 64 * LiveRig::page});
+    for (const Address n : {3, 4, 9}) rig.access(LiveRig::base + n * LiveRig::page, live::Access::writes);
+    rig.emulator.flush();
+    const live::Counts counts = rig.counts();
+    EXPECT_EQ(counts.page_writes, 3);
+    // The three pages lie on different dies.
+    const auto program = static_cast<double>(rig.emulator.profile().settings.timing.program.count());
+    EXPECT_NEAR(static_cast<double>(counts.busy_ps), program, 0.05 * program);
+    rig.emulator.flush();
+    EXPECT_EQ(rig.counts().busy_ps, counts.busy_ps);
+  }
+}
+
 }  // namespace
 }  // namespace warpstack::test

@@ -103,5 +103,46 @@ TEST_F(Live, AProgramForHbfsimRunsInCapacityModeAlsoUnderTheCommand) {
   EXPECT_GT(report()["modeled_ns"], 100'000);
 }
 
+TEST_F(Live, NoWriteIsLostWhenTheDeviceIsResetWithoutAFlush) {
+  const Outcome outcome = run("warpstack live --json live.json --", "flash_program", "unflushed");
+  EXPECT_EQ(outcome.out, "cccccc-u") << outcome.err;
+  EXPECT_EQ(report()["write_backs"], 4);
+  EXPECT_EQ(report()["untimed_copies"], 1);
+}
+
+TEST_F(Live, AProgramsOwnProfileAndModeHoldUnlessTheUserGivesOthers) {
+  folder.write("own.toml", "[timing]\nread = 50000\n");
+  const auto flash_of = [&](const std::string& options) {
+    const Outcome outcome =
+        run("warpstack live --json live.json " + options + " --", "flash_program", "capacity own.toml");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    const nlohmann::json all = report();
+    EXPECT_EQ(all["profile"], report("reports/live.json")["profile"]);
+    return fmt::format("{} {} x{}", all["profile"]["name"].get<std::string>(), all["mode"].get<std::string>(),
+                       all["time_scale"].get<double>());
+  };
+  EXPECT_EQ(flash_of("--time-scale 2"), "own reference x2");
+  EXPECT_GT(report()["mean_latency_ns"], 50'000);
+  EXPECT_EQ(flash_of("--place allocation=1"), "own reference x1");
+  EXPECT_EQ(report()["most_ranges"], 2);
+  EXPECT_EQ(flash_of("--profile nominal --mode fast"), "nominal fast x1");
+}
+
+TEST_F(Live, AProfileThatComesAfterTheFlashWasUsedIsRefused) {
+  const Outcome outcome = run("warpstack live --place allocation=1 --", "flash_program", "late aggressive");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("the flash has been used with the profile nominal"));
+}
+
+TEST_F(Live, ADisabledNodeStaysDisabled) { EXPECT_EQ(live("--place 'size>=4'", "updated-graph").out, "5\n175\n"); }
+
+TEST_F(Live, ADriverThatRunsWhatWasRefusedIsNoticed) {
+  const Outcome outcome =
+      run("EMULATOR_IGNORES_CHANGES=1 warpstack live --place 'size>=4' --", "driver_program", "graph");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.out, "8\n96\n");
+  EXPECT_THAT(outcome.err, testing::HasSubstr("does not let the probe take a graph's place"));
+}
+
 }  // namespace
 }  // namespace warpstack::test

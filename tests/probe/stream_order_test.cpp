@@ -1,5 +1,6 @@
 #include "probe/session/stream_order.hpp"
 
+#include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
 #include <set>
@@ -24,10 +25,10 @@ RC_GTEST_PROP(StreamOrderProperty, TheTraceImpliesExactlyTheProgramsOrder, ()) {
     const auto event = *rc::gen::resize(100, rc::gen::inRange<std::uint64_t>(0, 3));
     const int action = *rc::gen::resize(100, rc::gen::inRange(0, 10));
     if (action < 2) {
-      order.record(event, {stream});
+      order.record(event, probe::Queue{stream});
       event_follows[event] = stream_follows[stream];
     } else if (action < 4) {
-      order.wait({stream}, event);
+      order.wait(probe::Queue{stream}, event);
       add(stream_follows[stream], event_follows[event]);
     } else if (action == 4) {
       order.host_waits(probe::Queue{stream});
@@ -44,6 +45,46 @@ RC_GTEST_PROP(StreamOrderProperty, TheTraceImpliesExactlyTheProgramsOrder, ()) {
       implied.push_back(before);
     }
   }
+}
+
+class StreamOrderTest : public testing::Test {
+ protected:
+  /// The edges of a new command.
+  std::vector<std::uint64_t> run(probe::Queue queue) {
+    trace::Command command;
+    order.place(queue, command);
+    return command.after;
+  }
+
+  probe::StreamOrder order;
+  const probe::Queue first{.stream = 1, .context = 7}, second{.stream = 2, .context = 8},
+      third{.stream = 3, .context = 8};
+};
+
+TEST_F(StreamOrderTest, AWaitForAValueFollowsItsWriteThoughThatIsQueuedLater) {
+  order.wait(first, {.address = 64, .value = 5});
+  run(second);
+  order.write_value(second, 64, 5);
+  run(third);
+  EXPECT_THAT(run(first), testing::ElementsAre(0));
+}
+
+TEST_F(StreamOrderTest, AWaitThatNoKnownWriteMeetsFollowsEverything) {
+  run(second);
+  order.write_value(second, 64, 4);
+  run(third);
+  order.wait(first, {.address = 64, .value = 5});
+  EXPECT_THAT(run(first), testing::ElementsAre(0, 1));
+}
+
+TEST_F(StreamOrderTest, AGreenContextRecordsAndWaitsWithItsOwnStreamsOnly) {
+  for (const probe::Queue queue : {first, second, third}) run(queue);
+  order.record(1, probe::QueueGroup{.context = 8});
+  order.wait(probe::QueueGroup{.context = 7}, 1);
+  EXPECT_THAT(run(first), testing::ElementsAre(1, 2));
+  EXPECT_THAT(run(second), testing::IsEmpty());
+  order.wait(probe::QueueGroup{}, 1);
+  EXPECT_THAT(run(third), testing::ElementsAre(1));
 }
 
 }  // namespace

@@ -144,6 +144,32 @@ TEST_F(Tracing, AGraphRunsOnceWithItsOrderAndItsChanges) {
   EXPECT_THAT(ctas(), ElementsAre(4));
 }
 
+TEST_F(Tracing, AnUpdateKeepsWhichNodesAreEnabledAndWhatTheyAreCalled) {
+  const Outcome outcome = trace("updated-graph");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.out, "5\n175\n");
+  EXPECT_THAT(ctas(), ElementsAre(1, 1, 1));
+}
+
+TEST_F(Tracing, EachCommandKnowsItsGpu) {
+  trace("double second-gpu streams");
+  const trace::Trace recorded = result();
+  ASSERT_EQ(recorded.devices_with_kernels().size(), 2);
+  const trace::Device second = recorded.devices()[1];
+  EXPECT_EQ(second.name, "Emulated GPU");
+  EXPECT_EQ(second.sms, 2);
+  const trace::Trace part = recorded.on_device(second);
+  const auto is_kernel = [](const trace::Command& one) { return std::holds_alternative<trace::Kernel>(one.action); };
+  EXPECT_EQ(std::ranges::count_if(part.commands(), is_kernel), 3);
+}
+
+TEST_F(Tracing, AGraphRunsOnceOnADriverThatIgnoresTheProbe) {
+  const Outcome outcome = run("-- " + program("graph"), "EMULATOR_IGNORES_CHANGES=1");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.out, "8\n96\n");
+  EXPECT_THAT(result().warnings(), testing::Contains(HasSubstr("does not let the probe take a graph's place")));
+}
+
 TEST_F(Tracing, ThreadsAndChildProcessesGoIntoOneTrace) {
   const Outcome outcome = run("-- sh -c " + shell_word(program("threads") + " && " + program("double leave")));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
@@ -195,6 +221,7 @@ TEST_F(Tracing, EachObstacleHasItsMessageAndLeavesAnOlderTraceAlone) {
            {"-- " + program(""), "", 1, "the program launched no kernel, so run.wst was not written"},
            {"--kernel gemm " + runs, "", 1, "no kernel that the options select"},
            {runs, "EMULATOR_HAS_PROFILER=1", 1, "another profiler is attached"},
+           {runs, "EMULATOR_REFUSES_CALLBACK=307", 1, "CUPTI refuses its callback number 307"},
            {runs, "CUDA_INJECTION64_PATH=/opt/other.so", 1, "another profiler is attached"},
            {runs, "WARPSTACK_NVDISASM=/nowhere", 1, "WARPSTACK_NVDISASM is '/nowhere', which is not a program"},
            {"--kernel 5-2 " + runs, "", 2, "rising range"},

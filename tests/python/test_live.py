@@ -5,7 +5,13 @@ from unittest import mock
 from warpstack import live
 
 
+class Storage:
+    def __init__(self, size):
+        self.nbytes = lambda: size
+
+
 def tensor(address, size, storage=None):
+    memory = Storage(storage or size)
     return SimpleNamespace(
         is_cuda=True,
         is_sparse=False,
@@ -15,7 +21,7 @@ def tensor(address, size, storage=None):
         stride=lambda: (1,),
         element_size=lambda: 1,
         data_ptr=lambda: address,
-        untyped_storage=lambda: SimpleNamespace(nbytes=lambda: storage or size),
+        untyped_storage=lambda: memory,
     )
 
 
@@ -23,6 +29,7 @@ class Placing(unittest.TestCase):
     def setUp(self):
         self.calls, self.refused = [], None
         self.addCleanup(mock.patch.stopall)
+        self.addCleanup(live._placed.clear)
         mock.patch.object(live, "_call", self.call).start()
         tied = tensor(1000, 100)
         weights = {"embed.weight": tied, "0.mlp.up.weight": tensor(2000, 50, 400), "0.mlp.up.bias": tensor(3000, 8)}
@@ -37,6 +44,13 @@ class Placing(unittest.TestCase):
     def test_tied_weights_are_placed_once_and_a_view_is_not_a_whole_array(self):
         self.assertEqual(live.place(self.model, "*.weight"), ["embed.weight", "0.mlp.up.weight", "head.weight"])
         self.assertEqual(self.calls, [("register", 1000, 100, 2), ("register", 2000, 50, 0)])
+
+    def test_a_freed_tensor_leaves_the_flash_unless_it_was_removed(self):
+        freed, removed = tensor(64, 8), tensor(128, 8)
+        live.place([freed, removed])
+        live.remove(removed)
+        del freed, removed
+        self.assertEqual(self.calls[2:], [("unregister", 128), ("unregister", 64)])
 
     def test_a_pattern_that_matches_nothing_places_nothing(self):
         self.assertRaisesRegex(live.LiveError, "attn", live.place, self.model, ["*.mlp.*", "*.attn.*"])

@@ -3,16 +3,32 @@
 import os
 import subprocess
 import sys
+import tempfile
 import unittest
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import warpstack
-from warpstack import _layers, _probe, _tensors
+from warpstack import _caches, _layers, _probe, _tensors
 
 
-def tensor(address, shape, strides, on_gpu=True):
+class Storage:
+    pass
+
+
+class Cache:
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+
+    def update(self, keys):
+        self.layers[0].keys = keys
+
+
+def tensor(address, shape=(4,), strides=(1,), on_gpu=True):
+    storage = Storage()
     return SimpleNamespace(
+        untyped_storage=lambda: storage,
         data_ptr=lambda: address,
         shape=shape,
         stride=lambda: strides,
@@ -29,6 +45,8 @@ class Package(unittest.TestCase):
         self.totals = (1, 0)
         for name in ("start", "name_range"):
             self.patch(name, lambda *arguments: self.calls.append(arguments))
+        self.patch("release_range", lambda name, address, size: self.calls.append(("free", address)))
+        self.patch("hold_back", lambda on: self.calls.append("hold" if on else "resume"))
         self.patch("stop", lambda: self.totals)
 
     def patch(self, name, replacement):
@@ -39,17 +57,53 @@ class Package(unittest.TestCase):
     def test_a_tensor_is_named_from_its_first_byte_to_its_last(self):
         warpstack.name_tensor("x", {"view": tensor(64, (2, 3), (10, 1)), "host": tensor(8, (1,), (1,), on_gpu=False)})
         warpstack.name_tensor("empty", tensor(0, (0,), (1,)))
-        self.assertEqual(self.calls, [("x.view", 64, 26)])
+        self.assertEqual(self.calls, [("x.view", 64, 26), ("free", 64)])
 
-    def test_a_cache_is_named_again_only_where_it_has_moved(self):
-        names = _tensors.TensorNames()
-        layer = SimpleNamespace(keys=tensor(64, (4,), (1,)), values=tensor(128, (4,), (1,)))
-        names.add_cache(SimpleNamespace(layers=[layer]))
-        layer.keys = tensor(256, (5,), (1,))
-        names.add_cache(SimpleNamespace(layers=[layer]))
-        self.assertEqual(
-            self.calls, [("kv_cache.0.keys", 64, 8), ("kv_cache.0.values", 128, 8), ("kv_cache.0.keys", 256, 10)]
+    def test_a_caches_new_tensor_is_named_with_the_kernel_that_makes_it_and_the_old_one_freed_after(self):
+        cache = Cache(layers=[SimpleNamespace(keys=tensor(64), values=tensor(128))])
+        update = Cache.update
+        with _caches.CacheNames(_tensors.TensorNames()) as caches:
+            caches.add_among({"mask": None, "cache": cache})
+            cache.update(tensor(256, (5,)))
+            caches.add_among((cache,))
+        first = [("kv_cache.0.keys", 64, 8), ("kv_cache.0.values", 128, 8)]
+        self.assertEqual(self.calls, [*first, "hold", ("kv_cache.0.keys", 256, 10), "resume", ("free", 64)])
+        self.assertIs(Cache.update, update)
+
+    def test_every_kind_of_cache_has_its_state_named(self):
+        quantized = SimpleNamespace(_data=tensor(1))
+        quantized.__tensor_flatten__ = lambda: (["_data"], {})
+        layer = SimpleNamespace(_quantized_keys=quantized, conv_states={0: tensor(2)}, length=3)
+        both = Cache(
+            self_attention_cache=Cache(layers=[layer]),
+            cross_attention_cache=Cache(key_cache=[tensor(3)], value_cache=[None]),
         )
+        legacy = ((tensor(4),),)
+        with _caches.CacheNames(_tensors.TensorNames()) as caches:
+            caches.add_among({"anything": both, "past_key_values": legacy})
+        self.assertEqual(
+            [name.removeprefix("kv_cache.") for name, *_ in self.calls],
+            [
+                "self_attention_cache.0.quantized_keys.data",
+                "self_attention_cache.0.conv_states.0",
+                "cross_attention_cache.0.keys",
+                "0.0",
+            ],
+        )
+
+    def test_the_probe_yields_to_a_profile_of_the_gpu_whichever_is_imported_first(self):
+        profiler = "class profile:\n    def __init__(self, device): self.enabled, self.use_device = True, device"
+        watch = "from warpstack._profiler import *; yield_to_profiler(lambda: print('yield'))"
+        load = "from torch.autograd.profiler import profile"
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "torch/autograd").mkdir(parents=True)
+            Path(folder, "torch/__init__.py").touch()
+            Path(folder, "torch/autograd/profiler.py").write_text(profiler)
+            for order in ((watch, load), (load, watch)):
+                program = "\n".join([*order, "profile(None); print('cpu'); profile('cuda')"])
+                variables = {**os.environ, "WARPSTACK_PROBE": "/nowhere"}
+                output = subprocess.check_output([sys.executable, "-B", "-c", program], cwd=folder, env=variables)
+                self.assertEqual(output.split(), [b"cpu", b"yield"])
 
     def test_layers_are_chosen_by_glob_and_a_wrong_name_is_refused(self):
         model = SimpleNamespace(named_modules=lambda: [(name, None) for name in ("", "a", "a.mlp", "b.mlp", "c[0]")])

@@ -1,5 +1,7 @@
 #include "live/capacity/page_cache.hpp"
 
+#include <xxhash.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -106,7 +108,7 @@ std::size_t PageCache::free_frame(bool& is_quiet) {
     hand_ = (hand_ + 1) % frames_.size();
   }
   Frame& victim = frames_[hand_];
-  if (victim.is_dirty) write_back(victim);
+  write_back(victim);
   evict(victim);
   ++counts_.evictions;
   return std::exchange(hand_, (hand_ + 1) % frames_.size());
@@ -148,17 +150,36 @@ void PageCache::load(Address granule, std::size_t frame) {
     gpu_.unmap(granule);
     throw;
   }
-  frames_[frame] = {.memory = frames_[frame].memory, .granule = granule, .is_referenced = true, .needed_by = stagings_};
+  frames_[frame] = {.memory = frames_[frame].memory,
+                    .granule = granule,
+                    .is_referenced = true,
+                    .needed_by = stagings_,
+                    .checksum = checksum_of_buffer(piece.bytes())};
   resident_[granule] = frame;
   ++counts_.cache_misses;
   watcher_(piece, flash::Direction::read);
 }
 
-void PageCache::write_back(Frame& frame) {
+PageCache::Checksum PageCache::checksum_of_buffer(std::size_t bytes) const {
+  const XXH128_hash_t hash = XXH3_128bits(buffer_.on_host<char>(), bytes);
+  return {hash.low64, hash.high64};
+}
+
+bool PageCache::write_back(Frame& frame) {
   const Span piece = piece_at(frame.granule);
   const auto& [first, file] = *file_at(frame.granule);
   try {
     gpu_.read(buffer_.on_host<char>(), piece.first, piece.bytes());
+    const Checksum checksum = checksum_of_buffer(piece.bytes());
+    frame.is_dirty |= std::exchange(frame.checksum, checksum) != checksum;
+    if (!frame.is_dirty) return false;
+    if (!file->is_writable) {
+      frame.is_dirty = false;
+      if (!forbidden_write_.empty()) return false;
+      forbidden_write_ = fmt::format("{}: the granule at {:#x} was changed, but is in a read-only range",
+                                     file->backing.path().string(), piece.first);
+      return false;
+    }
     file->backing.write(piece.first - first, {buffer_.on_host<char>(), piece.bytes()});
   } catch (const Failure& error) {
     unwritten_ = error.what();
@@ -167,6 +188,7 @@ void PageCache::write_back(Frame& frame) {
   frame.is_dirty = false;
   ++counts_.write_backs;
   watcher_(piece, flash::Direction::write);
+  return true;
 }
 
 void PageCache::evict(Frame& frame) {
@@ -183,7 +205,7 @@ void PageCache::flush_within(Span span) {
     try {
       for (auto next = resident_.lower_bound(file->first);
            next != resident_.lower_bound(file->first + file->second->bytes); ++next) {
-        if (frames_[next->second].is_dirty) write_back(*written.emplace_back(&frames_[next->second]));
+        if (write_back(frames_[next->second])) written.push_back(&frames_[next->second]);
       }
       file->second->backing.sync();
     } catch (const Failure& error) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "flash/request.hpp"
@@ -20,6 +22,9 @@ namespace warpstack::live {
 ///
 /// A frame is taken from a granule only once no kernel runs, so nobody can read it in its next use. If anything fails,
 /// every change is still in its frame or in its file.
+///
+/// Probes and known copies mark the frames that they write. Since anything else may write one too, a frame that seems
+/// clean is compared with its checksum before it is given up.
 class PageCache {
  public:
   /// Hears of each piece of a range that is read from its file or written to it.
@@ -37,8 +42,10 @@ class PageCache {
   void stage(std::span<const Span> spans);
   /// Waits for all kernels, and writes their changes to the disk.
   void flush();
-  /// Something other than a kernel has written there.
+  /// A copy has written there, which programs the flash even if the bytes are the same.
   void note_written(Span span);
+  /// Describes the first change to a read-only file since the last call, if there was one.
+  std::string take_forbidden_write() { return std::exchange(forbidden_write_, ""); }
 
   [[nodiscard]] bool empty() const { return files_.empty(); }
   /// Why some changes could not be written. A flush that succeeds clears it.
@@ -58,6 +65,7 @@ class PageCache {
     bool is_writable;
     DeviceMemory changed;
   };
+  using Checksum = std::array<std::uint64_t, 2>;
   struct Frame {
     Gpu::Frame memory = 0;
     /// 0 while it is free.
@@ -66,6 +74,8 @@ class PageCache {
     bool is_dirty = false;
     /// The staging that needs it last.
     std::uint64_t needed_by = 0;
+    /// Of its bytes as they were read from the file, or last written to it.
+    Checksum checksum{};
   };
   using Files = std::map<Address, std::unique_ptr<File>>;
 
@@ -74,7 +84,9 @@ class PageCache {
   void learn_of_changes();
   std::size_t free_frame(bool& is_quiet);
   void load(Address granule, std::size_t frame);
-  void write_back(Frame& frame);
+  /// Writes it to its file if it has changed, and says whether it did.
+  bool write_back(Frame& frame);
+  [[nodiscard]] Checksum checksum_of_buffer(std::size_t bytes) const;
   void flush_within(Span span);
   void evict(Frame& frame);
 
@@ -90,6 +102,7 @@ class PageCache {
   std::size_t hand_ = 0;
   std::uint64_t stagings_ = 0;
   std::string unwritten_;
+  std::string forbidden_write_;
   Counts counts_;
 };
 

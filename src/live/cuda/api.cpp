@@ -56,12 +56,12 @@ Options options_from(const warpstack_live_options& given) {
 }
 
 /// Starts the session that `warpstack live` has asked for, if any, unless it has started.
-bool take_up_assignment() {
+std::optional<Options> take_up_assignment() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  const std::optional<Options> options = Options::from_environment();
+  std::optional<Options> options = Options::from_environment();
   if (options && !Session::of_process().is_assigned()) Session::of_process().start(*options);
-  return options.has_value();
+  return options;
 }
 
 /// A program that links the library gets the probe as CUDA starts, and so before any of its kernels is loaded.
@@ -84,9 +84,15 @@ using namespace warpstack::live;
 
 warpstack_live_status warpstack_live_start(const warpstack_live_options* options) {
   return status_of([&] {
-    if (take_up_assignment()) return;
+    const Options own = options == nullptr ? Options{} : options_from(*options);
+    if (const std::optional<Options> assigned = take_up_assignment()) {
+      return Session::of_process().change_options(assigned->completed_by(own));
+    }
     sass::Disassembler::find_program();
-    Session::of_process().start(options == nullptr ? Options{} : options_from(*options));
+    Session::of_process().start(own);
+    for (const std::string& warning : own.load_profile().warnings) {
+      write_all(STDERR_FILENO, fmt::format("warpstack: warning: {}\n", warning));
+    }
   });
 }
 

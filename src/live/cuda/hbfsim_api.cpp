@@ -64,6 +64,17 @@ int hbfsim_context_create(const hbfsim_options* options, hbfsim_context** contex
   return status;
 }
 
+int hbfsim_context_create_v2(const hbfsim_options_v2* options, hbfsim_context** context) {
+  if (context != nullptr) *context = nullptr;
+  if (options == nullptr || options->struct_bytes != sizeof *options ||
+      options->fidelity > HBFSIM_FIDELITY_EXACT_SM120) {
+    return HBFSIM_INVALID_ARGUMENT;
+  }
+  if (options->fidelity == HBFSIM_FIDELITY_EMULATION) return hbfsim_context_create(&options->base, context);
+  warpstack::write_all(STDERR_FILENO, "warpstack: error: HBFSim's exact mode for sm_120 is not supported\n");
+  return HBFSIM_UNSUPPORTED;
+}
+
 int hbfsim_register_device(hbfsim_context* context, void* address, size_t bytes, const hbfsim_range_options* options) {
   if (!is_valid_range(context, options, HBFSIM_RANGE_MODE_TIMING)) return HBFSIM_INVALID_ARGUMENT;
   return hbfsim_status(warpstack_live_register(address, bytes, flags_of(*options)), HBFSIM_CUDA_ERROR);

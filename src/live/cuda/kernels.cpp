@@ -124,7 +124,8 @@ std::string Kernels::parameters_of(const Kernel& kernel, const probe::Launch& la
   return buffer == nullptr ? bytes : bytes.append(buffer, size);
 }
 
-Candidate Kernels::describe(const probe::Launch& launch, CUfunction& substitute) {
+Candidate Kernels::describe(const probe::Launch& launch, CUfunction& substitute,
+                            const std::set<Address>& unreadable_maps) {
   CUcontext context = nullptr;
   driver_.cuCtxGetCurrent(&context);
   if (!launch.obstacle.empty() || context != gpu_.context()) {
@@ -133,6 +134,11 @@ Candidate Kernels::describe(const probe::Launch& launch, CUfunction& substitute)
   }
   Kernel& kernel = find(launch);
   const std::string parameters = parameters_of(kernel, launch);
+  const auto is_in_flash = [&](Address tensor) { return emulator_.ranges().holding(tensor) != nullptr; };
+  if (kernel.has_tensor_copies && std::ranges::any_of(unreadable_maps, is_in_flash)) {
+    return {kernel.short_name, kernel.reach, parameters,
+            [] { return "a tensor map in the flash is interleaved, or has a stride of 64 GiB or more"; }};
+  }
   return {kernel.short_name, kernel.reach, parameters, [this, &kernel, &launch, &substitute, parameters] {
             substitute = cover(kernel, launch, parameters);
             return kernel.obstacle;

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "live/cuda/cuda_gpu.hpp"
 #include "live/emulator.hpp"
@@ -23,8 +24,9 @@ class Kernels {
   Kernels& operator=(const Kernels&) = delete;
   ~Kernels();
 
-  /// If its `cover` succeeds, that sets `substitute`.
-  Candidate describe(const probe::Launch& launch, CUfunction& substitute);
+  /// If its `cover` succeeds, that sets `substitute`. `unreadable_maps` has the tensors of maps that probes cannot
+  /// read.
+  Candidate describe(const probe::Launch& launch, CUfunction& substitute, const std::set<Address>& unreadable_maps);
   /// All the time spent on reading and rewriting.
   [[nodiscard]] std::chrono::nanoseconds time_spent() const { return time_spent_; }
 

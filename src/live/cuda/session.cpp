@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/process.hpp"
+#include "live/chosen_profile.hpp"
 
 namespace warpstack::live {
 namespace {
@@ -44,6 +45,30 @@ void Session::start(const Options& options) {
   probe_.interceptor.report_to(*this);
 }
 
+void Session::change_options(const Options& options) {
+  const std::lock_guard lock(mutex_);
+  const probe::Interceptor::OwnCalls own(probe_.driver);
+  const FlashChoice choice = choice_of(options, options.load_profile());
+  std::vector<FlashRange> ranges;
+  if (running_) {
+    Emulator& flash = running_->emulator;
+    const Record record = flash.update_record();
+    if (record.counts.modeled_launches > 0 || flash.has_files()) {
+      if (record.choice == choice) return;
+      throw InputError(
+          "the flash has been used with the profile {}, so the program cannot choose another now; give 'warpstack "
+          "live' the --profile, --mode and --time-scale that it should have",
+          flash.profile().settings.name);
+    }
+    for (const Address first : flash.ranges().within({0, ~Address{0}}))
+      ranges.push_back(*flash.ranges().holding(first));
+    to_warn_ = nullptr;
+    running_.reset();
+  }
+  options_ = options;
+  for (const FlashRange& range : ranges) emulator().add(range);
+}
+
 void Session::stop() {
   const std::lock_guard lock(mutex_);
   const probe::Interceptor::OwnCalls own(probe_.driver);
@@ -64,6 +89,9 @@ Emulator& Session::emulator() {
   if (!options_) throw InputError("there is no flash context");
   if (has_lost_context_) throw Failure("the CUDA context of the ranges has been destroyed");
   if (!running_) {
+    const flash::Profile profile = options_->load_profile();
+    if (is_assigned_) leave_profile(*options_, profile);
+    record_->choice = choice_of(*options_, profile);
     running_ = std::make_unique<Running>(probe_, *options_, *record_);
     to_warn_ = running_.get();
     // This runs before the runtime's own, which destroys the context.
@@ -83,6 +111,7 @@ void Session::end_with_process() {
     failed(error.what());
   }
   running_->emulator.timing().stop();
+  is_exiting_ = true;
   has_ranges_ = false;
 }
 
@@ -118,7 +147,7 @@ std::unique_ptr<probe::Substitute> Session::launching(const probe::Launch& launc
   const std::chrono::nanoseconds rewriting_before = running_->kernels.time_spent();
   const bool has_files = flash.has_files();
   CUfunction substitute = nullptr;
-  const Candidate candidate = running_->kernels.describe(launch, substitute);
+  const Candidate candidate = running_->kernels.describe(launch, substitute, unreadable_maps_);
   const Verdict verdict = flash.admit(candidate);
   const std::chrono::nanoseconds rewriting = running_->kernels.time_spent() - rewriting_before;
   const std::chrono::nanoseconds rest = std::chrono::steady_clock::now() - start - rewriting;
@@ -150,29 +179,40 @@ void Session::allocated(const trace::Allocation& allocation) {
     has_ranges_ = true;
   } else if (allocation.kind == trace::Allocation::Kind::release) {
     const auto known = allocations_.extract(allocation.address);
-    const std::uint64_t bytes = std::max<std::uint64_t>(allocation.bytes, known ? known.mapped() : 1);
+    const std::uint64_t bytes = allocation.bytes > 0 ? allocation.bytes : known ? known.mapped() : 0;
+    unreadable_maps_.erase(unreadable_maps_.lower_bound(allocation.address),
+                           unreadable_maps_.lower_bound(allocation.address + bytes));
     if (!running_) return;
-    synchronised(std::nullopt);
-    running_->emulator.forget({allocation.address, allocation.address + bytes});
+    catch_up();
+    // Memory from before the session has no known size, and ends with its ranges.
+    const FlashRange* range = bytes == 0 ? running_->emulator.ranges().holding(allocation.address) : nullptr;
+    running_->emulator.forget({allocation.address, range != nullptr ? range->object.end : allocation.address + bytes});
     has_ranges_ = running_->emulator.ranges().size() > 0;
   }
 }
 
 void Session::copied(const trace::Copy& copy, probe::Queue /*queue*/) {
-  if (copy.kind == trace::Copy::Kind::device_to_host) return;
   const std::lock_guard lock(mutex_);
-  if (!running_) return;
-  running_->emulator.note_written({copy.destination, copy.destination + copy.bytes});
-  if (copy.kind == trace::Copy::Kind::device_to_device)
-    running_->emulator.note_read({copy.source, copy.source + copy.bytes});
+  if (running_) running_->emulator.note_copy(copy);
 }
 
-void Session::event_awaited(probe::EventKey /*event*/, std::optional<probe::Queue> queue) {
-  if (!queue) synchronised(queue);
+/// The probes spare the registers that such maps would take.
+void Session::tensor_map_encoded(const trace::TensorMap& map) {
+  constexpr std::int64_t longest_stride = (std::int64_t{1} << 36) - 1;
+  if (!map.interleaved && std::ranges::max(map.strides) <= longest_stride) return;
+  const std::lock_guard lock(mutex_);
+  unreadable_maps_.insert(map.base);
+}
+
+/// The frames and the counters go with the context.
+void Session::context_may_end(bool surely) {
+  const std::lock_guard lock(mutex_);
+  if (!running_ || has_lost_context_ || is_exiting_) return;
+  surely || running_->emulator.has_files() ? running_->emulator.flush() : catch_up();
 }
 
 /// A worker may leave without running any handler, so the record is brought up to date whenever the program waits.
-void Session::synchronised(std::optional<probe::Queue> /*queue*/) {
+void Session::catch_up() {
   if (!has_news_.exchange(false)) return;
   const std::lock_guard lock(mutex_);
   if (!running_ || has_lost_context_) return;

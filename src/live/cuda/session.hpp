@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "live/cuda/kernels.hpp"
 #include "probe/cuda/entry.hpp"
@@ -19,6 +20,9 @@ class Session : public probe::Listener {
 
   /// Takes over from the tracer. Throws InputError for bad options, or if a tool is running.
   void start(const Options& options);
+  /// Under `warpstack live`, changes to the options that the program has a say in. Throws InputError if the flash would
+  /// change after it has been used.
+  void change_options(const Options& options);
   /// Waits for all kernels and flushes. If that fails, the session goes on.
   void stop();
   /// Whether `warpstack live` started it, so that it lasts as long as the process.
@@ -33,14 +37,14 @@ class Session : public probe::Listener {
   std::unique_ptr<probe::Substitute> launching(const probe::Launch& launch) override;
   bool wants_graph(std::span<const std::string> /*kernels*/) override { return true; }
   void allocated(const trace::Allocation& allocation) override;
-  void event_awaited(probe::EventKey event, std::optional<probe::Queue> queue) override;
-  void synchronised(std::optional<probe::Queue> queue) override;
+  void host_waited(const probe::OrderChange& /*change*/) override { catch_up(); }
+  void tensor_map_encoded(const trace::TensorMap& map) override;
+  void context_may_end(bool surely) override;
   void context_ending(CUcontext context) override;
   void failed(std::string_view problem) override;
 
   void captured(CUgraphNode /*node*/) override {}
   void copied(const trace::Copy& copy, probe::Queue queue) override;
-  void event_recorded(probe::EventKey /*event*/, probe::Queue /*queue*/) override {}
   void profiling(bool /*on*/) override {}
 
  private:
@@ -57,6 +61,7 @@ class Session : public probe::Listener {
   explicit Session(probe::Probe& probe) : probe_(probe) {}
   Emulator& emulator();
   void end_with_process();
+  void catch_up();
 
   probe::Probe& probe_;
   std::recursive_timed_mutex mutex_;
@@ -72,9 +77,12 @@ class Session : public probe::Listener {
   std::atomic<bool> has_ranges_ = false;
   std::atomic<bool> has_news_ = false;
   std::atomic<bool> has_lost_context_ = false;
+  bool is_exiting_ = false;
   std::uint64_t allocations_made_ = 0;
   /// From start to size.
   std::map<Address, std::uint64_t> allocations_;
+  /// The tensors of maps that the probes cannot read.
+  std::set<Address> unreadable_maps_;
 };
 
 }  // namespace warpstack::live

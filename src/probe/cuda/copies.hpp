@@ -1,22 +1,23 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <vector>
 
 #include "probe/cuda/driver.hpp"
 #include "trace/kernel.hpp"
 
-/// The driver's many ways to copy, as the trace's one. A copy with gaps counts as its bytes without them, and one that
-/// involves an array or no device memory is left out.
+/// The driver's many ways to copy, as the trace's one. A copy that involves no device address is left out.
 namespace warpstack::probe {
 
-std::optional<trace::Copy> describe_copy(const Driver& driver, Address destination, Address source,
-                                         std::uint64_t bytes);
-std::optional<trace::Copy> describe_copy(const Driver& driver, const CUDA_MEMCPY2D& copy);
-std::optional<trace::Copy> describe_copy(const Driver& driver, const CUDA_MEMCPY3D& copy);
+using Copies = std::vector<trace::Copy>;
 
-inline trace::Copy describe_fill(Address destination, std::uint64_t bytes) {
-  return {.kind = trace::Copy::Kind::fill, .destination = destination, .bytes = bytes};
-}
+Copies describe_copy(const Driver& driver, Address destination, Address source, std::uint64_t bytes);
+Copies describe_copy(const Driver& driver, const CUDA_MEMCPY2D& copy);
+// Planes that have gaps between them become a copy each.
+Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D& copy);
+Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D_PEER& copy);
+Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D_BATCH_OP& copy);
+
+Copies describe_fill(Address destination, std::uint64_t row_bytes, std::uint64_t rows = 1, std::uint64_t pitch = 0);
 
 }  // namespace warpstack::probe

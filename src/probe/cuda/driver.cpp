@@ -1,35 +1,19 @@
 #include "probe/cuda/driver.hpp"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <string>
-#include <vector>
 
+#include "base/cuda_files.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
 
 namespace warpstack::probe {
 namespace {
-
-/// One that the program has loaded comes first, since two in one process would fight over the driver.
-void* open_cupti() {
-  for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
-    if (void* loaded = ::dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) return loaded;
-  }
-  std::vector<std::string> paths{environment("WARPSTACK_CUPTI"), "libcupti.so.13", "libcupti.so.12"};
-  for (const std::string& toolkit :
-       {environment("CUDA_HOME"), std::string("/usr/local/cuda"), std::string(WARPSTACK_CUDA_ROOT)}) {
-    for (const char* folder : {"lib64", "lib", "extras/CUPTI/lib64"}) {
-      for (const int version : {13, 12}) paths.push_back(fmt::format("{}/{}/libcupti.so.{}", toolkit, folder, version));
-    }
-  }
-  for (const std::string& path : paths) {
-    if (void* library = path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_LAZY)) return library;
-  }
-  throw Failure(
-      "cannot find libcupti.so; it is in the CUDA toolkit and the Python package nvidia-cuda-cupti: name it in "
-      "WARPSTACK_CUPTI");
-}
 
 template <class Function>
 void look_up(void* library, const char* name, Function& function) {
@@ -45,7 +29,11 @@ Driver::Driver() {
 #define WARPSTACK_QUOTE(name) #name
 #define WARPSTACK_LOOK_UP(function) look_up(library, WARPSTACK_QUOTE(function), function);
   WARPSTACK_DRIVER_FUNCTIONS(WARPSTACK_LOOK_UP)
-  library = open_cupti();
+  int version = 0;
+  cuDriverGetVersion(&version);
+  const std::string folders =
+      fmt::format("{}:{}:{}/lib", environment("WARPSTACK_CUDA_LIBRARIES"), cuda_library_folders(), WARPSTACK_CUDA_ROOT);
+  library = load_cupti(version, folders).handle;
   WARPSTACK_CUPTI_FUNCTIONS(WARPSTACK_LOOK_UP)
 }
 
@@ -77,6 +65,58 @@ unsigned long long Driver::context_id() const {
   unsigned long long id = 0;
   check(cuCtxGetId(nullptr, &id), "identify the context");
   return id;
+}
+
+CUcontext Driver::context_of(CUstream stream) const {
+  CUcontext context = nullptr;
+  cuStreamGetCtx(stream, &context);
+  return context;
+}
+
+std::uint32_t Driver::device_of(CUcontext context) const {
+  const CurrentContext current(*this, context);
+  CUdevice device = 0;
+  cuCtxGetDevice(&device);
+  return device;
+}
+
+std::uint32_t Driver::device_of(Address address) const {
+  int device = 0;
+  cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+  return std::max(device, 0);
+}
+
+trace::Device Driver::describe_device(std::uint32_t number) const {
+  const auto device = static_cast<CUdevice>(number);
+  const auto attribute = [&](CUdevice_attribute wanted) {
+    int value = 0;
+    cuDeviceGetAttribute(&value, wanted, device);
+    return static_cast<std::uint32_t>(value);
+  };
+  std::array<char, 256> name{};
+  std::size_t memory_bytes = 0;
+  CUuuid uuid{};
+  cuDeviceGetName(name.data(), name.size() - 1, device);
+  cuDeviceTotalMem(&memory_bytes, device);
+  cuDeviceGetUuid(&uuid, device);
+  return {.number = number,
+          .name = name.data(),
+          .architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                          attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          .sms = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          .l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+          .memory_bytes = memory_bytes,
+          .uuid = fmt::format("{:02x}", fmt::join(std::bit_cast<std::array<std::uint8_t, sizeof uuid>>(uuid), ""))};
+}
+
+CurrentContext::CurrentContext(const Driver& driver, CUcontext context) : driver_(driver) {
+  CUcontext current = nullptr;
+  driver.cuCtxGetCurrent(&current);
+  is_pushed_ = context != nullptr && context != current && driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+}
+
+CurrentContext::~CurrentContext() {
+  if (CUcontext popped = nullptr; is_pushed_) driver_.cuCtxPopCurrent(&popped);
 }
 
 }  // namespace warpstack::probe

@@ -3,7 +3,11 @@
 #include <cuda.h>
 #include <cupti.h>
 
+#include <cstdint>
 #include <string_view>
+
+#include "base/units.hpp"
+#include "trace/device.hpp"
 
 // cuda.h turns many of these names into those of the latest versions, such as cuMemAlloc_v2.
 // clang-format off
@@ -25,9 +29,13 @@
   X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDevicePrimaryCtxRetain) X(cuFuncGetParamInfo) X(cuInit) \
   X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemCreate) X(cuMemFree) X(cuMemGetAddressRange) \
   X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemMap) X(cuMemRelease) X(cuMemSetAccess) X(cuMemUnmap) \
-  X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetFlags)
+  X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetFlags) \
+  X(cuCtxFromGreenCtx) X(cuCtxGetCacheConfig) X(cuCtxGetDevResource) X(cuDeviceGetName) X(cuDeviceGetUuid) \
+  X(cuDeviceTotalMem) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventSynchronize) X(cuGraphLaunch) \
+  X(cuKernelSetAttribute) X(cuStreamGetAttribute) X(cuStreamGetCtx) X(cuStreamQuery) X(cuArray3DGetDescriptor)
 // clang-format on
-#define WARPSTACK_CUPTI_FUNCTIONS(X) X(cuptiEnableCallback) X(cuptiGetResultString) X(cuptiSubscribe)
+#define WARPSTACK_CUPTI_FUNCTIONS(X) \
+  X(cuptiEnableCallback) X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiUnsubscribe)
 
 namespace warpstack::probe {
 
@@ -51,6 +59,25 @@ struct Driver {
   [[nodiscard]] int attribute(CUfunction function, CUfunction_attribute wanted) const;
   /// Tells the current context from all others, also from those that had its handle before.
   [[nodiscard]] unsigned long long context_id() const;
+
+  // These four do not fail. What the driver cannot tell is 0.
+  [[nodiscard]] CUcontext context_of(CUstream stream) const;
+  [[nodiscard]] std::uint32_t device_of(CUcontext context) const;
+  [[nodiscard]] std::uint32_t device_of(Address address) const;
+  [[nodiscard]] trace::Device describe_device(std::uint32_t number) const;
+};
+
+/// Makes a context the calling thread's for as long as it exists. Null changes nothing.
+class CurrentContext {
+ public:
+  CurrentContext(const Driver& driver, CUcontext context);
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+  ~CurrentContext();
+
+ private:
+  const Driver& driver_;
+  bool is_pushed_ = false;
 };
 
 }  // namespace warpstack::probe

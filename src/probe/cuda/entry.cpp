@@ -2,8 +2,10 @@
 
 #include "probe/cuda/entry.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 
@@ -12,6 +14,17 @@
 
 namespace warpstack::probe {
 namespace {
+
+Probe* the_probe = nullptr;
+std::atomic<bool> has_yielded = false;
+
+/// Python's package sets the variable, since its children inherit the injection and may want a profiler of their own.
+bool is_meant_for_another_process() {
+  const std::string wanted = environment("WARPSTACK_PROBE_PROCESS");
+  const bool is_linked = ::dlsym(::dlopen(nullptr, RTLD_LAZY), "warpstack_attach") != nullptr;
+  return !is_linked && !wanted.empty() && wanted != std::to_string(::getpid()) &&
+         environment("WARPSTACK_LIVE_FOLDER").empty();
+}
 
 void take_up(const Assignment& assignment) {
   const auto now = std::chrono::steady_clock::now().time_since_epoch();
@@ -41,10 +54,13 @@ const char* message_if_failing(Action action) {
 Probe::Probe() : tracer(driver, modules, process_labels()), process(::getpid()) {}
 
 Probe& attached() {
+  if (has_yielded)
+    throw Failure(
+        "PyTorch's profiler has run in this process, and CUPTI serves only one of us; trace before profiling");
   static Probe* const probe = [] {
-    auto* const made = new Probe;
+    auto* const made = the_probe = new Probe;
     static_cast<void>(std::atexit([] {
-      if (attached().process == ::getpid()) attached().tracer.stop_if_idle();
+      if (the_probe->process == ::getpid()) the_probe->tracer.stop_if_idle();
     }));
     return made;
   }();
@@ -62,7 +78,7 @@ extern "C" {
 int InitializeInjection() {  // NOLINT(readability-identifier-naming)
   if (const std::optional<Assignment> assignment = Assignment::from_environment()) {
     take_up(*assignment);
-  } else {
+  } else if (!is_meant_for_another_process()) {
     // Nobody has asked for a trace yet. Whoever does will hear of the failure.
     message_if_failing(attached);
     if (on_injection != nullptr) on_injection();
@@ -74,6 +90,18 @@ int InitializeInjection() {  // NOLINT(readability-identifier-naming)
 
 /// For a process in which the driver has already started. Only code that is loaded from now on can be traced.
 const char* warpstack_attach() { return message_if_failing(attached); }
+
+/// Leaves CUPTI to a profiler in the program, unless a trace or a flash needs it now.
+const char* warpstack_yield() {
+  return message_if_failing([] {
+    if (has_yielded || Assignment::from_environment() || !environment("WARPSTACK_LIVE_FOLDER").empty()) return;
+    if (the_probe != nullptr) {
+      if (the_probe->tracer.listening() || !the_probe->interceptor.reports_to(the_probe->tracer)) return;
+      the_probe->interceptor.detach();
+    }
+    has_yielded = true;
+  });
+}
 
 /// `kernels` and `ranges` are those of `Selection`, one to a line.
 const char* warpstack_start(const char* path, const char* kernels, const char* ranges, int sample) {
@@ -108,7 +136,21 @@ const char* warpstack_set_layer(const char* layer, int phase) {
 
 const char* warpstack_name_range(const char* name, std::uint64_t address, std::uint64_t bytes) {
   return message_if_failing([&] {
-    attached().tracer.allocated({trace::Allocation::Kind::tensor, address, bytes, name});
+    if (!has_yielded) attached().tracer.allocated({trace::Allocation::Kind::tensor, address, bytes, name});
+  });
+}
+
+/// The tensor that was named so has been freed.
+const char* warpstack_release_range(const char* name, std::uint64_t address, std::uint64_t bytes) {
+  return message_if_failing([&] {
+    if (!has_yielded) attached().tracer.allocated({trace::Allocation::Kind::release, address, bytes, name});
+  });
+}
+
+/// See `Session::hold_back`.
+const char* warpstack_hold_back(int on) {
+  return message_if_failing([&] {
+    if (!has_yielded) attached().tracer.with_session([&](Session& session) { session.hold_back(on != 0); });
   });
 }
 

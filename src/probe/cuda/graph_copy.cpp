@@ -1,66 +1,85 @@
 #include "probe/cuda/graph_copy.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
-#include "probe/cuda/copies.hpp"
+#include "probe/cuda/node_runner.hpp"
 
 namespace warpstack::probe {
 namespace {
 
-std::vector<CUgraphNode> nodes_of(const Driver& driver, CUgraph graph) {
-  std::size_t count = 0;
-  driver.check(driver.cuGraphGetNodes(graph, nullptr, &count), "list a graph's nodes");
-  std::vector<CUgraphNode> nodes(count);
-  if (count > 0) driver.check(driver.cuGraphGetNodes(graph, nodes.data(), &count), "list a graph's nodes");
-  return nodes;
-}
-
-struct Dependencies {
-  std::vector<CUgraphNode> nodes;
-  bool programmatic = false;
-};
-
-Dependencies dependencies_of(const Driver& driver, CUgraphNode node) {
-  std::size_t count = 0;
-  driver.check(driver.cuGraphNodeGetDependencies(node, nullptr, nullptr, &count), "list a graph's edges");
-  if (count == 0) return {};
-  std::vector<CUgraphNode> nodes(count);
-  std::vector<CUgraphEdgeData> edges(count);
-  driver.check(driver.cuGraphNodeGetDependencies(node, nodes.data(), edges.data(), &count), "list a graph's edges");
-  return {nodes, std::any_of(edges.begin(), edges.end(), [](const CUgraphEdgeData& edge) {
-            return edge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-          })};
-}
-
-/// Events of our own, one for each node. No handle is this small.
-EventKey end_of_node(std::size_t position) { return position + 1; }
-constexpr EventKey start_of_graph = 0;
+constexpr const char* lost_track = "its graph was changed in a way that the probe cannot follow";
 
 }  // namespace
 
-GraphCopy::GraphCopy(const Driver& driver, CUgraph original) : driver_(driver) {
-  std::vector<Node> nodes;
-  list_nodes(original, {}, nodes);
-  const auto can_run_alone = [](const Node& node) { return node.type <= CU_GRAPH_NODE_TYPE_EVENT_RECORD; };
-  if (!std::all_of(nodes.begin(), nodes.end(), can_run_alone) ||
-      driver.cuGraphClone(&clone_, original) != CUDA_SUCCESS) {
-    obstacle_ = "its graph has nodes other than kernels, copies, events and host functions";
-    last_known_kernels_ = describe_kernels(nodes);
+GraphCopy::GraphCopy(const Driver& driver, CUgraph original, std::uint64_t flags) : driver_(driver), flags_(flags) {
+  const std::vector<GraphNode> nodes = list_nodes(original);
+  obstacle_ = obstacle_among(nodes);
+  if (!obstacle_.empty()) {
+    last_known_kernels_ = kernels_among(nodes);
     return;
   }
-  for (CUgraphNode node : nodes_of(driver, original)) {
-    driver.check(driver.cuGraphNodeFindInClone(&clone_of_[node], node, clone_), "clone a graph");
-    original_of_[clone_of_[node]] = node;
-  }
+  clones_[nullptr] = clone(original);
+  for (const auto& [ours, source] : source_of_) clone_of_[source] = ours;
 }
 
 GraphCopy::~GraphCopy() {
-  if (clone_ != nullptr) driver_.cuGraphDestroy(clone_);
+  for (const auto& [node, graph] : clones_) driver_.cuGraphDestroy(graph);
+}
+
+std::string GraphCopy::obstacle_among(const std::vector<GraphNode>& nodes) const {
+  if ((flags_ & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) return "its graph may be launched by kernels";
+  for (const GraphNode& node : nodes) {
+    if (node.type > CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+      return "its graph has nodes other than kernels, copies, events and host functions";
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && is_device_updatable(driver_, node.handle))
+      return "kernels may change its graph";
+  }
+  return "";
+}
+
+CUgraph GraphCopy::child_of(CUgraphNode node) const {
+  if (const auto updated = clones_.find(node); updated != clones_.end()) return updated->second;
+  CUgraph child = nullptr;
+  driver_.check(driver_.cuGraphChildGraphNodeGetGraph(node, &child), "read a node");
+  return child;
+}
+
+/// Sinks pair in their order, and so do the dependencies of each pair.
+void GraphCopy::pair_nodes(CUgraph from, CUgraph to, NodePairs& pairs) const {
+  std::vector<std::pair<CUgraphNode, CUgraphNode>> unvisited;
+  const auto pair_lists = [&](const std::vector<CUgraphNode>& first, const std::vector<CUgraphNode>& second) {
+    if (first.size() != second.size()) throw Failure("two graphs differ in their shape");
+    for (std::size_t n = 0; n < first.size(); ++n) {
+      const auto [pair, is_new] = pairs.emplace(first[n], second[n]);
+      if (pair->second != second[n]) throw Failure("two graphs differ in their shape");
+      if (is_new) unvisited.emplace_back(*pair);
+    }
+  };
+  pair_lists(sinks_of(driver_, from), sinks_of(driver_, to));
+  while (!unvisited.empty()) {
+    const auto [first, second] = unvisited.back();
+    unvisited.pop_back();
+    pair_lists(dependencies_of(driver_, first).nodes, dependencies_of(driver_, second).nodes);
+    if (type_of(driver_, first) == CU_GRAPH_NODE_TYPE_GRAPH) pair_nodes(child_of(first), child_of(second), pairs);
+  }
+}
+
+CUgraph GraphCopy::clone(CUgraph source) {
+  CUgraph graph = nullptr;
+  driver_.check(driver_.cuGraphClone(&graph, source), "clone a graph");
+  for (CUgraphNode node : nodes_of(driver_, source)) {
+    CUgraphNode ours = nullptr;
+    driver_.check(driver_.cuGraphNodeFindInClone(&ours, node, graph), "clone a graph");
+    source_of_[ours] = node;
+    if (type_of(driver_, node) == CU_GRAPH_NODE_TYPE_GRAPH) pair_nodes(child_of(ours), child_of(node), source_of_);
+  }
+  return graph;
 }
 
 void GraphCopy::change(CUgraphNode original, const std::function<CUresult(CUgraphNode)>& apply) {
-  if (!clone_of_.contains(original) || apply(clone_of_[original]) != CUDA_SUCCESS) lose_track();
+  if (!clone_of_.contains(original) || apply(clone_of_[original]) != CUDA_SUCCESS) obstruct(lost_track);
 }
 
 void GraphCopy::set_enabled(CUgraphNode original, bool enabled) {
@@ -71,20 +90,57 @@ void GraphCopy::set_enabled(CUgraphNode original, bool enabled) {
   });
 }
 
-void GraphCopy::lose_track() {
-  if (!obstacle_.empty()) return;
-  std::vector<Node> nodes;
-  list_nodes(clone_, {}, nodes);
-  last_known_kernels_ = describe_kernels(nodes);
-  obstacle_ = "its graph was changed in a way that the probe cannot follow";
+void GraphCopy::update(CUgraph source, CUgraphNode original) {
+  if (original != nullptr && !clone_of_.contains(original)) obstruct(lost_track);
+  if (std::string obstacle = obstacle_among(list_nodes(source)); !obstacle.empty()) obstruct(std::move(obstacle));
+  if (!obstacle_.empty()) {
+    if (original == nullptr) last_known_kernels_ = kernels_among(list_nodes(source));
+    return;
+  }
+  CUgraphNode owner = original == nullptr ? nullptr : clone_of_[original];
+  NodePairs successors;
+  CUgraph fresh = nullptr;
+  try {
+    fresh = clone(source);
+    pair_nodes(child_of(owner), fresh, successors);
+  } catch (const Failure&) {
+    return obstruct(lost_track);
+  }
+
+  std::set<CUgraphNode> disabled;
+  for (auto& [name, ours] : clone_of_) {
+    const bool is_disabled = disabled_.contains(ours);
+    if (const auto successor = successors.find(ours); successor != successors.end()) ours = successor->second;
+    if (is_disabled) disabled.insert(ours);
+  }
+  disabled_ = std::move(disabled);
+  for (const auto& [old, successor] : successors) source_of_.erase(old);
+  std::erase_if(clones_, [&](const auto& entry) {
+    const bool is_replaced = entry.first == owner || successors.contains(entry.first);
+    if (is_replaced) driver_.cuGraphDestroy(entry.second);
+    return is_replaced;
+  });
+  clones_[owner] = fresh;
 }
 
-void GraphCopy::list_nodes(CUgraph graph, const std::vector<std::size_t>& after, std::vector<Node>& nodes) const {
+void GraphCopy::obstruct(std::string reason) {
+  if (!obstacle_.empty()) return;
+  obstacle_ = std::move(reason);
+  last_known_kernels_ = kernels_among(list_nodes(clones_.at(nullptr)));
+}
+
+std::vector<GraphNode> GraphCopy::list_nodes(CUgraph graph) const {
+  std::vector<GraphNode> nodes;
+  list_nodes(graph, {}, nodes);
+  return nodes;
+}
+
+void GraphCopy::list_nodes(CUgraph graph, const std::vector<std::size_t>& after, std::vector<GraphNode>& nodes) const {
   const std::vector<CUgraphNode> handles = nodes_of(driver_, graph);
   std::map<CUgraphNode, std::size_t> position_of;
   // A depth-first search with a stack of its own, since a chain may be very long.
   for (std::vector<CUgraphNode> stack(handles.rbegin(), handles.rend()); !stack.empty();) {
-    Node node{.handle = stack.back(), .after = after};
+    GraphNode node{.handle = stack.back(), .after = after};
     if (position_of.contains(node.handle)) {
       stack.pop_back();
       continue;
@@ -97,13 +153,11 @@ void GraphCopy::list_nodes(CUgraph graph, const std::vector<std::size_t>& after,
     if (stack.back() != node.handle) continue;
 
     node.dependent = dependencies.programmatic;
-    if (!disabled_.contains(node.handle))
-      driver_.check(driver_.cuGraphNodeGetType(node.handle, &node.type), "read a node");
+    if (const auto source = source_of_.find(node.handle); source != source_of_.end()) node.source = source->second;
+    if (!disabled_.contains(node.handle)) node.type = type_of(driver_, node.handle);
     if (node.type == CU_GRAPH_NODE_TYPE_GRAPH) {
-      CUgraph child = nullptr;
-      driver_.check(driver_.cuGraphChildGraphNodeGetGraph(node.handle, &child), "read a node");
       std::size_t inner = nodes.size();
-      list_nodes(child, node.after, nodes);
+      list_nodes(child_of(node.handle), node.after, nodes);
       while (inner < nodes.size()) node.after.push_back(inner++);
     }
     position_of[node.handle] = nodes.size();
@@ -111,54 +165,34 @@ void GraphCopy::list_nodes(CUgraph graph, const std::vector<std::size_t>& after,
   }
 }
 
-std::vector<Launch> GraphCopy::describe_kernels(const std::vector<Node>& nodes) const {
+std::vector<Launch> GraphCopy::kernels_among(const std::vector<GraphNode>& nodes) const {
   std::vector<Launch> kernels;
-  for (const Node& node : nodes) {
-    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) kernels.push_back(describe_kernel(node));
+  for (const GraphNode& node : nodes) {
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) kernels.push_back(KernelNode(driver_, node).launch);
+    // Its body cannot be looked into.
+    if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+      kernels.push_back({.name = "a conditional node", .in_graph = true});
   }
   return kernels;
 }
 
-Launch GraphCopy::describe_kernel(const Node& node) const {
-  CUDA_KERNEL_NODE_PARAMS kernel{};
-  driver_.check(driver_.cuGraphKernelNodeGetParams(node.handle, &kernel), "read a node");
-  const auto original = original_of_.find(node.handle);
-  Launch launch{
-      .function = driver_.function_of(kernel.func != nullptr ? kernel.func : reinterpret_cast<CUfunction>(kernel.kern)),
-      .grid = {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ},
-      .block = {kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ},
-      .dynamic_shared_bytes = kernel.sharedMemBytes,
-      .dependent = node.dependent,
-      .in_graph = true,
-      .node = original == original_of_.end() ? nullptr : original->second};
-  const char* name = "";
-  driver_.check(driver_.cuFuncGetName(&name, launch.function), "read a kernel's name");
-  launch.name = name;
-
-  const auto attribute = [&](CUlaunchAttributeID id) {
-    CUlaunchAttributeValue value{};
-    driver_.check(driver_.cuGraphKernelNodeGetAttribute(node.handle, id, &value), "read a node");
-    return value;
-  };
-  launch.cooperative = attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0;
-  const auto cluster = attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
-  if (cluster.x != 0) launch.cluster = {cluster.x, cluster.y, cluster.z};
-  return launch;
-}
-
-GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener) {
-  std::vector<Node> nodes;
-  if (obstacle_.empty()) list_nodes(clone_, {}, nodes);
-  std::vector<Launch> kernels = obstacle_.empty() ? describe_kernels(nodes) : last_known_kernels_;
+GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener, const CacheConfigs& cache_configs) {
+  const std::vector<GraphNode> nodes = obstacle_.empty() ? list_nodes(clones_.at(nullptr)) : std::vector<GraphNode>();
+  std::vector<Launch> kernels = obstacle_.empty() ? kernels_among(nodes) : last_known_kernels_;
   std::vector<std::string> names;
   names.reserve(kernels.size());
   for (const Launch& kernel : kernels) names.push_back(kernel.name);
+  const Queue queue = queue_of(driver_, stream);
+  listener.ordered([queue, event = end_of_launch()](StreamOrder& order) { order.wait(queue, event); });
+  if (last_launch_) last_launch_->hold_up(stream);
   if (!listener.wants_graph(names)) return Outcome::left_alone;
 
   if (obstacle_.empty()) {
+    has_run_nodes_ = true;
     // Once any node has run, the graph must not run as well.
     try {
-      run_all(nodes, stream, listener);
+      const bool uses_node_priorities = (flags_ & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) != 0;
+      NodeRunner(driver_, cache_configs, listener, stream, uses_node_priorities).run_all(nodes);
     } catch (const std::exception& error) {
       listener.failed(fmt::format("a graph ran only in part: {}", error.what()));
       return Outcome::refused;
@@ -167,7 +201,7 @@ GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener) {
   }
   for (Launch& kernel : kernels) {
     kernel.stream = stream;
-    kernel.queue = queue_of(driver_, stream);
+    kernel.queue = queue;
     kernel.obstacle = obstacle_;
     const std::unique_ptr<Substitute> substitute = listener.launching(kernel);
     if (substitute && substitute->function() == nullptr) return Outcome::refused;
@@ -175,98 +209,14 @@ GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener) {
   return Outcome::left_alone;
 }
 
-/// The nodes run in one stream, but the listener hears of chains that are as independent as the graph allows.
-void GraphCopy::run_all(const std::vector<Node>& nodes, CUstream stream, Listener& listener) const {
-  const Queue launcher = queue_of(driver_, stream);
-  listener.event_recorded(start_of_graph, launcher);
-  std::vector<std::size_t> chain_ends;
-  for (std::size_t position = 0; position < nodes.size(); ++position) {
-    const std::vector<std::size_t>& after = nodes[position].after;
-    const auto chain = static_cast<std::uint32_t>(
-        std::find_first_of(chain_ends.begin(), chain_ends.end(), after.begin(), after.end()) - chain_ends.begin());
-    chain_ends.resize(std::max<std::size_t>(chain_ends.size(), chain + 1));
-    chain_ends[chain] = position;
-
-    const Queue queue{launcher.stream, chain + 1, launcher.non_blocking};
-    listener.event_awaited(start_of_graph, queue);
-    for (const std::size_t earlier : after) listener.event_awaited(end_of_node(earlier), queue);
-    run(nodes[position], stream, queue, listener);
-    listener.event_recorded(end_of_node(position), queue);
-  }
-  for (const std::size_t last : chain_ends) listener.event_awaited(end_of_node(last), launcher);
+void GraphCopy::launched(CUstream stream, Listener& listener) {
+  last_launch_.emplace(driver_, stream);
+  listener.ordered(
+      [queue = queue_of(driver_, stream), event = end_of_launch()](StreamOrder& order) { order.record(event, queue); });
 }
 
-void GraphCopy::run(const Node& node, CUstream stream, Queue queue, Listener& listener) const {
-  const auto check = [&](CUresult result) { driver_.check(result, "run a node"); };
-  if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
-    run_kernel(node, stream, queue, listener);
-  } else if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) {
-    run_fill(node, stream, queue, listener);
-  } else if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-    CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): the driver fills it
-    check(driver_.cuGraphMemcpyNodeGetParams(node.handle, &copy));
-    check(driver_.cuMemcpy3DAsync(&copy, stream));
-    if (const auto described = describe_copy(driver_, copy)) listener.copied(*described, queue);
-  } else if (node.type == CU_GRAPH_NODE_TYPE_HOST) {
-    CUDA_HOST_NODE_PARAMS call{};
-    check(driver_.cuGraphHostNodeGetParams(node.handle, &call));
-    check(driver_.cuLaunchHostFunc(stream, call.fn, call.userData));
-  } else if (CUevent event = nullptr; node.type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
-    check(driver_.cuGraphEventRecordNodeGetEvent(node.handle, &event));
-    check(driver_.cuEventRecord(event, stream));
-    listener.event_recorded(reinterpret_cast<EventKey>(event), queue);
-  } else if (node.type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
-    check(driver_.cuGraphEventWaitNodeGetEvent(node.handle, &event));
-    check(driver_.cuStreamWaitEvent(stream, event, 0));
-    listener.event_awaited(reinterpret_cast<EventKey>(event), queue);
-  }
-}
-
-void GraphCopy::run_kernel(const Node& node, CUstream stream, Queue queue, Listener& listener) const {
-  Launch launch = describe_kernel(node);
-  launch.stream = stream;
-  launch.queue = queue;
-  CUDA_KERNEL_NODE_PARAMS kernel{};
-  driver_.check(driver_.cuGraphKernelNodeGetParams(node.handle, &kernel), "read a node");
-  launch.parameters = kernel.kernelParams;
-  launch.extra = kernel.extra;
-
-  std::vector<CUlaunchAttribute> attributes;
-  if (launch.cooperative) attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {.cooperative = 1}});
-  if (const auto& cluster = launch.cluster) {
-    attributes.push_back(
-        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value = {.clusterDim = {cluster->x, cluster->y, cluster->z}}});
-  }
-  const CUlaunchConfig config{launch.grid.x,
-                              launch.grid.y,
-                              launch.grid.z,
-                              launch.block.x,
-                              launch.block.y,
-                              launch.block.z,
-                              launch.dynamic_shared_bytes,
-                              stream,
-                              attributes.data(),
-                              static_cast<unsigned>(attributes.size())};
-  const std::unique_ptr<Substitute> substitute = listener.launching(launch);
-  const CUresult result =
-      driver_.cuLaunchKernelEx(&config, substitute ? substitute->function() : launch.function, kernel.kernelParams,
-                               kernel.kernelParams != nullptr ? nullptr : kernel.extra);
-  if (substitute) substitute->launched(result);
-  driver_.check(result, "run a node");
-}
-
-void GraphCopy::run_fill(const Node& node, CUstream stream, Queue queue, Listener& listener) const {
-  CUDA_MEMSET_NODE_PARAMS fill{};
-  driver_.check(driver_.cuGraphMemsetNodeGetParams(node.handle, &fill), "read a node");
-  const std::size_t row_bytes = fill.width * fill.elementSize;
-  const auto run_with = [&](auto set) {
-    driver_.check(set(fill.dst, fill.height > 1 ? fill.pitch : row_bytes, fill.value, fill.width, fill.height, stream),
-                  "run a node");
-  };
-  if (fill.elementSize == 1) run_with(driver_.cuMemsetD2D8Async);
-  if (fill.elementSize == 2) run_with(driver_.cuMemsetD2D16Async);
-  if (fill.elementSize == 4) run_with(driver_.cuMemsetD2D32Async);
-  listener.copied(describe_fill(fill.dst, row_bytes * fill.height), queue);
+void GraphCopy::wait_for_nodes() const {
+  if (has_run_nodes_ && last_launch_) last_launch_->wait();
 }
 
 }  // namespace warpstack::probe

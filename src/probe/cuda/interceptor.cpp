@@ -1,7 +1,5 @@
 #include "probe/cuda/interceptor.hpp"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include "base/error.hpp"
@@ -12,15 +10,6 @@ namespace {
 thread_local bool in_own_calls = false;
 
 }  // namespace
-
-Queue queue_of(const Driver& driver, CUstream stream) {
-  // No handle is as small as a thread's number.
-  if (stream == CU_STREAM_PER_THREAD) return {static_cast<std::uint64_t>(::gettid())};
-  if (stream == nullptr || stream == CU_STREAM_LEGACY) return {};
-  unsigned flags = 0;
-  driver.cuStreamGetFlags(stream, &flags);
-  return {.stream = reinterpret_cast<std::uint64_t>(stream), .non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0};
-}
 
 Interceptor::OwnCalls::OwnCalls(const Driver& driver) : driver_(driver), is_nested_(std::exchange(in_own_calls, true)) {
   driver_.cuThreadExchangeStreamCaptureMode(&mode_);
@@ -37,10 +26,13 @@ Interceptor::Interceptor(const Driver& driver, Modules& modules, Listener& liste
   watch_graphs();
   watch_memory();
   watch_modules();
-  watch_order();
+  watch_copies();
+  watch_tensor_maps();
+  watch_events();
+  watch_host_waits();
+  watch_values();
 
-  CUpti_SubscriberHandle subscriber = nullptr;
-  const CUptiResult result = driver.cuptiSubscribe(&subscriber, callback, this);
+  const CUptiResult result = driver.cuptiSubscribe(&subscriber_, callback, this);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw Failure("another profiler is attached, and a process can have only one");
   }
@@ -48,13 +40,23 @@ Interceptor::Interceptor(const Driver& driver, Modules& modules, Listener& liste
     driver.cuptiGetResultString(result, &cause);
     throw Failure("cannot start CUPTI: {}", cause);
   }
-  // An older CUPTI refuses the numbers of functions that its programs cannot call.
-  for (const auto& [id, handlers] : handlers_)
-    driver.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-  for (const CUpti_CallbackId id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-                                    CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
-    driver.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  try {
+    for (const auto& [id, handlers] : handlers_) enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
+    for (const CUpti_CallbackId id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+                                      CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+      enable(CUPTI_CB_DOMAIN_RESOURCE, id);
+    }
+  } catch (const Failure&) {
+    detach();
+    throw;
   }
+}
+
+void Interceptor::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
+  // An older CUPTI refuses the numbers of functions that its programs cannot call.
+  constexpr CUpti_CallbackId last_of_cuda_12_0 = CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2;
+  if (driver_.cuptiEnableCallback(1, subscriber_, domain, id) == CUPTI_SUCCESS || id > last_of_cuda_12_0) return;
+  throw Failure("CUPTI refuses its callback number {}, so the probe would miss some of the program's work", id);
 }
 
 void Interceptor::add(CUpti_CallbackId id, CUpti_CallbackId per_thread_id, std::vector<Handler> Handlers::*list,
@@ -69,8 +71,9 @@ void Interceptor::callback(void* self, CUpti_CallbackDomain domain, CUpti_Callba
   auto& interceptor = *static_cast<Interceptor*>(self);
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     interceptor.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
-  } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !in_own_calls) {
-    interceptor.on_call(id, *static_cast<const CUpti_CallbackData*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    in_own_calls ? on_own_call(id, call) : interceptor.on_call(id, call);
   }
 }
 
@@ -95,6 +98,8 @@ void Interceptor::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
 void Interceptor::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     listener().context_ending(data.context);
+    const std::lock_guard lock(graphs_mutex_);
+    for (const auto& [executable, graph] : graphs_) graph->context_ending(data.context);
     return modules_.context_ending(data.context);
   }
   const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);

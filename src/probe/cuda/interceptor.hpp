@@ -9,10 +9,12 @@
 #include <mutex>
 #include <vector>
 
+#include "probe/cuda/copies.hpp"
 #include "probe/cuda/driver.hpp"
 #include "probe/cuda/graph_copy.hpp"
 #include "probe/cuda/listener.hpp"
 #include "probe/cuda/modules.hpp"
+#include "probe/session/mappings.hpp"
 
 namespace warpstack::probe {
 
@@ -41,6 +43,9 @@ class Interceptor {
   /// Another tool takes over. The old one may still hear of calls that are under way.
   void report_to(Listener& listener) { listener_ = &listener; }
   [[nodiscard]] bool reports_to(const Listener& listener) const { return listener_ == &listener; }
+
+  /// Leaves CUPTI to another profiler, for good.
+  void detach() const { driver_.cuptiUnsubscribe(subscriber_); }
 
   /// While one exists, the calling thread's use of the driver is ours: it is not reported, and does not upset a capture
   /// that another thread is making.
@@ -91,35 +96,51 @@ class Interceptor {
   void add(CUpti_CallbackId id, CUpti_CallbackId per_thread_id, std::vector<Handler> Handlers::*list,
            const Handler& handler);
 
-  // Each is in watch_<topic>.cpp.
+  // These are in the files watch_*.cpp.
   void watch_launches();
   void watch_graphs();
   void watch_memory();
   void watch_modules();
-  void watch_order();
+  void watch_copies();
+  void watch_tensor_maps();
+  void watch_events();
+  void watch_host_waits();
+  void watch_values();
 
   [[nodiscard]] Listener& listener() const { return *listener_; }
   void begin_launch(const Call& call, CUfunction& function, Launch launch);
   void end_launch(const Call& call);
+  void begin_graph(const Call& call, CUgraphExec& executable, CUstream stream);
+  void end_graph(const Call& call);
+  /// `host_waits` says that the call was one that blocks if the host's memory takes part.
+  void report_copies(const Copies& copies, CUstream stream, bool host_waits = false);
   /// False also while the stream is being captured, since its commands do not run.
   [[nodiscard]] bool hears(CUstream stream) const;
   [[nodiscard]] bool is_capturing(CUstream stream) const;
   std::shared_ptr<GraphCopy> graph_of(CUgraphExec executable);
-  CUgraphExec empty_graph();
+  CUgraphExec empty_graph(CUstream stream);
+  void enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) const;
 
   static void CUPTIAPI callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
+  static void on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
 
   const Driver& driver_;
   Modules& modules_;
   std::atomic<Listener*> listener_;
   std::map<CUpti_CallbackId, Handlers> handlers_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  CacheConfigs cache_configs_{driver_};
+  Mappings mappings_;
 
   std::mutex graphs_mutex_;
   std::map<CUgraphExec, std::shared_ptr<GraphCopy>> graphs_;
-  /// By context.
-  std::map<unsigned long long, CUgraphExec> empty_graphs_;
+  /// By context and stream.
+  std::map<std::pair<unsigned long long, std::uint64_t>, CUgraphExec> empty_graphs_;
+  /// CUPTI does not promise that the driver uses what we write into a call's parameters.
+  std::once_flag graph_swap_tried_;
+  bool can_swap_graphs_ = false;
 };
 
 }  // namespace warpstack::probe

@@ -39,13 +39,16 @@ void KernelCopy::share_variables(sass::Cubin& cubin) {
 
 CUfunction KernelCopy::prepare(const Launch& launch) {
   // Attributes that the compiler set are equal already, and may not be set again.
-  for (const CUfunction_attribute attribute :
-       {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
-        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH}) {
-    const int value = driver_->attribute(original_, attribute);
-    if (driver_->attribute(function_, attribute) == value) continue;
+  const auto set = [&](CUfunction_attribute attribute, int value) {
+    if (driver_->attribute(function_, attribute) == value) return;
     driver_->check(driver_->cuFuncSetAttribute(function_, attribute, value), "copy its attributes");
+  };
+  set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, launch.wanted_carveout(*driver_).value_or(-1));
+  for (const CUfunction_attribute attribute :
+       {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH}) {
+    set(attribute, driver_->attribute(original_, attribute));
   }
   for (const Constant& constant : constants_) {
     driver_->check(driver_->cuMemcpyDtoDAsync(constant.copy, constant.original, constant.bytes, launch.stream),

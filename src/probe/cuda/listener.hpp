@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +13,7 @@
 #include "probe/cuda/driver.hpp"
 #include "probe/session/stream_order.hpp"
 #include "trace/kernel.hpp"
+#include "trace/tensor_map.hpp"
 
 namespace warpstack::probe {
 
@@ -32,6 +34,10 @@ struct Launch {
   /// Without it, the kernel's own attributes decide.
   std::optional<trace::Dim3> cluster;
   std::optional<int> carveout_percent;
+  /// What the program last asked for with `cuFuncSetCacheConfig`.
+  CUfunc_cache cache_config = CU_FUNC_CACHE_PREFER_NONE;
+  /// Without it, the stream's holds.
+  std::optional<CUaccessPolicyWindow> access_policy;
   bool cooperative = false;
   bool dependent = false;
 
@@ -40,6 +46,10 @@ struct Launch {
   CUgraphNode node = nullptr;
   /// Why no other function can take this one's place, if that is so.
   std::string obstacle;
+
+  void take_attribute(const CUlaunchAttribute& attribute);
+  /// The share of the SM's memory that it asks to have as shared memory, by any of CUDA's ways to ask.
+  [[nodiscard]] std::optional<int> wanted_carveout(const Driver& driver) const;
 };
 
 /// Another function to run in a launch's place.
@@ -52,6 +62,8 @@ class Substitute {
   /// The driver has taken the launch, or refused it.
   virtual void launched(CUresult result) = 0;
 };
+
+using OrderChange = std::function<void(StreamOrder&)>;
 
 /// A tool that watches a program's use of the GPU, and may run other code in place of its kernels. It is called on the
 /// program's threads, several at once. It may use the driver, and does not hear of its own calls.
@@ -71,12 +83,17 @@ class Listener {
 
   virtual void copied(const trace::Copy& copy, Queue queue) = 0;
   virtual void allocated(const trace::Allocation& allocation) = 0;
-  virtual void event_recorded(EventKey event, Queue queue) = 0;
-  /// Without a queue it is the host that waited.
-  virtual void event_awaited(EventKey event, std::optional<Queue> queue) = 0;
-  /// The host waited for one queue, or for all.
-  virtual void synchronised(std::optional<Queue> queue) = 0;
+  /// An event, a wait or the like. `change` tells a `StreamOrder` of it, and may be kept for later.
+  virtual void ordered(const OrderChange& /*change*/) {}
+  /// The same for a wait of the host's, which has ended.
+  virtual void host_waited(const OrderChange& change) = 0;
+  /// A stream will stand still until a word of memory has some value, which the program may have yet to write.
+  virtual void waits_for_value() {}
+  /// It hears of these while it is not listening too.
+  virtual void tensor_map_encoded(const trace::TensorMap& /*map*/) {}
   virtual void profiling(bool on) = 0;
+  /// A call is about to destroy a context, or else to give up a reference that may be its last.
+  virtual void context_may_end(bool /*surely*/) {}
   /// It runs inside the driver, and so must not call it.
   virtual void context_ending(CUcontext /*context*/) {}
   /// Something went wrong in a call from the program, which goes on regardless.

@@ -1,22 +1,14 @@
 #include "probe/cuda/tracer.hpp"
 
-#include <unistd.h>
-
 #include <chrono>
+#include <cmath>
+#include <thread>
 
-#include "base/process.hpp"
 #include "probe/record/kernel_recorder.hpp"
 #include "probe/record/logging_code.hpp"
 #include "trace/kernel_name.hpp"
 
 namespace warpstack::probe {
-namespace {
-
-void warn_about(const std::string& kernel, std::string_view text) {
-  write_all(STDERR_FILENO, fmt::format("warpstack: warning: {} {}\n", trace::short_name(kernel), text));
-}
-
-}  // namespace
 
 /// Reads the log from before the launch until the kernel has ended.
 class Tracer::TracedLaunch : public Substitute {
@@ -46,7 +38,9 @@ class Tracer::TracedLaunch : public Substitute {
       if (ended == CUDA_SUCCESS) reader_->finish();
       driver.check(ended, "finish it");
       session.add_kernel(kernel_, launch_.queue, recorder_.finish());
-      if (recorder_.lost_flags()) warn_about(kernel_.name, "uses too many flags for its waits on memory to be kept");
+      if (recorder_.lost_flags()) {
+        session.warn(trace::short_name(kernel_.name) + " uses too many flags for its waits on memory to be kept");
+      }
     } catch (const std::exception& error) {
       reader_.reset();
       context_.log_is_dirty = true;
@@ -91,16 +85,17 @@ std::unique_ptr<Substitute> Tracer::launching(const Launch& launch) {
   trace::Kernel kernel = describe(launch, *id);
   session_.classify(kernel);
   try {
-    if (kernel.is_repeat) {
-      add_attributes(launch, driver_.function_of(launch.function), kernel);
+    if (kernel.is_repeat && launch.function != nullptr) {
+      add_attributes(launch, kernel);
       session_.add_unrecorded(kernel, launch.queue);
       return nullptr;
     }
     if (!launch.obstacle.empty()) throw Failure("{}", launch.obstacle);
+    check_progress(launch.stream);
     Context& context = contexts_[driver_.context_id()];
     prepare_log(context, launch.stream);
     Instrumented& instrumented = instrument(context, launch);
-    add_attributes(launch, driver_.function_of(launch.function), kernel);
+    add_attributes(launch, kernel);
     if (!instrumented.copy) throw Failure("{}", instrumented.obstacle);
     kernel.architecture = instrumented.plan->kernel.generation->architecture;
     auto traced = std::make_unique<TracedLaunch>(*this, context, *instrumented.plan, launch, kernel,
@@ -132,7 +127,8 @@ trace::Kernel Tracer::describe(const Launch& launch, std::uint64_t id) const {
           .ranges = std::move(label.ranges)};
 }
 
-void Tracer::add_attributes(const Launch& launch, CUfunction function, trace::Kernel& kernel) const {
+void Tracer::add_attributes(const Launch& launch, trace::Kernel& kernel) const {
+  CUfunction function = driver_.function_of(launch.function);
   const auto attribute = [&](CUfunction_attribute wanted) {
     return static_cast<std::uint32_t>(driver_.attribute(function, wanted));
   };
@@ -142,15 +138,40 @@ void Tracer::add_attributes(const Launch& launch, CUfunction function, trace::Ke
       launch.cluster.value_or(trace::Dim3{std::max(1U, attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)),
                                           std::max(1U, attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)),
                                           std::max(1U, attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH))});
-  const int percent =
-      launch.carveout_percent.value_or(driver_.attribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT));
-  if (percent < 0) return;
-  CUdevice device = 0;
-  int most = 0;
-  driver_.check(driver_.cuCtxGetDevice(&device), "identify the GPU");
-  driver_.check(driver_.cuDeviceGetAttribute(&most, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, device),
-                "identify the GPU");
-  kernel.carveout_bytes = static_cast<std::uint32_t>(most * percent / 100);
+  const auto of_gpu = [&](CUdevice_attribute wanted) {
+    int value = 0;
+    driver_.check(driver_.cuDeviceGetAttribute(&value, wanted, static_cast<CUdevice>(launch.queue.device)),
+                  "identify the GPU");
+    return static_cast<std::uint32_t>(value);
+  };
+  if (const std::optional<int> percent = launch.wanted_carveout(driver_)) {
+    kernel.carveout_bytes = of_gpu(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) * *percent / 100;
+  }
+  if (CUdevResource share{.type = CU_DEV_RESOURCE_TYPE_SM};
+      driver_.cuCtxGetDevResource(driver_.context_of(launch.stream), &share, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS &&
+      share.sm.smCount < of_gpu(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)) {
+    kernel.context_sms = share.sm.smCount;
+  }
+  CUstreamAttrValue of_stream{};
+  driver_.cuStreamGetAttribute(launch.stream, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, &of_stream);
+  const CUaccessPolicyWindow window = launch.access_policy.value_or(of_stream.accessPolicyWindow);
+  if (window.num_bytes > 0 && window.hitProp == CU_ACCESS_PROPERTY_PERSISTING) {
+    kernel.access_policy = {reinterpret_cast<Address>(window.base_ptr), window.num_bytes,
+                            static_cast<std::uint32_t>(std::lround(1000 * window.hitRatio))};
+  }
+}
+
+void Tracer::check_progress(CUstream stream) {
+  using namespace std::chrono_literals;
+  if (!has_value_waits_) return;
+  const auto deadline = std::chrono::steady_clock::now() + (stalled_streams_.erase(stream) > 0 ? 0s : 5s);
+  while (driver_.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY) {
+    if (std::chrono::steady_clock::now() >= deadline) {
+      stalled_streams_.insert(stream);
+      throw Failure("its stream waits for a value in memory that the program has yet to write");
+    }
+    std::this_thread::sleep_for(100us);
+  }
 }
 
 void Tracer::prepare_log(Context& context, CUstream stream) {
@@ -194,7 +215,8 @@ Tracer::Instrumented& Tracer::instrument(Context& context, const Launch& launch)
     add_logging(cubin, plan, context.log->place());
     instrumented.copy.emplace(driver_, driver_.function_of(launch.function), std::move(cubin), launch.name);
     if (plan.kernel.calls_stored_pointers) {
-      warn_about(launch.name, "may call functions through pointers in variables, and the trace leaves those out");
+      session_.warn(trace::short_name(launch.name) +
+                    " may call functions through pointers in variables, and the trace leaves those out");
     }
   } catch (const std::exception& error) {
     instrumented.obstacle = error.what();
@@ -218,25 +240,11 @@ void Tracer::copied(const trace::Copy& copy, Queue queue) {
 }
 
 void Tracer::allocated(const trace::Allocation& allocation) {
-  with_session([&](Session& session) { session.add_allocation(allocation); });
+  with_session([&](Session& session) { session.add_allocation(allocation, driver_.device_of(allocation.address)); });
 }
 
-template <class Use>
-void Tracer::with_order(Use use) {
-  const std::lock_guard lock(mutex_);
-  if (session_.started()) use(session_.order());
-}
-
-void Tracer::event_recorded(EventKey event, Queue queue) {
-  with_order([&](StreamOrder& order) { order.record(event, queue); });
-}
-
-void Tracer::event_awaited(EventKey event, std::optional<Queue> queue) {
-  with_order([&](StreamOrder& order) { queue ? order.wait(*queue, event) : order.host_waits(event); });
-}
-
-void Tracer::synchronised(std::optional<Queue> queue) {
-  with_order([&](StreamOrder& order) { queue ? order.host_waits(*queue) : order.host_waits_for_all(); });
+void Tracer::ordered(const OrderChange& change) {
+  with_session([&](Session& session) { session.change_order(change); });
 }
 
 void Tracer::profiling(bool on) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -21,7 +22,10 @@ namespace warpstack::probe {
 class Tracer : public Listener {
  public:
   Tracer(const Driver& driver, Modules& modules, const Labels& labels)
-      : driver_(driver), modules_(modules), labels_(labels), session_(labels) {}
+      : driver_(driver),
+        modules_(modules),
+        labels_(labels),
+        session_(labels, std::bind_front(&Driver::describe_device, &driver)) {}
 
   /// Calls `use(session)` with no launch under way.
   template <class Use>
@@ -40,9 +44,9 @@ class Tracer : public Listener {
   void captured(CUgraphNode node) override;
   void copied(const trace::Copy& copy, Queue queue) override;
   void allocated(const trace::Allocation& allocation) override;
-  void event_recorded(EventKey event, Queue queue) override;
-  void event_awaited(EventKey event, std::optional<Queue> queue) override;
-  void synchronised(std::optional<Queue> queue) override;
+  void ordered(const OrderChange& change) override;
+  void host_waited(const OrderChange& change) override { ordered(change); }
+  void waits_for_value() override { has_value_waits_ = true; }
   void profiling(bool on) override;
   void failed(std::string_view problem) override;
 
@@ -65,16 +69,18 @@ class Tracer : public Listener {
   };
 
   [[nodiscard]] trace::Kernel describe(const Launch& launch, std::uint64_t id) const;
-  void add_attributes(const Launch& launch, CUfunction function, trace::Kernel& kernel) const;
+  void add_attributes(const Launch& launch, trace::Kernel& kernel) const;
   void prepare_log(Context& context, CUstream stream);
   Instrumented& instrument(Context& context, const Launch& launch);
-  template <class Use>
-  void with_order(Use use);
+  /// Throws Failure if the stream stands still, since a traced launch would then never return.
+  void check_progress(CUstream stream);
 
   const Driver& driver_;
   Modules& modules_;
   const Labels& labels_;
   std::atomic<bool> started_ = false;
+  std::atomic<bool> has_value_waits_ = false;
+  std::set<CUstream> stalled_streams_;
   std::timed_mutex mutex_;
   Session session_;
   std::map<unsigned long long, Context> contexts_;

@@ -1,30 +1,72 @@
+#include <cstring>
 #include <utility>
 
 #include "base/error.hpp"
 #include "probe/cuda/interceptor.hpp"
 
 namespace warpstack::probe {
+namespace {
+
+/// What a launch's exit needs from its entry.
+struct GraphUnderWay {
+  std::shared_ptr<GraphCopy> graph;
+  CUstream stream = nullptr;
+  bool is_refused = false;
+};
+
+/// While it is set, it takes the place of the graph that this thread launches.
+thread_local CUgraphExec trial_graph = nullptr;
+
+}  // namespace
 
 void Interceptor::watch_graphs() {
-  const auto keep = [this](CUgraphExec executable, CUgraph graph) {
-    std::shared_ptr<GraphCopy> copy = graph == nullptr ? nullptr : std::make_shared<GraphCopy>(driver_, graph);
+  const auto keep = [this](CUgraphExec executable, CUgraph graph, std::uint64_t flags) {
+    std::shared_ptr<GraphCopy> copy;
+    {
+      const std::lock_guard lock(graphs_mutex_);
+      copy = std::move(graphs_[executable]);
+      graphs_.erase(executable);
+    }
+    if (graph == nullptr) return;
+    copy = std::make_shared<GraphCopy>(driver_, graph, flags);
     const std::lock_guard lock(graphs_mutex_);
-    std::swap(graphs_[executable], copy);
-    if (graph == nullptr) graphs_.erase(executable);
+    graphs_[executable] = std::move(copy);
   };
-  const auto instantiated = [keep](const auto& p, const Call& /*call*/) { keep(*p.phGraphExec, p.hGraph); };
-  after(API(cuGraphInstantiate_v2), instantiated);
-  after(API(cuGraphInstantiateWithFlags), instantiated);
-  after(STREAM_API(cuGraphInstantiateWithParams, ptsz), instantiated);
-  const auto updated = [keep](const auto& p, const Call& /*call*/) { keep(p.hGraphExec, p.hGraph); };
-  after(API(cuGraphExecUpdate), updated);
-  after(API(cuGraphExecUpdate_v2), updated);
-  after(API(cuGraphExecDestroy), [keep](const auto& p, const Call& /*call*/) { keep(p.hGraphExec, nullptr); });
+  after(API(cuGraphInstantiate_v2), [keep](const auto& p, const Call& /*call*/) { keep(*p.phGraphExec, p.hGraph, 0); });
+  after(API(cuGraphInstantiateWithFlags),
+        [keep](const auto& p, const Call& /*call*/) { keep(*p.phGraphExec, p.hGraph, p.flags); });
+  after(STREAM_API(cuGraphInstantiateWithParams, ptsz),
+        [keep](const auto& p, const Call& /*call*/) { keep(*p.phGraphExec, p.hGraph, p.instantiateParams->flags); });
+  before(API(cuGraphExecDestroy), [this, keep](const auto& p, const Call& /*call*/) {
+    if (const auto graph = graph_of(p.hGraphExec)) graph->wait_for_nodes();
+    keep(p.hGraphExec, nullptr, 0);
+  });
 
-  const auto repeat = [this](auto api, auto set, auto value) {
-    after(api, [this, set, value](const auto& p, const Call& /*call*/) {
-      if (const auto graph = graph_of(p.hGraphExec))
-        graph->change(p.hNode, [&](CUgraphNode node) { return set(node, p.*value); });
+  const auto follow = [this](auto api, auto change) {
+    after(api, [this, change](const auto& p, const Call& /*call*/) {
+      if (const auto graph = graph_of(p.hGraphExec)) change(*graph, p);
+    });
+  };
+  const auto updated = [](GraphCopy& graph, const auto& p) { graph.update(p.hGraph); };
+  follow(API(cuGraphExecUpdate), updated);
+  follow(API(cuGraphExecUpdate_v2), updated);
+  follow(API(cuGraphExecChildGraphNodeSetParams),
+         [](GraphCopy& graph, const auto& p) { graph.update(p.childGraph, p.hNode); });
+  follow(API(cuGraphNodeSetEnabled),
+         [](GraphCopy& graph, const auto& p) { graph.set_enabled(p.hNode, p.isEnabled != 0); });
+  follow(API(cuGraphExecNodeSetParams), [this](GraphCopy& graph, const auto& p) {
+    if (p.nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH) return graph.update(p.nodeParams->graph.graph, p.hNode);
+    graph.change(p.hNode, [&](CUgraphNode node) { return driver_.cuGraphNodeSetParams(node, p.nodeParams); });
+  });
+  follow(API(cuGraphExecKernelNodeSetParams), [this](GraphCopy& graph, const auto& p) {
+    // The later struct only adds members.
+    CUDA_KERNEL_NODE_PARAMS kernel{};
+    std::memcpy(&kernel, p.nodeParams, sizeof *p.nodeParams);
+    graph.change(p.hNode, [&](CUgraphNode node) { return driver_.cuGraphKernelNodeSetParams(node, &kernel); });
+  });
+  const auto repeat = [follow](auto api, auto set, auto value) {
+    follow(api, [set, value](GraphCopy& graph, const auto& p) {
+      graph.change(p.hNode, [&](CUgraphNode node) { return set(node, p.*value); });
     });
   };
 #define REPEAT(name, set, value) repeat(API(name), driver_.set, &name##_params::value)
@@ -34,30 +76,51 @@ void Interceptor::watch_graphs() {
   REPEAT(cuGraphExecHostNodeSetParams, cuGraphHostNodeSetParams, nodeParams);
   REPEAT(cuGraphExecEventRecordNodeSetEvent, cuGraphEventRecordNodeSetEvent, event);
   REPEAT(cuGraphExecEventWaitNodeSetEvent, cuGraphEventWaitNodeSetEvent, event);
-  REPEAT(cuGraphExecNodeSetParams, cuGraphNodeSetParams, nodeParams);
 #undef REPEAT
-  after(API(cuGraphNodeSetEnabled), [this](const auto& p, const Call& /*call*/) {
-    if (const auto graph = graph_of(p.hGraphExec)) graph->set_enabled(p.hNode, p.isEnabled != 0);
-  });
-  const auto lose_track = [this](const auto& p, const Call& /*call*/) {
-    if (const auto graph = graph_of(p.hGraphExec)) graph->lose_track();
-  };
-  after(API(cuGraphExecKernelNodeSetParams), lose_track);
-  after(API(cuGraphExecChildGraphNodeSetParams), lose_track);
 
-  before(STREAM_API(cuGraphLaunch, ptsz), [this](auto& p, const Call& call) {
-    if (!hears(call.stream(p.hStream))) return;
-    const std::shared_ptr<GraphCopy> graph = graph_of(p.hGraph);
-    if (!graph) {
-      const auto substitute = listener().launching(
-          {.name = "a graph", .in_graph = true, .obstacle = "it was instantiated before the probe was loaded"});
-      if (substitute && substitute->function() == nullptr) p.hGraph = nullptr;
-      return;
-    }
-    CUgraphExec nothing = empty_graph();
-    const GraphCopy::Outcome outcome = graph->launch(call.stream(p.hStream), listener());
-    if (outcome != GraphCopy::Outcome::left_alone) p.hGraph = outcome == GraphCopy::Outcome::queued ? nothing : nullptr;
-  });
+  constexpr auto launch = STREAM_API(cuGraphLaunch, ptsz);
+  before(launch, [this](auto& p, const Call& call) { begin_graph(call, p.hGraph, call.stream(p.hStream)); });
+  add(launch.id, launch.per_thread_id, &Handlers::on_exit, [this](const Call& call) { end_graph(call); });
+}
+
+void Interceptor::begin_graph(const Call& call, CUgraphExec& executable, CUstream stream) {
+  *call.data.correlationData = 0;
+  if (!hears(stream)) return;
+  auto under_way = std::make_unique<GraphUnderWay>(GraphUnderWay{graph_of(executable), stream});
+  if (const std::shared_ptr<GraphCopy>& graph = under_way->graph) {
+    CUgraphExec nothing = empty_graph(stream);
+    std::call_once(graph_swap_tried_, [&] {
+      trial_graph = nothing;
+      can_swap_graphs_ = driver_.cuGraphLaunch(nullptr, stream) == CUDA_SUCCESS;
+      trial_graph = nullptr;
+    });
+    // The graph would run as well as its nodes.
+    if (!can_swap_graphs_) graph->obstruct("this driver does not let the probe take a graph's place");
+    const GraphCopy::Outcome outcome = graph->launch(stream, listener(), cache_configs_);
+    if (outcome == GraphCopy::Outcome::queued) executable = nothing;
+    under_way->is_refused = outcome == GraphCopy::Outcome::refused;
+  } else {
+    const auto substitute = listener().launching({.name = "a graph",
+                                                  .stream = stream,
+                                                  .queue = queue_of(driver_, stream),
+                                                  .in_graph = true,
+                                                  .obstacle = "it was instantiated before the probe was loaded"});
+    under_way->is_refused = substitute && substitute->function() == nullptr;
+  }
+  if (under_way->is_refused) executable = nullptr;
+  *call.data.correlationData = reinterpret_cast<std::uint64_t>(under_way.release());
+}
+
+void Interceptor::end_graph(const Call& call) {
+  const std::unique_ptr<GraphUnderWay> launch(reinterpret_cast<GraphUnderWay*>(*call.data.correlationData));
+  if (!launch || call.result() != CUDA_SUCCESS) return;
+  if (launch->is_refused) throw Failure("the driver ran a graph that was refused");
+  if (launch->graph) launch->graph->launched(launch->stream, listener());
+}
+
+void Interceptor::on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  if (trial_graph == nullptr || id != CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch) return;
+  static_cast<cuGraphLaunch_params*>(const_cast<void*>(data.functionParams))->hGraph = trial_graph;
 }
 
 std::shared_ptr<GraphCopy> Interceptor::graph_of(CUgraphExec executable) {
@@ -66,9 +129,10 @@ std::shared_ptr<GraphCopy> Interceptor::graph_of(CUgraphExec executable) {
   return found == graphs_.end() ? nullptr : found->second;
 }
 
-CUgraphExec Interceptor::empty_graph() {
+/// Launches of one executable follow each other, so each stream has its own.
+CUgraphExec Interceptor::empty_graph(CUstream stream) {
   const std::lock_guard lock(graphs_mutex_);
-  CUgraphExec& executable = empty_graphs_[driver_.context_id()];
+  CUgraphExec& executable = empty_graphs_[{driver_.context_id(), queue_of(driver_, stream).stream}];
   if (CUgraph graph = nullptr; executable == nullptr) {
     driver_.check(driver_.cuGraphCreate(&graph, 0), "make a graph");
     driver_.check(driver_.cuGraphInstantiate(&executable, graph, 0), "make a graph");

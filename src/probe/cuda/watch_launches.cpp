@@ -1,6 +1,7 @@
 #include <span>
 #include <utility>
 
+#include "base/error.hpp"
 #include "probe/cuda/interceptor.hpp"
 
 namespace warpstack::probe {
@@ -25,15 +26,8 @@ Launch launch_from(const Shape& shape) {
 
 Launch launch_with_attributes(const CUlaunchConfig& config) {
   Launch launch = launch_from(config);
-  for (const auto& [id, padding, value] : std::span(config.attrs, config.attrs == nullptr ? 0 : config.numAttrs)) {
-    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.cooperative = value.cooperative != 0;
-    if (id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) launch.carveout_percent = value.sharedMemCarveout;
-    if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-      launch.dependent = value.programmaticStreamSerializationAllowed != 0;
-    }
-    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && value.clusterDim.x != 0) {
-      launch.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
-    }
+  for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.attrs == nullptr ? 0 : config.numAttrs)) {
+    launch.take_attribute(attribute);
   }
   return launch;
 }
@@ -45,7 +39,7 @@ void Interceptor::watch_launches() {
     before(api, [this, describe](auto& parameters, const Call& call) {
       *call.data.correlationData = 0;
       Launch launch = describe(parameters);
-      launch.parameters = parameters.kernelParams;
+      if constexpr (requires { parameters.kernelParams; }) launch.parameters = parameters.kernelParams;
       if constexpr (requires { parameters.extra; }) launch.extra = parameters.extra;
       begin_launch(call, parameters.f, std::move(launch));
     });
@@ -59,6 +53,24 @@ void Interceptor::watch_launches() {
     Launch launch = launch_from(parameters);
     launch.cooperative = true;
     return launch;
+  });
+
+  const auto deprecated = [](const auto& /*parameters*/) {
+    return Launch{.obstacle = "it was started with the deprecated cuLaunch or cuLaunchGrid"};
+  };
+  watch(API(cuLaunch), deprecated);
+  watch(API(cuLaunchGrid), deprecated);
+  watch(API(cuLaunchGridAsync), deprecated);
+  add(CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernelMultiDevice, 0, &Handlers::on_entry,
+      [this](const Call& /*call*/) {
+        if (listener().listening())
+          throw Failure("a kernel that cuLaunchCooperativeKernelMultiDevice started runs without probes");
+      });
+
+  after(API(cuFuncSetCacheConfig),
+        [this](const auto& p, const Call& /*call*/) { cache_configs_.set(p.hfunc, p.config); });
+  after(API(cuKernelSetCacheConfig), [this](const auto& p, const Call& /*call*/) {
+    cache_configs_.set(reinterpret_cast<CUfunction>(p.kernel), p.config);
   });
 
   const auto watch_profiler = [this](CUpti_CallbackId id, bool on) {
@@ -81,6 +93,7 @@ void Interceptor::begin_launch(const Call& call, CUfunction& function, Launch la
       driver_.check(driver_.cuFuncGetName(&name, driver_.function_of(function)), "read a kernel's name");
     launch.name = name;
     launch.queue = queue_of(driver_, launch.stream);
+    launch.cache_config = cache_configs_.of(function);
     under_way->substitute = listener().launching(launch);
     if (under_way->substitute) function = under_way->substitute->function();
   }
@@ -92,6 +105,8 @@ void Interceptor::end_launch(const Call& call) {
   if (!launch) return;
   if (launch->substitute) launch->substitute->launched(call.result());
   if (call.result() != CUDA_SUCCESS) return;
+  if (launch->substitute && launch->substitute->function() == nullptr)
+    throw Failure("the driver ran a kernel that was refused");
   if (Modules::has_unclaimed()) modules_.claim(driver_.module_of(launch->original));
   if (!launch->captured) return;
 

@@ -56,11 +56,8 @@ int ProbedProgram::run(std::vector<std::string> variables, bool divert_output) c
   variables.push_back("CUDA_INJECTION64_PATH=" + library_.string());
   variables.push_back("NVTX_INJECTION64_PATH=" + library_.string());
   variables.push_back("WARPSTACK_NVDISASM=" + disassembler_.string());
-  // The probe looks in the toolkit itself, but cannot know where we are installed.
-  const std::optional<fs::path> cupti = find_cupti();
-  if (cupti && !cupti->string().starts_with(cuda_toolkit().string()) && environment("WARPSTACK_CUPTI").empty()) {
-    variables.push_back("WARPSTACK_CUPTI=" + cupti->string());
-  }
+  // The probe cannot know where we are installed.
+  variables.push_back("WARPSTACK_CUDA_LIBRARIES=" + cuda_library_folders());
   // Its results are gathered even if it was interrupted.
   return run_in_foreground({.command = command_,
                             .variables = std::move(variables),

@@ -21,7 +21,8 @@ std::string write_problem(const fs::path& path) {
 
 }  // namespace
 
-Recording::Recording(fs::path path) : path_(std::move(path)) {
+Recording::Recording(fs::path path, DescribeDevice describe_device)
+    : path_(std::move(path)), describe_device_(std::move(describe_device)) {
   std::error_code ignored;
   if (fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored)) {
     throw InputError("{}: a trace can be recorded only into a regular file", path_.string());
@@ -49,6 +50,11 @@ void Recording::add(trace::Command command, Queue queue, const trace::WrittenKer
   const auto* kernel = std::get_if<trace::Kernel>(&command.action);
   // Repeats are too many, and too small a loss, for each to end the open pages.
   const bool must_last = kernel != nullptr && !kernel->is_repeat;
+  if (devices_.insert(queue.device).second) {
+    trace::Device device = describe_device_(queue.device);
+    device.default_stream = order_.default_stream_of(queue.device);
+    writer_->add_device(device);
+  }
   order_.place(queue, command);
   writer_->add(std::move(command), written);
   if (!must_last) return;

@@ -1,19 +1,23 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <set>
 
 #include "probe/session/stream_order.hpp"
 #include "trace/writer.hpp"
 
 namespace warpstack::probe {
 
+using DescribeDevice = std::function<trace::Device(std::uint32_t number)>;
+
 /// A trace file that grows as a program runs, and can be read up to its last kernel however the program ends. It takes
 /// its name with its first kernel, so a recording without one leaves nothing and replaces nothing.
 class Recording {
  public:
   /// Throws InputError if the place is not writable.
-  explicit Recording(std::filesystem::path path);
+  Recording(std::filesystem::path path, DescribeDevice describe_device);
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();
@@ -36,6 +40,8 @@ class Recording {
   bool broken_ = false;
   std::optional<trace::TraceWriter> writer_;
   StreamOrder order_;
+  DescribeDevice describe_device_;
+  std::set<std::uint32_t> devices_;
 };
 
 }  // namespace warpstack::probe

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -13,7 +14,7 @@ namespace warpstack::probe {
 namespace {
 
 /// Allocations take no time on the GPU and wait for nothing, so they have a stream to themselves.
-constexpr Queue allocation_queue{.stream = ~std::uint64_t{0}};
+constexpr std::uint64_t allocation_stream = ~std::uint64_t{0};
 
 }  // namespace
 
@@ -22,18 +23,17 @@ void Session::start(const std::filesystem::path& path, Selection selection, std:
   all_is_well_ = std::move(all_is_well);
   choice_ = trace::KernelChoice(selection.kernels);
   selection_ = std::move(selection);
-  recording_.emplace(path);
+  recording_.emplace(path, describe_device_);
   paused_ = false;
   launches_ = 0;
   classes_ = {};
   totals_ = {};
-  pending_.clear();
-  for (auto& [address, held] : allocations_) held.in_trace = false;
-  has_new_allocations_ = true;
+  allocations_.rewind();
 }
 
 Session::Totals Session::stop() {
   if (!started()) return {};
+  hold_back(false);
   unless_broken([&] {
     add_new_allocations();
     writer().finish();
@@ -87,44 +87,36 @@ void Session::add_copy(const trace::Copy& copy, Queue queue) {
   if (in_window()) unless_broken([&] { add({.action = copy}, queue); });
 }
 
-void Session::add_allocation(trace::Allocation allocation) {
-  using enum trace::Allocation::Kind;
-  if (allocation.kind == allocate) {
-    allocations_[allocation.address] = {allocation};
-    has_new_allocations_ = true;
-  } else if (allocation.kind == tensor) {
-    if (started()) pending_.push_back(std::move(allocation));
-  } else {
-    // One unmapping may undo several mappings.
-    const auto first = allocations_.lower_bound(allocation.address);
-    const auto end = allocations_.lower_bound(allocation.address + std::max<std::uint64_t>(allocation.bytes, 1));
-    for (auto held = first; held != end; ++held) {
-      if (started() && held->second.in_trace) pending_.push_back({release, held->first, held->second.allocation.bytes});
-    }
-    allocations_.erase(first, end);
-  }
+void Session::add_allocation(const trace::Allocation& allocation, std::uint32_t device) {
+  // Tensors have their names within one recording.
+  if (!allocation.name.empty() && !started()) return;
+  if (allocation.kind == trace::Allocation::Kind::tensor) return allocations_.add({allocation, device});
+  in_turn([this, allocation, device] { allocations_.add({allocation, device}); });
 }
 
 void Session::add(trace::Command command, Queue queue, const trace::WrittenKernel& written) {
-  add_new_allocations();
-  recording_->add(std::move(command), queue, written);
+  in_turn([this, command = std::move(command), queue, written] {
+    add_new_allocations();
+    recording_->add(command, queue, written);
+  });
 }
 
-/// Releases come first, since a new allocation may take the place of one, and tensors last, since they lie in one.
 void Session::add_new_allocations() {
-  const auto add_pending = [&](trace::Allocation::Kind kind) {
-    for (const trace::Allocation& allocation : pending_) {
-      if (allocation.kind == kind) recording_->add({.action = allocation}, allocation_queue);
-    }
-  };
-  add_pending(trace::Allocation::Kind::release);
-  if (std::exchange(has_new_allocations_, false)) {
-    for (auto& [address, held] : allocations_) {
-      if (!std::exchange(held.in_trace, true)) recording_->add({.action = held.allocation}, allocation_queue);
-    }
+  for (auto& [allocation, device] : allocations_.take_news()) {
+    recording_->add({.action = std::move(allocation)}, {.stream = allocation_stream, .device = device});
   }
-  add_pending(trace::Allocation::Kind::tensor);
-  pending_.clear();
+}
+
+void Session::change_order(const std::function<void(StreamOrder&)>& change) {
+  if (started()) in_turn([this, change] { change(recording_->order()); });
+}
+
+void Session::in_turn(std::function<void()> step) { held_back_ ? held_back_->push_back(std::move(step)) : step(); }
+
+void Session::hold_back(bool on) {
+  const auto steps = std::exchange(held_back_, std::nullopt);
+  if (steps) std::ranges::for_each(*steps, [this](const auto& step) { unless_broken(step); });
+  if (on && started()) held_back_.emplace();
 }
 
 void Session::unless_broken(const std::function<void()>& write) {
@@ -135,10 +127,21 @@ void Session::unless_broken(const std::function<void()>& write) {
   }
 }
 
+void Session::store_warning(std::string_view problem) {
+  if (started()) unless_broken([&] { writer().add_warning(std::string(problem)); });
+}
+
+void Session::warn(std::string_view problem) {
+  write_all(STDERR_FILENO, fmt::format("warpstack: warning: {}\n", trace::printable(problem)));
+  store_warning(problem);
+}
+
 void Session::complain(std::string_view problem) {
   ++totals_.problems;
   if (!all_is_well_.empty()) ::unlink(all_is_well_.c_str());
   write_all(STDERR_FILENO, fmt::format("warpstack: error: {}\n", trace::printable(problem)));
+  // Later ones mostly follow from the first.
+  if (totals_.problems == 1) store_warning(problem);
 }
 
 }  // namespace warpstack::probe

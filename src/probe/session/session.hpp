@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "probe/session/allocation_log.hpp"
 #include "probe/session/labels.hpp"
 #include "probe/session/recording.hpp"
 #include "probe/session/settings.hpp"
@@ -26,7 +27,8 @@ class Session {
     std::uint64_t problems = 0;
   };
 
-  explicit Session(const Labels& labels) : labels_(labels) {}
+  Session(const Labels& labels, DescribeDevice describe_device)
+      : labels_(labels), describe_device_(std::move(describe_device)) {}
 
   /// `all_is_well` is a file to remove at the first problem. Throws InputError.
   void start(const std::filesystem::path& path, Selection selection, std::filesystem::path all_is_well = {});
@@ -46,9 +48,11 @@ class Session {
   /// When sampling, gives a chosen launch its class, and marks it if it is a repeat that need not be recorded.
   void classify(trace::Kernel& kernel);
 
-  /// Both need a session that has started.
+  /// It needs a session that has started.
   trace::TraceWriter& writer() { return recording_->writer(); }
-  StreamOrder& order() { return recording_->order(); }
+  void change_order(const std::function<void(StreamOrder&)>& change);
+  /// While this is on, commands wait, so that a tensor that is named meanwhile comes before the kernels that made it.
+  void hold_back(bool on);
 
   /// Throws Failure if the disk is full. The others complain instead.
   void add_kernel(const trace::Kernel& kernel, Queue queue, const trace::WrittenKernel& written);
@@ -57,23 +61,24 @@ class Session {
   /// The same with no complaint, for a repeat.
   void add_unrecorded(const trace::Kernel& kernel, Queue queue);
   void add_copy(const trace::Copy& copy, Queue queue);
-  /// Those from before the window are added when it opens. A release needs no size.
-  void add_allocation(trace::Allocation allocation);
-  /// Tells the user on standard error, and makes the recording count as failed.
+  /// Those from before the window are added when it opens.
+  void add_allocation(const trace::Allocation& allocation, std::uint32_t device);
+  /// Tells the user on standard error, and whoever opens the trace.
+  void warn(std::string_view problem);
+  /// The same for something that makes the recording count as failed.
   void complain(std::string_view problem);
 
  private:
   void add(trace::Command command, Queue queue, const trace::WrittenKernel& written = {});
   void add_new_allocations();
+  /// Runs it now, or once commands are no longer held back.
+  void in_turn(std::function<void()> step);
+  void store_warning(std::string_view problem);
   /// A full disk ends the recording, but must not disturb the program.
   void unless_broken(const std::function<void()>& write);
 
-  struct Held {
-    trace::Allocation allocation;
-    bool in_trace = false;
-  };
-
   const Labels& labels_;
+  DescribeDevice describe_device_;
   std::optional<Recording> recording_;
   Selection selection_;
   trace::KernelChoice choice_{{}};
@@ -84,10 +89,8 @@ class Session {
   std::uint64_t launches_ = 0;
   Totals totals_;
 
-  std::map<Address, Held> allocations_;
-  bool has_new_allocations_ = false;
-  /// Tensors and releases that wait for the window.
-  std::vector<trace::Allocation> pending_;
+  AllocationLog allocations_;
+  std::optional<std::vector<std::function<void()>>> held_back_;
 };
 
 }  // namespace warpstack::probe

@@ -42,6 +42,7 @@ struct CUgraphNode_st {
   std::vector<std::size_t> after;
   CUgraph graph = nullptr;
   std::size_t position = 0;
+  bool is_enabled = true;
 };
 
 struct CUgraph_st {
@@ -63,6 +64,9 @@ struct World {
   std::deque<CUgraph_st> graphs;
   std::deque<std::vector<Block>> memory;
 };
+
+/// A context's handle is the number of its GPU.
+thread_local CUdevice current_device = 0;
 
 World& world() {
   static auto* const only = new World;
@@ -88,7 +92,9 @@ CUresult reported(CUpti_CallbackId id, Parameters parameters, Work work, const c
                           .functionReturnValue = &result,
                           .symbolName = symbol,
                           .correlationData = &correlation};
+  const Parameters given = parameters;
   tell(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  if (!environment("EMULATOR_IGNORES_CHANGES").empty()) parameters = given;
   if constexpr (std::is_same_v<Parameters, cuLaunchKernel_params> ||
                 std::is_same_v<Parameters, cuLaunchKernelEx_params>) {
     if (parameters.f == nullptr) result = CUDA_ERROR_INVALID_HANDLE;
@@ -173,7 +179,13 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFun
 
 CUptiResult cuptiEnableCallback(uint32_t /*on*/, CUpti_SubscriberHandle /*handle*/, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
+  if (environment("EMULATOR_REFUSES_CALLBACK") == std::to_string(id)) return CUPTI_ERROR_INVALID_PARAMETER;
   world().enabled.emplace(domain, id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
+  world().enabled.clear();
   return CUPTI_SUCCESS;
 }
 
@@ -212,8 +224,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                         void** extra) {
   const cuLaunchKernel_params given{f,         gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
                                     blockDimZ, shared,   stream,   list,     extra};
-  const bool ignores_changes = !environment("EMULATOR_IGNORES_CHANGES").empty();
-  const auto work = [&](const auto& p) { run(ignores_changes ? f : p.f, p, parameters_in(p.extra)); };
+  const auto work = [](const auto& p) { run(p.f, p, parameters_in(p.extra)); };
   return reported(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, given, work, f->name.c_str());
 }
 
@@ -295,7 +306,31 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
   if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return give(value, 2);
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, 9);
   return attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? give(value, mib) : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
+  std::string_view("Emulated GPU").copy(name, size);
+  return CUDA_SUCCESS;
+}
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return give(uuid->bytes, device); }
+CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
+CUresult cuCtxGetDevice(CUdevice* device) { return give(device, current_device); }
+CUresult cuCtxSetCurrent(CUcontext context) { return give(&current_device, reinterpret_cast<std::uintptr_t>(context)); }
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  const auto work = [](const auto& /*p*/) {
+    const CUpti_ResourceData resource{};
+    tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &resource);
+  };
+  return REPORTED(cuDevicePrimaryCtxReset_v2, work, device);
+}
+
+CUresult cuMemsetD2D8(CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height) {
+  const auto work = [&](const auto& /*p*/) {
+    for (size_t row = 0; row < height; ++row) cuMemsetD8Async(to + row * pitch, value, width, nullptr);
+  };
+  return REPORTED(cuMemsetD2D8_v2, work, to, pitch, value, width, height);
 }
 
 /// Parameters come as one buffer, so nobody needs their places.
@@ -396,10 +431,28 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node
   return REPORTED(cuGraphExecKernelNodeSetParams_v2, work, executable, node, kernel);
 }
 
+CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode node, unsigned on) {
+  const auto work = [&](const auto& /*p*/) {
+    reinterpret_cast<CUgraph>(executable)->nodes[node->position].is_enabled = on != 0;
+  };
+  return REPORTED(cuGraphNodeSetEnabled, work, executable, node, on);
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo* outcome) {
+  const auto work = [&](const auto& /*p*/) {
+    for (CUgraphNode_st& node : reinterpret_cast<CUgraph>(executable)->nodes) {
+      node.kernel = graph->nodes[node.position].kernel;
+      node.parameters = graph->nodes[node.position].parameters;
+    }
+  };
+  return REPORTED(cuGraphExecUpdate_v2, work, executable, graph, outcome);
+}
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   const auto work = [](const auto& p) {
-    for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(p.hGraph)->nodes)
-      run(node.kernel.func, node.kernel, node.parameters);
+    for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(p.hGraph)->nodes) {
+      if (node.is_enabled) run(node.kernel.func, node.kernel, node.parameters);
+    }
   };
   return REPORTED(cuGraphLaunch, work, executable, stream);
 }
@@ -416,14 +469,15 @@ int succeeds() { return CUDA_SUCCESS; }
 #define QUOTE(name) #name
 #define UNSUPPORTED(name) asm(".globl " QUOTE(name) "\n.set " QUOTE(name) ", unsupported")
 #define SUCCEEDS(name) asm(".globl " QUOTE(name) "\n.set " QUOTE(name) ", succeeds")
-SUCCEEDS(cuCtxGetDevice);
 SUCCEEDS(cuCtxGetLimit);
 SUCCEEDS(cuCtxPopCurrent);
 SUCCEEDS(cuCtxPushCurrent);
-SUCCEEDS(cuCtxSetCurrent);
 SUCCEEDS(cuCtxSetLimit);
 SUCCEEDS(cuCtxSynchronize);
 SUCCEEDS(cuDevicePrimaryCtxRetain);
+SUCCEEDS(cuEventCreate);
+SUCCEEDS(cuEventDestroy);
+SUCCEEDS(cuEventSynchronize);
 SUCCEEDS(cuMemAddressFree);
 SUCCEEDS(cuMemHostRegister);
 SUCCEEDS(cuMemHostUnregister);
@@ -431,6 +485,11 @@ SUCCEEDS(cuMemRelease);
 SUCCEEDS(cuMemSetAccess);
 SUCCEEDS(cuStreamCreate);
 SUCCEEDS(cuStreamDestroy);
+UNSUPPORTED(cuArray3DGetDescriptor);
+UNSUPPORTED(cuCtxFromGreenCtx);
+UNSUPPORTED(cuCtxGetCacheConfig);
+UNSUPPORTED(cuCtxGetDevResource);
+UNSUPPORTED(cuDeviceTotalMem);
 UNSUPPORTED(cuFuncSetAttribute);
 UNSUPPORTED(cuGetErrorString);
 UNSUPPORTED(cuGraphChildGraphNodeGetGraph);
@@ -446,6 +505,7 @@ UNSUPPORTED(cuGraphMemsetNodeGetParams);
 UNSUPPORTED(cuGraphMemsetNodeSetParams);
 UNSUPPORTED(cuGraphNodeSetParams);
 UNSUPPORTED(cuKernelGetFunction);
+UNSUPPORTED(cuKernelSetAttribute);
 UNSUPPORTED(cuLaunchHostFunc);
 UNSUPPORTED(cuLibraryGetModule);
 UNSUPPORTED(cuMemcpy3DAsync);
@@ -455,6 +515,9 @@ UNSUPPORTED(cuMemsetD2D8Async);
 UNSUPPORTED(cuModuleGetFunctionCount);
 UNSUPPORTED(cuModuleUnload);
 UNSUPPORTED(cuPointerGetAttribute);
+UNSUPPORTED(cuStreamGetAttribute);
 UNSUPPORTED(cuStreamGetCaptureInfo);
+UNSUPPORTED(cuStreamGetCtx);
+UNSUPPORTED(cuStreamQuery);
 UNSUPPORTED(cuThreadExchangeStreamCaptureMode);
 UNSUPPORTED(cuptiGetResultString);

@@ -1,10 +1,13 @@
-// Usage: flash_program CUBIN STEP
+// Usage: flash_program CUBIN STEP [PROFILE]
 // A program for the emulated driver that uses flash through HBFSim's interface, and so through ours.
 
 #include <cuda.h>
 #include <hbfsim/api.h>
+#include <warpstack/live.h>
 
+#include <algorithm>
 #include <array>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <sstream>
@@ -66,16 +69,44 @@ void capacity(hbfsim_context* context) {
   std::cout << " file " << first << '\n';
 }
 
+/// A column that spans several granules, and a write that no call shows. The device is reset with no flush.
+void unflushed(hbfsim_context* context) {
+  constexpr std::size_t pitch = 1 << 20;
+  constexpr std::size_t rows = 6;
+  std::ofstream("data.bin").close();
+  std::filesystem::resize_file("data.bin", (rows + 2) * pitch);
+  const hbfsim_range_options both{HBFSIM_RANGE_MODE_CAPACITY, HBFSIM_RANGE_READ_WRITE};
+  void* data = nullptr;
+  hbfsim_map_file(context, "data.bin", 0, (rows + 2) * pitch, &both, &data);
+  warpstack_live_stage(data, (rows + 2) * pitch);
+  cuMemsetD2D8(reinterpret_cast<CUdeviceptr>(data), pitch, 'c', 4, rows);
+  static_cast<char*>(data)[(rows + 1) * pitch] = 'u';
+  cuDevicePrimaryCtxReset(0);
+  std::ifstream file("data.bin");
+  for (std::size_t row = 0; row < rows + 2; ++row) {
+    std::cout << static_cast<char>(std::max<int>(file.seekg(static_cast<std::streamoff>(row * pitch)).get(), '-'));
+  }
+  std::exit(0);
+}
+
 }  // namespace
 
-int main(int /*argc*/, char** argv) {
+int main(int argc, char** argv) {
   std::ostringstream image;
   image << std::ifstream(argv[1], std::ios::binary).rdbuf();
   cuInit(0);
   cuModuleLoadData(&module, image.str().data());
-  const hbfsim_options options{"nominal", "reports", HBFSIM_MODEL_FAST, 1024, 5'000'000'000};
+  const enum hbfsim_model_mode mode = argc > 3 ? HBFSIM_MODEL_REFERENCE : HBFSIM_MODEL_FAST;
+  const hbfsim_options_v2 options{sizeof options,
+                                  {argc > 3 ? argv[3] : "nominal", "reports", mode, 1024, 5'000'000'000}};
   hbfsim_context* context = nullptr;
-  if (hbfsim_context_create(&options, &context) != HBFSIM_OK) return 1;
-  (argv[2] == std::string("timing") ? timing : capacity)(context);
+  const std::string step = argv[2];
+  if (step == "late") {
+    float* const early = new_ones();
+    scale(early, early, 2);
+  }
+  if (step == "capacity") new_ones();
+  if (hbfsim_context_create_v2(&options, &context) != HBFSIM_OK) return 1;
+  (step == "timing" ? timing : step == "unflushed" ? unflushed : capacity)(context);
   hbfsim_context_destroy(context);
 }

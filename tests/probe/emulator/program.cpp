@@ -153,6 +153,34 @@ void graph() {
   show(value);
 }
 
+/// A node stays disabled across an update from another graph, and keeps its first handle.
+void updated_graph() {
+  const CUdeviceptr value = new_one();
+  const auto make = [&](std::array<CUgraphNode, 2>& nodes, const std::array<float, 2>& factors) {
+    CUgraph made = nullptr;
+    cuGraphCreate(&made, 0);
+    for (const unsigned n : {0, 1}) {
+      Scaling scaling(value, factors[n]);
+      const CUDA_KERNEL_NODE_PARAMS kernel = scaling.node(1);
+      cuGraphAddKernelNode(&nodes[n], made, nodes.data(), n, &kernel);
+    }
+    return made;
+  };
+  std::array<CUgraphNode, 2> nodes{};
+  std::array<CUgraphNode, 2> others{};
+  CUgraphExec executable = nullptr;
+  cuGraphInstantiate(&executable, make(nodes, {2, 3}), 0);
+  cuGraphNodeSetEnabled(executable, nodes[1], 0);
+  cuGraphExecUpdate(executable, make(others, {5, 7}), nullptr);
+  for (int launch = 0; launch < 2; ++launch) {
+    cuGraphLaunch(executable, nullptr);
+    show(value);
+    cuGraphNodeSetEnabled(executable, nodes[1], 1);
+  }
+}
+
+void second_gpu() { cuCtxSetCurrent(reinterpret_cast<CUcontext>(1)); }
+
 void threads() {
   const std::array values{new_one(), new_one(), new_one()};
   std::vector<std::thread> all;
@@ -199,6 +227,8 @@ int main(int argc, char** argv) {
       {"variables", variables},
       {"streams", streams},
       {"graph", graph},
+      {"updated-graph", updated_graph},
+      {"second-gpu", second_gpu},
       {"threads", threads},
       {"other-architecture", other_architecture},
       {"fill-disk", fill_disk},

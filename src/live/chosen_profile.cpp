@@ -1,0 +1,45 @@
+#include "live/chosen_profile.hpp"
+
+#include <xxhash.h>
+
+#include <fstream>
+
+#include "base/error.hpp"
+#include "base/output_file.hpp"
+#include "base/parameter_text.hpp"
+
+namespace warpstack::live {
+namespace {
+
+std::string values_of(const flash::Profile& profile) { return to_toml_file(profile.settings.in.declared()); }
+
+std::filesystem::path file_of(const std::filesystem::path& folder, const FlashChoice& choice, const char* extension) {
+  return folder / fmt::format("profile-{:x}.{}", choice.profile_hash, extension);
+}
+
+}  // namespace
+
+FlashChoice choice_of(const Options& options, const flash::Profile& profile) {
+  const std::string values = values_of(profile);
+  return {options.mode, options.time_scale, XXH3_64bits(values.data(), values.size())};
+}
+
+void leave_profile(const Options& options, const flash::Profile& profile) {
+  const FlashChoice choice = choice_of(options, profile);
+  OutputFile values(file_of(options.folder, choice, "toml"));
+  values.write(values_of(profile));
+  values.commit();
+  OutputFile warnings(file_of(options.folder, choice, "txt"));
+  for (const std::string& warning : profile.warnings) warnings.write(warning + '\n');
+  warnings.commit();
+}
+
+flash::Profile collect_profile(const std::filesystem::path& folder, const FlashChoice& choice) {
+  flash::Profile profile = flash::load_profile(file_of(folder, choice, "toml").string());
+  profile.warnings.clear();
+  std::ifstream warnings(file_of(folder, choice, "txt"));
+  for (std::string line; std::getline(warnings, line);) profile.warnings.push_back(line);
+  return profile;
+}
+
+}  // namespace warpstack::live

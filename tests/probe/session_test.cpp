@@ -1,0 +1,74 @@
+// What the probe makes of a program's memory, with no driver.
+
+#include "probe/session/session.hpp"
+
+#include <gmock/gmock.h>
+
+#include "probe/session/mappings.hpp"
+#include "support/temp_dir.hpp"
+#include "trace/trace.hpp"
+
+namespace warpstack::test {
+namespace {
+
+using testing::ElementsAre;
+using AllocationKind = trace::Allocation::Kind;
+
+class SessionMemory : public testing::Test {
+ protected:
+  SessionMemory() { session.start(folder / "run.wst", {}); }
+
+  void launch() { session.add_unrecorded({.name = "k"}, {}); }
+  void note(AllocationKind kind, Address address, std::uint64_t bytes, const std::string& name = "") {
+    session.add_allocation({kind, address, bytes, name}, 0);
+  }
+  /// Such as `+8:4` for an allocation of 4 bytes at 8, with `-` for a release and `=` for a tensor.
+  std::vector<std::string> recorded() {
+    session.stop();
+    std::vector<std::string> all;
+    const trace::Trace trace = trace::Trace::open(folder / "run.wst");
+    for (const trace::Command& command : trace.commands()) {
+      const auto* memory = std::get_if<trace::Allocation>(&command.action);
+      all.push_back(memory == nullptr ? "kernel"
+                                      : fmt::format("{}{}:{}", "+-="[static_cast<int>(memory->kind)], memory -> address,
+                                                    memory -> bytes));
+    }
+    return all;
+  }
+
+  TempDir folder;
+  probe::Labels labels;
+  probe::Session session{labels, [](std::uint32_t number) { return trace::Device{number}; }};
+};
+
+TEST_F(SessionMemory, AnUnmappingReleasesOnlyItsPart) {
+  note(AllocationKind::allocate, 100, 40);
+  launch();
+  note(AllocationKind::release, 110, 10);
+  launch();
+  note(AllocationKind::release, 100, 40);
+  EXPECT_THAT(recorded(), ElementsAre("+100:40", "kernel", "-110:10", "kernel", "-100:10", "-120:20"));
+}
+
+TEST_F(SessionMemory, ATensorIsNamedBeforeTheKernelThatMadeItAndTheOldOneIsReleasedAfter) {
+  note(AllocationKind::tensor, 100, 4, "keys");
+  launch();
+  session.hold_back(true);
+  launch();
+  note(AllocationKind::release, 100, 4, "keys");
+  note(AllocationKind::tensor, 200, 8, "keys");
+  session.hold_back(false);
+  launch();
+  EXPECT_THAT(recorded(), ElementsAre("=100:4", "kernel", "=200:8", "kernel", "-100:4", "kernel"));
+}
+
+TEST(Mappings, PiecesThatAreOpenedTogetherAreOneAllocation) {
+  probe::Mappings mappings;
+  for (const Address first : {100, 110, 130, 140}) mappings.map(first, 10);
+  EXPECT_THAT(mappings.open(100, 40), ElementsAre(trace::Allocation{.address = 100, .bytes = 20},
+                                                  trace::Allocation{.address = 130, .bytes = 10}));
+  EXPECT_THAT(mappings.open(100, 50), ElementsAre(trace::Allocation{.address = 140, .bytes = 10}));
+}
+
+}  // namespace
+}  // namespace warpstack::test
