@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/error.hpp"
 #include "probe/cuda/copies.hpp"
 #include "probe/cuda/stream_mark.hpp"
 
@@ -19,6 +20,7 @@ class SideStream {
   SideStream(const Driver& driver, CUcontext context, CUstream main) : driver_(driver), main_(main) {
     const CurrentContext current(driver, context);
     driver.check(driver.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "make a stream");
+    if (driver.context_of(stream_) != context) throw Failure("cannot make a stream in a node's context");
   }
   SideStream(const SideStream&) = delete;
   SideStream& operator=(const SideStream&) = delete;
@@ -83,11 +85,6 @@ CUcontext context_of(const Driver& driver, const GraphNode& node) {
   CUDA_KERNEL_NODE_PARAMS kernel{};
   if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) driver.cuGraphKernelNodeGetParams(node.handle, &kernel);
   return kernel.ctx;
-}
-
-bool is_pageable(const Driver& driver, Address address) {
-  unsigned type = 0;
-  return driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS;
 }
 
 }  // namespace
@@ -183,11 +180,6 @@ void NodeRunner::run_kernel(const GraphNode& node, Queue queue) const {
 void NodeRunner::run_copy(CUgraphNode node, Queue queue) const {
   CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): the driver fills it
   check(driver_.cuGraphMemcpyNodeGetParams(node, &copy));
-  // A stream would take pageable memory as it is now, and a graph takes it once the nodes before have ended.
-  const Address source =
-      copy.srcMemoryType == CU_MEMORYTYPE_HOST ? reinterpret_cast<Address>(copy.srcHost) : copy.srcDevice;
-  if (copy.srcMemoryType != CU_MEMORYTYPE_ARRAY && is_pageable(driver_, source))
-    check(driver_.cuStreamSynchronize(stream_));
   check(driver_.cuMemcpy3DAsync(&copy, stream_));
   for (const trace::Copy& described : describe_copy(driver_, copy)) listener_.copied(described, queue);
 }

@@ -78,6 +78,12 @@ void Interceptor::watch_graphs() {
   REPEAT(cuGraphExecEventWaitNodeSetEvent, cuGraphEventWaitNodeSetEvent, event);
 #undef REPEAT
 
+  // A node's context cannot be made current before this conversion, if it is a green one.
+  after(API(cuGreenCtxCreate), [this](const auto& p, const Call& /*call*/) {
+    CUcontext context = nullptr;
+    driver_.cuCtxFromGreenCtx(&context, *p.phCtx);
+  });
+
   constexpr auto launch = STREAM_API(cuGraphLaunch, ptsz);
   before(launch, [this](auto& p, const Call& call) { begin_graph(call, p.hGraph, call.stream(p.hStream)); });
   add(launch.id, launch.per_thread_id, &Handlers::on_exit, [this](const Call& call) { end_graph(call); });

@@ -196,6 +196,8 @@ void random_graphs() {
         CHECK(cudaGraphDestroy(other));
       }
       CHECK(cudaGraphLaunch(executable, first));
+      // Driver 580 can fault, with no probe, if such changes come while the graph runs.
+      CHECK(cudaStreamSynchronize(first));
     }
     CHECK(cudaGraphExecDestroy(executable));
     show();
@@ -226,9 +228,30 @@ void graph_over_shared_limit() {
   show();
 }
 
-/// A host node writes pageable memory that the next node copies, and the graph owns that memory.
+void graph_with_pageable_memory() {
+  unsigned value = 1;
+  unsigned result = 0;
+  cudaGraph_t graph = captured(first, [&] {
+    CHECK(cudaMemcpyAsync(data + 1, &value, 4, cudaMemcpyHostToDevice, first));
+    mix<<<1, 1, 0, first>>>(data, data + 1, 0);
+    CHECK(cudaMemcpyAsync(&result, data + 1, 4, cudaMemcpyDeviceToHost, first));
+  });
+  ++value;
+  cudaGraphExec_t executable = instantiated(graph);
+  for (int n = 0; n < 2; ++n) {
+    ++value;
+    CHECK(cudaGraphLaunch(executable, first));
+    CHECK(cudaStreamSynchronize(first));
+    std::printf(" %u", result);
+  }
+  show();
+}
+
+/// A host node writes memory that the next node copies, and the graph owns that memory.
 void graph_with_host_work() {
-  auto* const value = new unsigned(1);
+  unsigned* value = nullptr;
+  CHECK(cudaMallocHost(&value, sizeof *value));
+  *value = 1;
   cudaGraph_t graph = captured(first, [&] {
     mix_slowly<<<1, 1, 0, first>>>(data, 1);
     CHECK(cudaLaunchHostFunc(
@@ -294,6 +317,7 @@ void green_context() {
   CHECK(cudaStreamWaitEvent(second, event));
   mix<<<1, 1, 0, second>>>(data + 2, data + 1, 3);
   show();
+  CHECK(cuGreenCtxDestroy(green));
 }
 
 void context_events() {
@@ -376,6 +400,7 @@ void stream_ordered_memory() {
 
 /// A graph that the probe must leave as it is.
 void graph_with_allocation() {
+  mix<<<1, 1, 0, first>>>(data, data, 1);
   CHECK(cudaGraphLaunch(instantiated(captured(first,
                                               [] {
                                                 unsigned* pooled = nullptr;
@@ -393,12 +418,20 @@ void graph_with_allocation() {
 int main(int count, char** names) {
 #define CASE(name) \
   { #name, name }
-  const std::map<std::string, void (*)()> cases{
-      CASE(random_graphs),        CASE(graph_in_two_streams), CASE(graph_over_shared_limit),
-      CASE(graph_with_host_work), CASE(graph_with_events),    CASE(graph_with_allocation),
-      CASE(green_context),        CASE(context_events),       CASE(stream_values),
-      CASE(value_written_later),  CASE(attributes),           CASE(virtual_memory),
-      CASE(stream_ordered_memory)};
+  const std::map<std::string, void (*)()> cases{CASE(random_graphs),
+                                                CASE(graph_in_two_streams),
+                                                CASE(graph_over_shared_limit),
+                                                CASE(graph_with_host_work),
+                                                CASE(graph_with_pageable_memory),
+                                                CASE(graph_with_events),
+                                                CASE(graph_with_allocation),
+                                                CASE(green_context),
+                                                CASE(context_events),
+                                                CASE(stream_values),
+                                                CASE(value_written_later),
+                                                CASE(attributes),
+                                                CASE(virtual_memory),
+                                                CASE(stream_ordered_memory)};
   for (const auto& [name, run] : cases) {
     if (count == 1) std::printf("%s\n", name.c_str());
   }
