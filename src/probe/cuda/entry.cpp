@@ -143,14 +143,14 @@ const char* warpstack_name_range(const char* name, std::uint64_t address, std::u
 /// The tensor that was named so has been freed.
 const char* warpstack_release_range(const char* name, std::uint64_t address, std::uint64_t bytes) {
   return message_if_failing([&] {
-    if (!has_yielded) attached().tracer.allocated({trace::Allocation::Kind::release, address, bytes, name});
+    if (the_probe != nullptr) the_probe->tracer.allocated({trace::Allocation::Kind::release, address, bytes, name});
   });
 }
 
 /// See `Session::hold_back`.
 const char* warpstack_hold_back(int on) {
   return message_if_failing([&] {
-    if (!has_yielded) attached().tracer.with_session([&](Session& session) { session.hold_back(on != 0); });
+    if (the_probe != nullptr) the_probe->tracer.with_session([&](Session& session) { session.hold_back(on != 0); });
   });
 }
 
