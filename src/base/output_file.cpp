@@ -39,7 +39,26 @@ fs::path follow_links(const fs::path& path) {
   return place;
 }
 
-/// The temporaries that a fatal signal removes.
+std::string temporary_beside(const fs::path& target) {
+  static std::atomic<unsigned> serial = 0;
+  return target.parent_path() / fmt::format(".warpstack-{}-{}.tmp", ::getpid(), serial++);
+}
+
+std::string path_of_descriptor(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+/// A file that vanishes with the process, however that ends. Gives -1 where there are none, as on NFS.
+int open_unnamed(const fs::path& folder) {
+  const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0 || ::access(path_of_descriptor(descriptor).c_str(), F_OK) == 0) return descriptor;
+  ::close(descriptor);
+  return -1;
+}
+
+bool link_unnamed(int descriptor, const fs::path& name) {
+  return ::linkat(AT_FDCWD, path_of_descriptor(descriptor).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+/// The named temporaries that a fatal signal removes.
 class Unfinished {
  public:
   static void add(const std::string& path) {
@@ -124,14 +143,28 @@ void OutputFile::open_temporary() {
   const bool replaces = ::stat(target_.c_str(), &older) == 0;
   if (replaces ? ::access(target_.c_str(), W_OK) != 0 : errno != ENOENT) throw InputError("{}", cannot_write(path_));
 
-  static std::atomic<unsigned> serial = 0;
+  descriptor_ = open_unnamed(target_.has_parent_path() ? target_.parent_path() : ".");
+  is_unnamed_ = descriptor_ >= 0;
   while (descriptor_ < 0) {
-    temporary_ = target_.parent_path() / fmt::format(".warpstack-{}-{}.tmp", ::getpid(), serial++);
+    temporary_ = temporary_beside(target_);
     descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor_ < 0 && errno != EEXIST) throw InputError("{}", cannot_write(path_));
   }
-  Unfinished::add(temporary_);
+  if (!is_unnamed_) Unfinished::add(temporary_);
   if (replaces) ::fchmod(descriptor_, older.st_mode & ACCESSPERMS);
+}
+
+void OutputFile::close_descriptor() {
+  while (is_unnamed_) {
+    const std::string name = temporary_beside(target_);
+    if (link_unnamed(descriptor_, name)) {
+      Unfinished::add(temporary_ = name);
+      is_unnamed_ = false;
+    } else if (errno != EEXIST) {
+      throw Failure("{}", cannot_write(path_));
+    }
+  }
+  if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0) throw Failure("{}", cannot_write(path_));
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -152,11 +185,15 @@ void OutputFile::close() {
   if (descriptor_ < 0) return;
   flush();
   buffer_.shrink_to_fit();
-  if (::close(std::exchange(descriptor_, -1)) != 0) throw Failure("{}", cannot_write(path_));
+  // An unnamed file lasts only while it is open, so it gets a name only once descriptors grow scarce.
+  if (!is_unnamed_ || descriptor_ > ::sysconf(_SC_OPEN_MAX) / 2) close_descriptor();
 }
 
 void OutputFile::commit() {
   close();
+  // A link cannot replace a file, so only a new one is spared the moment with a temporary name.
+  if (is_unnamed_ && link_unnamed(descriptor_, target_)) is_unnamed_ = false;
+  close_descriptor();
   if (temporary_.empty()) return;
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) throw Failure("{}", cannot_write(path_));
   Unfinished::forget(temporary_);

@@ -6,8 +6,9 @@
 
 namespace warpstack {
 
-/// A file that is written whole or not at all. The bytes go to a temporary beside the target, which `commit` renames.
-/// Without a commit, and on SIGINT, SIGTERM or SIGHUP, the temporary is removed and an older target stays as it was.
+/// A file that is written whole or not at all. The bytes go to a temporary beside the target, which `commit` puts in
+/// its place. Without a commit, an older target stays as it was. The temporary has no name where the file system allows
+/// that, so not even SIGKILL leaves it behind; elsewhere SIGINT, SIGTERM and SIGHUP remove it.
 ///
 /// A symbolic link is followed. What cannot be replaced, such as /dev/null or a FIFO, is written directly.
 class OutputFile {
@@ -20,21 +21,23 @@ class OutputFile {
 
   /// Buffered. Throws Failure if the disk is full.
   void write(std::string_view bytes);
-  /// Gives back the file descriptor and the buffer, for callers that commit many files together.
+  /// Writes and frees the buffer, for callers that commit many files together.
   void close();
   void commit();
 
  private:
   void open_temporary();
+  void close_descriptor();
   void flush();
 
   std::filesystem::path path_;
   /// Where `path_` leads once links are followed.
   std::filesystem::path target_;
-  /// Empty when writing directly, and after the commit.
+  /// Empty when writing directly, while the temporary is unnamed, and after the commit.
   std::string temporary_;
   std::string buffer_;
   int descriptor_ = -1;
+  bool is_unnamed_ = false;
 };
 
 }  // namespace warpstack

@@ -1,10 +1,12 @@
 #include "base/output_file.hpp"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <csignal>
+#include <deque>
 #include <future>
 
 #include "base/error.hpp"
@@ -52,6 +54,35 @@ TEST(OutputFileDeathTest, LeavesNothingWhenInterrupted) {
     }
     EXPECT_TRUE(fs::is_empty(folder.path()));
   }
+}
+
+TEST(OutputFileDeathTest, LeavesNothingWhenKilled) {
+  const TempDir folder;
+  const int unnamed = ::open(folder.path().c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (unnamed < 0) GTEST_SKIP() << "needs a file system with unnamed files";
+  ::close(unnamed);
+  const auto kill = [&] {
+    OutputFile closed(folder / "first");
+    closed.close();
+    OutputFile open(folder / "second");
+    open.write(std::string(1'000'000, 'x'));
+    std::raise(SIGKILL);
+  };
+  EXPECT_EXIT(kill(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_TRUE(fs::is_empty(folder.path()));
+}
+
+TEST(OutputFile, MoreCanWaitForTheirCommitThanThereAreDescriptors) {
+  const TempDir folder;
+  rlimit usual{};
+  ::getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit few{40, usual.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &few);
+  std::deque<OutputFile> files;
+  for (int n = 0; n < 60; ++n) EXPECT_NO_THROW(files.emplace_back(folder / std::to_string(n)).close());
+  ::setrlimit(RLIMIT_NOFILE, &usual);
+  for (OutputFile& file : files) file.commit();
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 60);
 }
 
 TEST(OutputFile, KeepsThePermissionsOfWhatItReplaces) {
