@@ -37,6 +37,7 @@ class RowReader {
   void note_row() { idle_bytes_ = 0; }
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint64_t line_number() const { return line_number_; }
   /// Throws `InputError` with the place of the last line.
   [[noreturn]] void refuse(std::string_view cause) const;
 

@@ -18,8 +18,12 @@ struct FlashReplayArguments {
   std::string trace;
   ProfileArguments profile;
   std::string mode;
-  std::optional<int> sector_bytes = flash::default_sector_bytes;
+  std::string format;
+  std::string time_unit;
+  std::optional<int> sector_bytes;
   bool merge_devices = false;
+  std::string device;
+  bool wrap_addresses = false;
   bool front_end = false;
   std::string json;
   std::string latencies;
@@ -43,14 +47,55 @@ ByteSource request_bytes(const std::string& path, const std::function<void(doubl
   };
 }
 
+flash::RequestTrace::Options trace_options(const FlashReplayArguments& arguments, const flash::Settings& settings) {
+  flash::RequestTrace::Options options{
+      .capacity = settings.geometry.total_bytes(),
+      .given = {.time_unit = flash::parse_time_unit(arguments.time_unit), .sector_bytes = arguments.sector_bytes},
+      .merge_devices = arguments.merge_devices,
+      .only_device = flash::parse_device(arguments.device),
+      .wraps_addresses = arguments.wrap_addresses};
+  if (!arguments.format.empty()) options.given.format = &flash::request_format_named(arguments.format);
+  if (!arguments.time_unit.empty() && !options.given.time_unit)
+    throw InputError("--time-unit must be from 1ps to 1s, such as us or 100ns, not '{}'", arguments.time_unit);
+  if (!arguments.device.empty() && !options.only_device)
+    throw InputError("--device must be a number, or MAJOR,MINOR, not '{}'", arguments.device);
+  if (options.only_device && options.merge_devices) throw InputError("--device and --merge-devices exclude each other");
+  return options;
+}
+
+void refuse_idle_front_end(const FlashReplayArguments& arguments) {
+  if (arguments.front_end) return;
+  if (!arguments.flash_requests.empty()) throw InputError("--export needs --front-end");
+  for (const std::string& assignment : arguments.profile.overrides) {
+    if (assignment.starts_with("front_end.")) throw InputError("--set {} needs --front-end", assignment);
+  }
+}
+
+std::string describe_trace(const flash::RequestTrace& trace) {
+  const flash::RequestRows& rows = trace.rows();
+  const auto unit = [](std::uint32_t bytes) { return bytes == 1 ? "bytes" : fmt::format("{}-byte sectors", bytes); };
+  return fmt::format("{}: times in {}, addresses in {}, sizes in {}{}", rows.format().name,
+                     flash::describe_time_unit(rows.format().time_unit), unit(rows.address_unit_bytes()),
+                     unit(rows.size_unit_bytes()),
+                     trace.wrapped() > 0 ? fmt::format("; {} wrapped", counted(trace.wrapped(), "request")) : "");
+}
+
+void write_trace_json(JsonWriter& json, const flash::RequestTrace& trace) {
+  const flash::RequestRows& rows = trace.rows();
+  json.object([&] {
+    json.key("format").value(rows.format().name);
+    json.key("time_unit_ns").value(to_nanoseconds(rows.format().time_unit));
+    json.key("address_unit_bytes").value(rows.address_unit_bytes());
+    json.key("size_unit_bytes").value(rows.size_unit_bytes());
+    json.key("wrapped").value(trace.wrapped());
+    json.key("skipped").value(rows.skipped());
+    json.key("warnings").list(trace.warnings());
+  });
+}
+
 flash::ReplayResult replay_requests(const FlashReplayArguments& arguments, const flash::Settings& settings,
-                                    Destination& latencies, Destination& flash_requests) {
-  ProgressBar bar("replaying");
-  flash::RequestTrace requests(RowReader(arguments.trace == "-" ? "standard input" : arguments.trace,
-                                         request_bytes(arguments.trace, bar.listener())),
-                               {.capacity = settings.geometry.total_bytes(),
-                                .sector_bytes = static_cast<std::uint32_t>(*arguments.sector_bytes),
-                                .merge_devices = arguments.merge_devices});
+                                    flash::RequestTrace& requests, Destination& latencies,
+                                    Destination& flash_requests) {
   flash::ReplayOptions options{.mode = flash::mode_named(arguments.mode), .front_end = arguments.front_end};
   if (latencies.wanted()) {
     latencies.sink()("request,arrival_ns,latency_ns,status\n");
@@ -83,10 +128,11 @@ void write_replay_figures(JsonWriter& json, const flash::ReplayResult& result) {
   json.key("bandwidth_gb_per_s").value(result.bytes_per_second() / flash::bytes_per_gb);
 }
 
-void print_replay_summary(const flash::Settings& settings, const std::string& mode, const flash::ReplayResult& result,
-                          const HostMeter& host) {
+void print_replay_summary(const flash::Settings& settings, const std::string& mode, const flash::RequestTrace& trace,
+                          const flash::ReplayResult& result, const HostMeter& host) {
   const auto spelt = [](Time time) { return flash::describe_seconds(flash::to_seconds(time)); };
   TextTable table({{"profile"}, {fmt::format("{}, {} mode", describe_profile(settings), mode)}});
+  table.add({"trace", describe_trace(trace)});
   table.add(
       {"requests", fmt::format("{} of {} completed", with_commas(result.completed()), with_commas(result.requests))});
   if (result.completed() > 0) {
@@ -103,7 +149,7 @@ void print_replay_summary(const flash::Settings& settings, const std::string& mo
 
 void run_flash_replay(const FlashReplayArguments& arguments) {
   const HostMeter host;
-  if (!arguments.flash_requests.empty() && !arguments.front_end) throw InputError("--export needs --front-end");
+  refuse_idle_front_end(arguments);
   const flash::Profile profile = arguments.profile.load();
   Paths inputs = profile.paths;
   inputs.emplace_back(arguments.trace == "-" ? "/dev/stdin" : arguments.trace);
@@ -112,8 +158,14 @@ void run_flash_replay(const FlashReplayArguments& arguments) {
   Destination latencies(arguments.latencies, inputs);
   Destination flash_requests(arguments.flash_requests, inputs);
 
-  const flash::ReplayResult result = replay_requests(arguments, profile.settings, latencies, flash_requests);
+  std::optional<ProgressBar> bar(std::in_place, "replaying");
+  const flash::RequestTrace::Options options = trace_options(arguments, profile.settings);
+  const std::string name = arguments.trace == "-" ? "standard input" : arguments.trace;
+  flash::RequestTrace trace(RowReader(name, request_bytes(arguments.trace, bar->listener())), options);
+  const flash::ReplayResult result = replay_requests(arguments, profile.settings, trace, latencies, flash_requests);
+  bar.reset();
   warn_about_profile(profile);
+  for (const std::string& warning : trace.warnings()) warn(fmt::format("{}: {}", name, warning));
   if (const std::int64_t failed = result.requests - result.completed(); failed > 0) {
     warn(fmt::format("{} failed; --latencies gives each one's status", counted(failed, "request")));
   }
@@ -122,6 +174,7 @@ void run_flash_replay(const FlashReplayArguments& arguments) {
     json.object([&] {
       json.key("schema").value(1);
       json.key("mode").value(arguments.mode);
+      write_trace_json(json.key("trace"), trace);
       write_replay_figures(json, result);
       flash::write_assessment(json, profile.settings, result.assessment);
       write_profile(json, profile);
@@ -129,7 +182,7 @@ void run_flash_replay(const FlashReplayArguments& arguments) {
     });
   }
   if (commit_together({&json_file, &latencies, &flash_requests})) return;
-  print_replay_summary(profile.settings, arguments.mode, result, host);
+  print_replay_summary(profile.settings, arguments.mode, trace, result, host);
 }
 
 }  // namespace
@@ -140,13 +193,19 @@ void add_flash_replay(Command& parent) {
       parent.subcommand("replay", "Replay a trace of flash requests",
                         {"warpstack flash replay examples/requests.trace",
                          "warpstack flash replay examples/requests.trace --set timing.read=3000 --json -"});
-  command.required(
-      "TRACE", "", arguments->trace,
-      "Lines of arrival in ns, device, first sector, sectors, and 0 or W, 1 or R; plain, xz, or - for a pipe");
+  command.required("TRACE", "", arguments->trace,
+                   "Requests in MQSim's five columns or a public block trace's; plain, xz, or - for a pipe");
   arguments->profile.declare(command);
   declare_timing_mode(command, arguments->mode);
-  command.integer("--sector-bytes", 1, 1 << 20, arguments->sector_bytes, "The trace's unit of addresses and sizes")
+  command
+      .choice("--format", flash::request_format_names(), arguments->format,
+              "The trace's columns and units (default: as its header or first row shows)")
+      .option("--time-unit", "UNIT", arguments->time_unit, "What its times count, such as us or 100ns")
+      .integer("--sector-bytes", 1, 1 << 20, arguments->sector_bytes,
+               "What its addresses and sizes count, unless they are known to be bytes (default 512)")
       .flag("--merge-devices", arguments->merge_devices, "Take all device numbers for one device")
+      .option("--device", "N|MAJOR,MINOR", arguments->device, "Replay only the requests of this device")
+      .flag("--wrap-addresses", arguments->wrap_addresses, "Take addresses modulo the capacity, as MQSim does")
       .flag("--front-end", arguments->front_end, "Pass the requests through merging, page buffers and prefetch")
       .option("--json", "FILE|-", arguments->json, "Write the full result as JSON")
       .option("--latencies", "FILE|-", arguments->latencies, "Write a row for each request as CSV")

@@ -3,179 +3,104 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
-#include "base/characters.hpp"
 #include "base/error.hpp"
 #include "base/text_table.hpp"
 
 namespace warpstack::flash {
-namespace {
-
-enum Column : std::uint8_t { arrival_column, device_column, sector_column, size_column, operation_column };
-constexpr std::array<std::string_view, 5> column_names{"arrival", "device", "first sector", "size", "operation"};
-
-/// Nearly every line is five short numbers with one separator between them, and traces have billions of lines.
-bool parse_plain(std::string_view line, std::array<std::uint64_t, 5>& row) {
-  constexpr std::ptrdiff_t safe_digits = 19;
-  const char* at = line.data();
-  const char* const end = at + line.size();
-  char separator = 0;
-  for (std::uint64_t& number : row) {
-    if (&number != row.data()) {
-      if (at == end) return false;
-      if (separator == 0 && (*at == ' ' || *at == '\t' || *at == ',')) separator = *at;
-      if (*at++ != separator) return false;
-    }
-    const char* const start = at;
-    for (number = 0; at != end && is_digit(*at); ++at) number = 10 * number + (*at - '0');
-    if (at == start || at - start > safe_digits) return false;
-  }
-  return at == end && row[operation_column] <= 1;
-}
-
-bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
-  return std::any_of(words.begin(), words.end(), [&](auto word) { return name.find(word) != std::string_view::npos; });
-}
-
-std::optional<Column> column_called(std::string_view name) {
-  if (mentions(name, {"time", "arriv"})) return arrival_column;
-  if (mentions(name, {"dev", "disk"})) return device_column;
-  if (mentions(name, {"start", "first", "addr", "offset"})) return sector_column;
-  if (mentions(name, {"count", "size", "len", "sectors", "num"})) return size_column;
-  if (mentions(name, {"sector", "lba"})) return sector_column;
-  if (mentions(name, {"op", "type", "rw", "r/w", "read"})) return operation_column;
-  return std::nullopt;
-}
-
-bool names_a_longer_unit(std::string_view name) {
-  while (name.ends_with(')') || name.ends_with(']')) name.remove_suffix(1);
-  const std::string_view unit = name.substr(name.find_last_of("_ ([/") + 1);
-  return unit == "s" || unit == "ms" || unit == "us" || unit == "µs" || unit == "sec" || unit == "seconds";
-}
-
-}  // namespace
 
 std::optional<Request> RequestTrace::next() {
-  for (std::string_view line = rows_.next_line(); !line.empty(); line = rows_.next_line()) {
-    if (Row row; !is_reordered_ && parse_plain(line, row)) return to_request(row);
-    if (const std::optional<Row> row = parse_with_care(line)) return to_request(*row);
-  }
-  if (requests_ == 0) throw InputError("{}: holds no requests", rows_.name());
-  return std::nullopt;
+  if (const std::optional<RequestRow> row = next_in_time()) return to_request(*row);
+  if (requests_ > 0) return std::nullopt;
+  throw InputError("{}: holds no requests{}", rows_.lines().name(),
+                   options_.only_device ? " of device " + describe_device(*options_.only_device) : "");
 }
 
-std::optional<RequestTrace::Row> RequestTrace::parse_with_care(std::string_view line) {
-  const Cells cells = RowReader::cells_of(line);
-  const auto starts_with_digit = [](std::string_view cell) { return !cell.empty() && is_digit(cell.front()); };
-  if (cells.empty()) return std::nullopt;
-  // A title may hold a date, but a damaged request has more numbers than that.
-  if (requests_ == 0 && !starts_with_digit(cells.front()) && std::ranges::count_if(cells, starts_with_digit) <= 1) {
-    read_header(cells);
-    return std::nullopt;
-  }
-  if (cells.size() <= std::ranges::max(positions_) || cells.size() > width_) {
-    rows_.refuse(fmt::format("expected 5 columns (arrival in ns, device, first sector, sectors, operation), not {}",
-                             cells.size()));
-  }
-  Row row{};
-  for (std::size_t column = 0; column < columns; ++column) row[column] = parse_cell(cells[positions_[column]], column);
-  return row;
+std::optional<RequestRow> RequestTrace::next_of_device() {
+  std::optional<RequestRow> row = rows_.next();
+  while (options_.only_device && row && row->device != options_.only_device) row = rows_.next();
+  if (!row || options_.only_device || options_.merge_devices) return row;
+  if (!first_device_) first_device_ = rows_.format().is_log ? row->device : 0;
+  if (row->device == first_device_) return row;
+  rows_.lines().refuse(
+      fmt::format("the device is {}, not {}; pass --merge-devices to take all for one, or --device to choose one",
+                  describe_device(row->device), describe_device(*first_device_)));
 }
 
-void RequestTrace::read_header(const Cells& cells) {
-  if (cells.size() < columns) return;
-  std::array<std::size_t, columns> positions{};
-  constexpr std::size_t nowhere = std::string_view::npos;
-  positions.fill(nowhere);
-  std::size_t named = 0;
-  bool is_out_of_order = false;
-  for (std::size_t position = 0; position < cells.size(); ++position) {
-    const std::string name = lower_case(cells[position]);
-    const std::optional<Column> column = column_called(name);
-    if (!column) continue;
-    if (*column == arrival_column && names_a_longer_unit(name)) {
-      rows_.refuse(fmt::format("the header says '{}', but arrivals must be in ns", cells[position]));
+std::optional<RequestRow> RequestTrace::next_in_time() {
+  // A log is written as requests end, and no device holds more than this at once.
+  constexpr std::size_t most_ahead = 65536;
+  while (ahead_.size() < most_ahead) {
+    const std::optional<RequestRow> row = next_of_device();
+    if (!rows_.format().is_log) return row;
+    if (!row) break;
+    // What was queued stands in only where blkparse saw nothing issued, as above a device mapper.
+    if (!row->is_only_queued && !std::exchange(has_issued_rows_, true)) {
+      if (requests_ > 0) rows_.lines().refuse("events of the action D begin only here; keep those of either D or Q");
+      ahead_ = {};
     }
-    if (mentions(name, {"byte"}) && options_.sector_bytes != 1) {
-      rows_.refuse(fmt::format("the header says '{}'; pass --sector-bytes 1 if it counts bytes", cells[position]));
-    }
-    positions[*column] = position;
-    ++named;
-    is_out_of_order |= *column != position;
+    if (!row->is_only_queued || !has_issued_rows_) ahead_.push(*row);
   }
-  if (named == columns && std::ranges::count(positions, nowhere) == 0) {
-    positions_ = positions;
-    width_ = cells.size();
-    is_reordered_ = is_out_of_order;
-  } else if (is_out_of_order && cells.size() == columns && named > 2) {
-    rows_.refuse("the header must name the columns arrival, device, sector, size and operation");
-  }
+  if (ahead_.empty()) return std::nullopt;
+  const RequestRow earliest = ahead_.top();
+  ahead_.pop();
+  return earliest;
 }
 
-std::uint64_t RequestTrace::parse_cell(std::string_view cell, std::size_t column) const {
-  const auto refuse = [&](std::string_view cause) {
-    rows_.refuse(fmt::format("the {} '{}' {}", column_names[column], shortened(std::string(cell), 40), cause));
-  };
-  if (column == operation_column) {
-    const std::string word = lower_case(cell);
-    if (word == "1" || word == "1.0" || word == "r" || word == "read") return 1;
-    if (word != "0" && word != "0.0" && word != "w" && word != "write") refuse("is none of 0 or W, and 1 or R");
-    return 0;
-  }
-  const bool is_hexadecimal = cell.starts_with("0x") || cell.starts_with("0X");
-  const char* const start = cell.data() + (is_hexadecimal ? 2 : cell.starts_with('+') ? 1 : 0);
-  const char* const end = cell.data() + cell.size();
-  std::uint64_t whole = 0;
-  const auto [rest, error] = std::from_chars(start, end, whole, is_hexadecimal ? 16 : 10);
-  if (error == std::errc::result_out_of_range) refuse("is too large");
-  if (error == std::errc() && rest == end) return whole;
-  if (whole > 0 && rest - start <= 3 && end - rest == 4 && (*rest == '.' || *rest == ',')) {
-    refuse("could have decimals or thousands; write a whole number without separators");
-  }
-
-  // Spreadsheets and scripts write whole numbers as 1500.0 or 2e+06.
-  constexpr double largest_exact = 1ULL << 53;
-  double real = 0;
-  const auto [real_rest, real_error] = std::from_chars(start, end, real);
-  if (real_error != std::errc() || real_rest != end || !(real >= 0) || std::trunc(real) != real) {
-    refuse(column == arrival_column ? "is not a whole number of nanoseconds, 0 or more"
-                                    : "is not a whole number, 0 or more");
-  }
-  if (real > largest_exact) refuse("is too large to be exact in this form");
-  return static_cast<std::uint64_t>(real);
-}
-
-Request RequestTrace::to_request(const Row& row) {
-  const auto [arrival, device, sector, sectors, operation] = row;
-  rows_.note_row();
-  if (requests_ == 0) first_arrival_ = arrival;
-  if (arrival < last_arrival_)
-    rows_.refuse(fmt::format("the arrival goes back from {} to {} ns", last_arrival_, arrival));
-  last_arrival_ = arrival;
-  if (device != 0 && !options_.merge_devices) {
-    rows_.refuse(fmt::format("the device is {}, not 0; pass --merge-devices to take all for one", device));
-  }
-  std::uint64_t address = 0;
-  if (__builtin_mul_overflow(sector, options_.sector_bytes, &address)) {
-    rows_.refuse(fmt::format("sector {} is past the capacity of {} bytes", sector, options_.capacity));
-  }
-  // Whatever is cut down here is still out of range.
-  constexpr std::uint64_t too_late = longest_run / std::chrono::nanoseconds(1) + 1;
-  constexpr std::uint64_t too_large = most_request_bytes + 1;
-  const Request request{
-      .arrival = std::chrono::nanoseconds(std::min(arrival - first_arrival_, too_late)),
-      .address = address,
-      .bytes = static_cast<std::uint32_t>(std::min(std::min(sectors, too_large) * options_.sector_bytes, too_large)),
-      .direction = operation == 0 ? Direction::write : Direction::read,
-      .id = requests_++};
+Request RequestTrace::to_request(const RequestRow& row) {
+  if (requests_ == 0) first_arrival_ = row.arrival;
   try {
+    if (row.arrival < last_arrival_) {
+      const Time unit = rows_.format().time_unit;
+      const auto count_of = [&](WideCount time) {
+        return static_cast<double>(time) / static_cast<double>(unit.count());
+      };
+      throw InputError("the arrival goes back from {} to {} {}; sort the trace by time", count_of(last_arrival_),
+                       count_of(row.arrival), describe_time_unit(unit));
+    }
+    last_arrival_ = row.arrival;
+    // Whatever is cut down here is still out of range.
+    const Request request{
+        .arrival =
+            Time{static_cast<Time::rep>(std::min<WideCount>(row.arrival - first_arrival_, longest_run.count() + 1))},
+        .address = address_of(row),
+        .bytes = static_cast<std::uint32_t>(std::min<WideCount>(row.bytes, most_request_bytes + 1)),
+        .direction = row.direction,
+        .id = requests_++};
     check_request(request, options_.capacity);
+    used_bits_ |= request.address | request.bytes;
+    return request;
   } catch (const InputError& error) {
-    rows_.refuse(error.what());
+    throw InputError("{}:{}: {}", rows_.lines().name(), row.line, error.what());
   }
-  return request;
+}
+
+std::uint64_t RequestTrace::address_of(const RequestRow& row) {
+  const std::uint64_t capacity = options_.capacity;
+  if (row.address + row.bytes <= capacity) return static_cast<std::uint64_t>(row.address);
+  // No address suits such a size, which is refused for what it is.
+  if (row.bytes > std::min<std::uint64_t>(capacity, most_request_bytes)) return 0;
+  if (!options_.wraps_addresses) {
+    throw InputError("{} bytes at byte {} go past the capacity of {} bytes; pass --wrap-addresses to wrap around it",
+                     row.bytes, row.address, capacity);
+  }
+  ++wrapped_;
+  return static_cast<std::uint64_t>(std::min(row.address % capacity, capacity - row.bytes));
+}
+
+std::vector<std::string> RequestTrace::warnings() const {
+  std::vector<std::string> warnings;
+  if (rows_.skipped() > 0)
+    warnings.push_back(fmt::format("skipped {} that neither read nor write data", counted(rows_.skipped(), "row")));
+  if (rows_.format().name == "tencent" && rows_.format().time_unit == std::chrono::seconds(1))
+    warnings.emplace_back(
+        "arrivals are whole seconds, so each second's requests queue up and their latency is too high");
+  const bool guessed_sectors = !options_.given.sector_bytes && !rows_.format().is_log && rows_.size_unit_bytes() > 1;
+  if (guessed_sectors && used_bits_ % (std::uint64_t{default_sector_bytes} * default_sector_bytes) == 0) {
+    warnings.emplace_back(
+        "every address and size is a multiple of 512 sectors; pass --sector-bytes 1 if they count bytes");
+  }
+  return warnings;
 }
 
 std::string to_trace_line(const Request& request) {
