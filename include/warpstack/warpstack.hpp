@@ -14,6 +14,7 @@
 #include "gpu/sm/scheduler_policy.hpp"
 #include "run/report.hpp"
 #include "run/simulate.hpp"
+#include "run/traced_card.hpp"
 #include "trace/repeat.hpp"
 #include "trace/trace.hpp"
 
@@ -29,6 +30,8 @@ using flash::load_profile;
 using flash::PlaceRule;
 using gpu::FlashOptions;
 using gpu::load_machine;
+using run::machine_for;
+using run::on_one_device;
 
 // Running it.
 using gpu::Options;

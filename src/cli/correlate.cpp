@@ -11,6 +11,7 @@
 #include "cli/trace_input.hpp"
 #include "gpu/machines.hpp"
 #include "study/correlate/writers.hpp"
+#include "trace/limits.hpp"
 
 namespace warpstack::cli {
 namespace {
@@ -21,6 +22,7 @@ struct CorrelateArguments {
   std::vector<std::string> counters;
   std::optional<int> floor = study::default_floor;
   std::string machine;
+  std::optional<int> device;
   std::vector<std::string> overrides;
   PowerArguments power;
   bool measured_clocks = false;
@@ -36,18 +38,32 @@ void refuse_needless_options(const CorrelateArguments& arguments) {
   if (result == arguments.simulated.end()) return;
   const char* option = arguments.measured_clocks      ? "--measured-clocks"
                        : !arguments.machine.empty()   ? "--gpu"
+                       : arguments.device             ? "--device"
                        : !arguments.overrides.empty() ? "--set"
                        : arguments.power.given()      ? "--power"
                                                       : nullptr;
   if (option != nullptr) throw InputError("{}: is a finished result, and {} needs its trace", *result, option);
 }
 
+/// A correlation is of one machine.
+run::MachineChoice machine_of(const CorrelateArguments& arguments) {
+  std::optional<run::MachineChoice> first;
+  for (const std::string& path : arguments.simulated) {
+    if (!study::is_trace(path)) continue;
+    const run::MachineChoice choice = choose_machine(arguments.machine, path, {}, arguments.device);
+    if (first && first->name != choice.name)
+      throw InputError("{}: is for {}, and an earlier trace for {}; choose with --gpu", path, choice.name, first->name);
+    if (!first || first->warning.empty()) first = choice;
+  }
+  return first.value_or(run::MachineChoice{std::string(gpu::default_machine)});
+}
+
 void run_correlate(CorrelateArguments& arguments) {
   if (arguments.measured.empty()) throw InputError("--measured is required; see 'warpstack correlate --help'");
   refuse_needless_options(arguments);
   arguments.power.take_overrides(arguments.overrides);
-  const ParameterFiles machine = gpu::read_machine_files(
-      arguments.machine.empty() ? gpu::default_machine : arguments.machine, arguments.overrides);
+  const run::MachineChoice chosen = machine_of(arguments);
+  const ParameterFiles machine = gpu::read_machine_files(chosen.name, arguments.overrides);
   const study::CorrelationRequest request{.measured = {arguments.measured.begin(), arguments.measured.end()},
                                           .simulated = {arguments.simulated.begin(), arguments.simulated.end()},
                                           .counters = arguments.counters,
@@ -56,7 +72,8 @@ void run_correlate(CorrelateArguments& arguments) {
                                           .power = arguments.power.choose_for(gpu::make_settings(machine.values)),
                                           .at_measured_clocks = arguments.measured_clocks,
                                           .warm = arguments.warm,
-                                          .threads = *arguments.threads};
+                                          .threads = *arguments.threads,
+                                          .device = arguments.device};
 
   Paths inputs = request.measured;
   inputs.insert(inputs.end(), machine.paths.begin(), machine.paths.end());
@@ -73,7 +90,8 @@ void run_correlate(CorrelateArguments& arguments) {
   Destination json(arguments.json, inputs);
   Destination csv(arguments.csv, inputs);
 
-  const study::Correlation correlation = study::correlate(request, ProgressBar("simulating").listener());
+  study::Correlation correlation = study::correlate(request, ProgressBar("simulating").listener());
+  if (!chosen.warning.empty()) correlation.warnings.push_back(chosen.warning);
   for (const std::string& warning : correlation.warnings) warn(warning);
   if (json.wanted()) study::write_correlation_json(correlation, json.sink());
   if (csv.wanted()) study::write_correlation_csv(correlation, csv.sink());
@@ -96,7 +114,8 @@ void add_correlate(Command& program) {
       .repeated("--counter", "NAME", arguments->counters, "Compare only this counter")
       .integer("--floor", 0, std::numeric_limits<int>::max(), arguments->floor,
                "Give no error for memory traffic that was measured below this")
-      .option("--gpu", "NAME|FILE", arguments->machine, "The machine that traces run on; h100 if not given")
+      .option("--gpu", "NAME|FILE", arguments->machine, gpu_help)
+      .integer("--device", 0, trace::max_devices, arguments->device, device_help)
       .repeated("--set", "KEY=VALUE", arguments->overrides, set_help)
       .flag("--measured-clocks", arguments->measured_clocks, "Run each kernel at the clocks that the card had")
       .flag("--warm", arguments->warm, "Caches were not emptied between kernels, whatever the measurement says")

@@ -19,16 +19,18 @@
 #include "cli/trace_input.hpp"
 #include "flash/replay/request_trace.hpp"
 #include "gpu/machines.hpp"
+#include "run/coverage.hpp"
 #include "run/report.hpp"
 #include "run/simulate.hpp"
-#include "run/sustained.hpp"
+#include "trace/limits.hpp"
 
 namespace warpstack::cli {
 namespace {
 
 struct SimArguments {
   std::string trace;
-  std::string machine{gpu::default_machine};
+  std::string machine;
+  std::optional<int> device;
   std::vector<std::string> overrides;
   std::vector<std::string> kernels;
   bool cold = false;
@@ -46,6 +48,7 @@ struct SimArguments {
   PowerArguments power;
   SimCheckpoint checkpoint;
   bool sustained = false;
+  bool full_clock = false;
 };
 
 /// About the finest that a real card's counters can be sampled.
@@ -75,13 +78,46 @@ gpu::Options options_from(const SimArguments& arguments) {
   return options;
 }
 
+std::vector<std::string> outputs_of(const SimArguments& arguments) {
+  return {arguments.json, arguments.csv, arguments.perfetto, arguments.flash.requests};
+}
+
 void refuse_shared_destination(const SimArguments& arguments) {
   if (arguments.json == "-" && arguments.csv == "-")
     throw InputError("--json and --csv cannot both go to standard output");
   if (arguments.perfetto == "-" || arguments.flash.requests == "-")
     throw InputError("--perfetto and --flash-requests need a file");
-  refuse_shared_outputs(
-      {arguments.json, arguments.csv, arguments.perfetto, arguments.flash.requests, arguments.checkpoint.path()});
+  std::vector<std::string> files = outputs_of(arguments);
+  files.push_back(arguments.checkpoint.path());
+  refuse_shared_outputs(files);
+}
+
+/// An option whose output has nowhere to go must not seem to have acted.
+void refuse_unseen_output(const SimArguments& arguments) {
+  if (arguments.json != "-" && arguments.csv != "-") return;
+  if (arguments.details) throw InputError("--details prints tables, so --json and --csv need a file");
+  if (!arguments.json.empty()) return;
+  if ((arguments.timeline || arguments.interval) && arguments.perfetto.empty())
+    throw InputError("a CSV holds no timeline; add --json FILE or --perfetto FILE");
+  if (arguments.model.step()) throw InputError("a CSV holds no figures per token; add --json FILE");
+}
+
+/// A card answers its limit late. But figures per token are those of a step that repeats, and a limit that the user
+/// gave is meant to act.
+power::Throttling throttling_for(const SimArguments& arguments, const power::Choice& power) {
+  if (arguments.sustained && arguments.full_clock) throw InputError("--sustained and --full-clock exclude each other");
+  if (arguments.sustained && !power.model) throw InputError("--sustained needs a power model: {}", power.why_none);
+  if (arguments.full_clock) return power::Throttling::never;
+  if (arguments.sustained || arguments.model.step() || power.has_own_limit) return power::Throttling::always;
+  // Under a profiler, the card rests between kernels.
+  return arguments.cold ? power::Throttling::never : power::Throttling::once_it_reacts;
+}
+
+void refuse_tokens_of_part(const trace::Trace& trace, const SimArguments& arguments) {
+  const std::string gaps = arguments.model.step() ? run::describe_gaps(trace) : "";
+  if (gaps.empty()) return;
+  throw InputError("{}: figures per token need the whole step, but {}{}", arguments.trace, gaps,
+                   trace.finished() ? "; trace it again, or leave such kernels out with --kernel" : "");
 }
 
 run::Host measure_host(const std::string& trace_path, std::chrono::steady_clock::time_point start) {
@@ -95,24 +131,32 @@ run::Host measure_host(const std::string& trace_path, std::chrono::steady_clock:
 
 void run_sim(SimArguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  std::vector<std::string> overrides = arguments.overrides;
-  arguments.power.take_overrides(overrides);
-  const std::optional<flash::Profile> profile = arguments.flash.load(overrides);
-  ParameterFiles machine = gpu::read_machine_files(arguments.machine, overrides);
-  gpu::Settings settings = gpu::make_settings(std::move(machine.values));
-  const power::Choice power = arguments.power.choose_for(settings);
-  gpu::Options options = options_from(arguments);
-  const std::optional<run::ModelStep> step = arguments.model.step();
-
   Paths inputs = trace::files_of(arguments.trace);
-  inputs.insert(inputs.end(), machine.paths.begin(), machine.paths.end());
-  inputs.insert(inputs.end(), power.paths.begin(), power.paths.end());
-  if (profile) inputs.insert(inputs.end(), profile->paths.begin(), profile->paths.end());
   refuse_shared_destination(arguments);
+  refuse_unseen_output(arguments);
   Destination json(arguments.json, inputs);
   Destination csv(arguments.csv, inputs);
   Destination perfetto(arguments.perfetto, inputs);
   Destination requests(arguments.flash.requests, inputs);
+
+  std::vector<std::string> overrides = arguments.overrides;
+  arguments.power.take_overrides(overrides);
+  const std::optional<flash::Profile> profile = arguments.flash.load(overrides);
+  const run::MachineChoice chosen_machine =
+      choose_machine(arguments.machine, arguments.trace, arguments.kernels, arguments.device);
+  ParameterFiles machine = gpu::read_machine_files(chosen_machine.name, overrides);
+  const gpu::Settings settings = gpu::make_settings(std::move(machine.values));
+  power::Choice power = arguments.power.choose_for(settings);
+  power.throttling = throttling_for(arguments, power);
+  gpu::Options options = options_from(arguments);
+  const std::optional<run::ModelStep> step = arguments.model.step();
+
+  inputs.insert(inputs.end(), machine.paths.begin(), machine.paths.end());
+  inputs.insert(inputs.end(), power.paths.begin(), power.paths.end());
+  if (profile) inputs.insert(inputs.end(), profile->paths.begin(), profile->paths.end());
+  for (const std::string& output : outputs_of(arguments)) {
+    if (!output.empty() && output != "-") refuse_to_overwrite(output, inputs, "an input");
+  }
 
   std::optional<gpu::FlashOptions> flash_options;
   if (profile) {
@@ -122,18 +166,26 @@ void run_sim(SimArguments& arguments) {
     options.flash = &chosen;
   }
 
-  const trace::Trace trace = arguments.model.repeated(open_trace(arguments.trace, arguments.kernels), options);
+  const trace::Trace trace = arguments.model.repeated(
+      run::on_one_device(open_trace(arguments.trace, arguments.kernels), arguments.device), options);
+  refuse_tokens_of_part(trace, arguments);
+  if (!chosen_machine.warning.empty()) warn(chosen_machine.warning);
   RunWarnings warnings(trace, settings);
   options.keeper = arguments.checkpoint.open(inputs);
-  if (arguments.sustained) {
-    settings = run::at_sustained_clock(trace, settings, options, power, ProgressBar("finding the clock").listener());
-  }
-  const run::Result result = run::simulate(trace, settings, options, ProgressBar("simulating").listener(),
-                                           perfetto.wanted() ? perfetto.sink() : TextSink(), power);
+  run::Result result = run::simulate(trace, settings, options, ProgressBar("simulating").listener(),
+                                     perfetto.wanted() ? perfetto.sink() : TextSink(), power);
   warnings.add(result);
+  // These have been printed already.
+  if (profile) result.warnings.insert(result.warnings.begin(), profile->warnings.begin(), profile->warnings.end());
+  if (!chosen_machine.warning.empty()) result.warnings.insert(result.warnings.begin(), chosen_machine.warning);
 
-  const run::Report report{
-      trace, settings, options, result, measure_host(arguments.trace, start), *arguments.model.repeat, step};
+  const run::Report report{trace,
+                           result.throttled ? *result.throttled : settings,
+                           options,
+                           result,
+                           measure_host(arguments.trace, start),
+                           *arguments.model.repeat,
+                           step};
   if (json.wanted()) run::write_json(report, json.sink());
   if (csv.wanted()) run::write_csv(report, csv.sink());
   if (!commit_together({&json, &csv, &perfetto, &requests}))
@@ -153,7 +205,8 @@ void add_sim(Command& program) {
                           "warpstack sim examples/atomics --timeline --interval 200 --perfetto events.json --warp 0:0",
                           "warpstack sim examples/decode_layer.wst --kernel 4 --flash nominal --place '*.weight'"});
   command.required("TRACE", "", arguments->trace, trace_help)
-      .option("--gpu", "NAME|FILE", arguments->machine, "A built-in machine or a TOML file")
+      .option("--gpu", "NAME|FILE", arguments->machine, gpu_help)
+      .integer("--device", 0, trace::max_devices, arguments->device, device_help)
       .repeated("--set", "KEY=VALUE", arguments->overrides, set_help)
       .repeated("--kernel", "CHOICE", arguments->kernels, kernel_help)
       .flag("--cold", arguments->cold, "Run each kernel as a profiler measures it: alone, with empty caches")
@@ -170,8 +223,9 @@ void add_sim(Command& program) {
   arguments->model.declare(command);
   arguments->flash.declare(command);
   arguments->power.declare(command);
-  command.flag("--sustained", arguments->sustained,
-               "Simulate at the clock that the power limit allows if the run repeats");
+  command
+      .flag("--sustained", arguments->sustained, "Simulate even a short run at the clock that the power limit allows")
+      .flag("--full-clock", arguments->full_clock, "Keep the machine's clock, whatever the power limit");
   arguments->checkpoint.declare(command);
   command.runs([arguments] {
     try {

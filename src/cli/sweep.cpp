@@ -20,12 +20,15 @@
 namespace warpstack::cli {
 namespace {
 
+constexpr int default_pending_seconds = 24 * 3600;
+
 struct SweepArguments {
   std::string study;
   std::string output;
   std::string cache;
   std::optional<int> jobs;
   bool slurm = false;
+  std::optional<int> pending_seconds;
   bool status = false;
   bool work = false;
 };
@@ -60,7 +63,9 @@ class Sweep {
     summarise(sweep::collect_results(runs_));
     if (!arguments_.slurm) return;
     const sweep::Slurm slurm(folder_);
-    print(fmt::format("Slurm holds {} named {}\n", counted(slurm.tasks(), "task"), slurm.job_name()));
+    const sweep::SlurmQueue queue = slurm.queue();
+    print(fmt::format("Slurm holds {} named {}\n", counted(queue.tasks, "task"), slurm.job_name()));
+    if (queue.pending() > 0) print(trace::printable(queue.describe_pending()) + '\n');
   }
 
   void run() const {
@@ -70,8 +75,24 @@ class Sweep {
       refuse_to_overwrite(folder_ / name, {study_.path}, "an input");
       static_cast<void>(OutputFile(folder_ / name));
     }
+    try {
+      run_open_runs();
+    } catch (const Failure&) {
+      write_results();
+      throw;
+    }
+    if (const std::size_t missing = write_results(); missing > 0)
+      throw Failure("{} of {} gave no result", with_commas(missing), counted(runs_.size(), "run"));
+  }
+
+ private:
+  static constexpr const char* csv_name = "results.csv";
+  static constexpr const char* page_name = "report.html";
+  static constexpr std::size_t most_listed = 10;
+
+  void run_open_runs() const {
     // An earlier sweep's tasks may still be there, and their runs must not be submitted twice.
-    if (arguments_.slurm) wait_for(sweep::Slurm(folder_), runs_.size());
+    if (arguments_.slurm) try_once({});
 
     std::vector<sweep::RunFolder> open = prepare_open_runs();
     print(fmt::format("{}: {}, {} to simulate\n", trace::printable(arguments_.study), counted(runs_.size(), "run"),
@@ -82,12 +103,7 @@ class Sweep {
       try_once(open);
       std::erase_if(open, std::not_fn(sweep::is_unfinished));
     }
-    finish();
   }
-
- private:
-  static constexpr const char* csv_name = "results.csv";
-  static constexpr const char* page_name = "report.html";
 
   [[nodiscard]] std::vector<sweep::RunFolder> prepare_open_runs() const {
     std::vector<sweep::RunFolder> open;
@@ -101,30 +117,31 @@ class Sweep {
   }
 
   void try_once(const std::vector<sweep::RunFolder>& runs) const {
-    if (arguments_.slurm) {
-      const sweep::Slurm slurm(folder_);
-      std::vector<std::string> options{fmt::format("--cpus-per-task={}", study_.threads)};
-      options.insert(options.end(), study_.sbatch_options.begin(), study_.sbatch_options.end());
-      slurm.submit(program_, runs, arguments_.jobs.value_or(0), options);
-      return wait_for(slurm, runs.size());
-    }
-    ProgressBar bar("sweeping");
+    ProgressBar bar(arguments_.slurm ? "waiting for Slurm" : "sweeping");
+    const sweep::Ended ended = [&, show = bar.listener()](std::size_t tries) {
+      if (show) show(static_cast<double>(tries) / static_cast<double>(std::max<std::size_t>(runs.size(), 1)));
+    };
+    if (arguments_.slurm) return sweep::run_on_slurm(sweep::Slurm(folder_), runs, slurm_plan(), ended);
     const int at_once = arguments_.jobs.value_or(std::max(static_cast<int>(usable_cores()) / study_.threads, 1));
-    sweep::run_locally(program_, runs, at_once, [&, show = bar.listener()](std::size_t ended) {
-      if (show) show(static_cast<double>(ended) / static_cast<double>(runs.size()));
-    });
+    sweep::run_locally(program_, runs, at_once, ended);
   }
 
-  static void wait_for(const sweep::Slurm& slurm, std::size_t tasks) {
-    ProgressBar bar("waiting for Slurm");
-    slurm.wait([tasks, show = bar.listener()](std::size_t left) {
-      if (show) show(1 - static_cast<double>(left) / static_cast<double>(tasks));
-    });
+  [[nodiscard]] sweep::SlurmPlan slurm_plan() const {
+    sweep::SlurmPlan plan{
+        .program = program_,
+        .at_once = arguments_.jobs.value_or(0),
+        .sbatch_options = {fmt::format("--cpus-per-task={}", study_.threads)},
+        .patience = std::chrono::seconds(arguments_.pending_seconds.value_or(default_pending_seconds)),
+        .tell = [](const std::string& cause) { print_message("note", "waiting: " + cause); }};
+    std::ranges::copy(study_.sbatch_options, std::back_inserter(plan.sbatch_options));
+    return plan;
   }
 
-  void finish() const {
+  /// Returns the number of runs without a result.
+  std::size_t write_results() const {  // NOLINT(modernize-use-nodiscard)
     const sweep::Results results = sweep::collect_results(runs_);
     const std::size_t missing = summarise(results);
+    pass_on_warnings(results);
     for (const auto& [name, write] : {std::pair{csv_name, &sweep::write_csv}, {page_name, &sweep::write_page}}) {
       if (name == page_name && !study::has_chart_library()) {
         warn(fmt::format("{} is left out, since this build has no Chart.js", page_name));
@@ -136,12 +153,17 @@ class Sweep {
       print(fmt::format("wrote {}\n", trace::printable((folder_ / name).string())));
     }
     flush_standard_output();
-    if (missing > 0) throw Failure("{} of {} gave no result", with_commas(missing), counted(runs_.size(), "run"));
+    return missing;
+  }
+
+  void pass_on_warnings(const sweep::Results& results) const {
+    const std::vector<std::string> warnings = sweep::describe_warnings(study_, results);
+    for (std::size_t n = 0; n < std::min(warnings.size(), most_listed); ++n) warn(warnings[n]);
+    if (warnings.size() > most_listed) warn(fmt::format("{} has {} more", csv_name, warnings.size() - most_listed));
   }
 
   /// Returns the number of runs without a result.
   std::size_t summarise(const sweep::Results& results) const {  // NOLINT(modernize-use-nodiscard)
-    constexpr int most_listed = 10;
     std::array<std::size_t, sweep::state_names.size()> counts{};
     std::string troubles;
     for (std::size_t n = 0, listed = 0; n < runs_.size(); ++n) {
@@ -177,6 +199,7 @@ class Sweep {
 
 void run_sweep(const SweepArguments& arguments) {
   if (arguments.work) return work_on(sweep::RunFolder(arguments.study));
+  if (arguments.pending_seconds && !arguments.slurm) throw InputError("--max-pending needs --slurm");
   const Sweep sweep(arguments);
   arguments.status ? sweep.show_status() : sweep.run();
 }
@@ -194,6 +217,8 @@ void add_sweep(Command& program) {
               "For the runs, which studies can share (default runs in the output)")
       .integer("-j,--jobs", 1, 100'000, arguments->jobs, "Runs at once (default: as the cores or Slurm allow)")
       .flag("--slurm", arguments->slurm, "Submit the runs as job arrays, and wait for them")
+      .integer("--max-pending", 1, 1'000'000'000, arguments->pending_seconds,
+               fmt::format("Seconds to wait while Slurm runs no task (default {})", default_pending_seconds))
       .flag("--status", arguments->status, "Only say how far the study is")
       .flag("--work", arguments->work, "What a sweep starts for each run: STUDY is that run's folder in the cache")
       .runs([arguments] { run_sweep(*arguments); });

@@ -16,6 +16,14 @@ trace::Trace open_trace(const std::string& path, const std::vector<std::string>&
   return trace;
 }
 
+run::MachineChoice choose_machine(const std::string& given, const std::string& path,
+                                  const std::vector<std::string>& kernels, std::optional<int> device) {
+  if (!given.empty()) return {given};
+  trace::KernelChoice choice(kernels);
+  return run::machine_for(
+      path, [&](const trace::Kernel& kernel) { return kernels.empty() || choice.chooses(kernel); }, device);
+}
+
 RunWarnings::RunWarnings(const trace::Trace& trace, const gpu::Settings& settings) {
   add(run::foresee(trace, settings));
 }
@@ -28,8 +36,7 @@ void RunWarnings::add(const run::Result& result) {
   for (const auto& [mnemonic, count] : result.unknown_opcodes) {
     if (given_.insert(mnemonic).second) mnemonics.emplace_back(mnemonic);
   }
-  if (!mnemonics.empty())
-    warn(fmt::format("unknown opcodes, timed as integer instructions: {}", fmt::join(mnemonics, ", ")));
+  if (!mnemonics.empty()) warn(run::describe_unknown_opcodes(mnemonics));
 }
 
 }  // namespace warpstack::cli

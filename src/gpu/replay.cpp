@@ -94,11 +94,12 @@ class Replay {
   }
 
   [[nodiscard]] bool is_in_graph(const trace::Kernel& kernel) const {
-    return !options_.cold && options_.launch.value_or(kernel.launch) == trace::LaunchKind::graph;
+    return options_.launch.value_or(options_.cold ? trace::LaunchKind::stream : kernel.launch) ==
+           trace::LaunchKind::graph;
   }
 
   [[nodiscard]] Time delay_before(const trace::Kernel& kernel) const {
-    if (options_.cold) {
+    if (options_.cold && !options_.launch) {
       return settings_.launch.profiled + (kernel.dependent_launch ? settings_.launch.profiled_dependent : Time{});
     }
     return is_in_graph(kernel) ? settings_.launch.graph : settings_.launch.stream;

@@ -55,8 +55,14 @@ Choice choose_model(const gpu::Settings& machine, std::string_view wanted, const
     return without_model(lacking, overrides);
 
   ParameterFiles files = read_model_files(wanted.empty() ? machine.name : wanted, overrides);
+  const std::string limit_place = files.values.at("board.limit").place;
+  const auto gives_limit = [&](const std::filesystem::path& path) {
+    return limit_place.starts_with(path.string() + ':');
+  };
+  const bool has_own_limit = limit_place.starts_with("--set") || std::ranges::any_of(files.paths, gives_limit);
   Model model = make_model(std::move(files.values));
-  if (model.architecture == machine.architecture) return {.model = std::move(model), .paths = std::move(files.paths)};
+  if (model.architecture == machine.architecture)
+    return {.model = std::move(model), .has_own_limit = has_own_limit, .paths = std::move(files.paths)};
   const std::string mismatch = fmt::format("the power coefficients {} are for sm_{}, and the machine is sm_{}",
                                            model.name, model.architecture, machine.architecture);
   if (!wanted.empty()) throw InputError("{}", mismatch);

@@ -54,12 +54,26 @@ std::vector<std::string> built_in_models();
 ParameterFiles read_model_files(std::string_view name_or_path, const std::vector<std::string>& overrides = {});
 Model make_model(GivenValues values);
 
+/// When a run is simulated at the clock that the limit allows, if it would draw more.
+enum class Throttling : std::uint8_t {
+  never,
+  /// Only if it lasts for `reaction_time`.
+  once_it_reacts,
+  always,
+};
+
+/// Assumed: how long a card draws more than its limit before it has lowered its clock.
+inline constexpr Time reaction_time = std::chrono::milliseconds(10);
+
 /// The model that a run uses, or why it has none.
 struct Choice {
   std::optional<Model> model;
   std::string why_none;
   /// Whether the chip's temperature takes the place of a flash profile's `thermal.gpu`.
   bool heats_flash = true;
+  /// Whether the limit is from an override or a file, and not the built-in one.
+  bool has_own_limit = false;
+  Throttling throttling = Throttling::never;
   /// The files on disk that were read.
   std::vector<std::filesystem::path> paths;
 };

@@ -36,6 +36,24 @@ std::string decompressed(std::string_view frame) {
   return bytes;
 }
 
+struct StoredCheckpoint {
+  std::string magic;
+  int version = 0;
+  Checkpoint::Identity identity;
+  std::string body;
+  bool is_whole = false;
+
+  explicit StoredCheckpoint(const trace::File& file) {
+    const std::string start = file.read(0, longest_first_line);
+    const std::string first_line = start.substr(0, start.find('\n'));
+    std::string digest;
+    std::istringstream(first_line) >> magic >> version >> identity.job >> identity.program >> digest;
+    if (magic != checkpoint_magic) return;
+    body = file.read(first_line.size() + 1, file.size());
+    is_whole = digest == digest_of(body);
+  }
+};
+
 }  // namespace
 
 Checkpoint::Checkpoint(std::filesystem::path path, Identity identity, std::function<Wish()> wish)
@@ -44,20 +62,18 @@ Checkpoint::Checkpoint(std::filesystem::path path, Identity identity, std::funct
   const OutputFile is_writable(path_);
 }
 
+bool is_damaged_checkpoint(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && !StoredCheckpoint(trace::File(path)).is_whole;
+}
+
 void Checkpoint::read() {
   const trace::File file(path_);
-  const std::string start = file.read(0, longest_first_line);
-  const std::string first_line = start.substr(0, start.find('\n'));
-  std::string magic;
-  int version = 0;
-  Identity stored;
-  std::string digest;
-  std::istringstream(first_line) >> magic >> version >> stored.job >> stored.program >> digest;
+  const auto [magic, version, stored, body, is_whole] = StoredCheckpoint(file);
   if (magic != checkpoint_magic) throw InputError("{}: exists, and is not a checkpoint", file.name());
   if (version > checkpoint_version) throw InputError("{}: is a checkpoint of a newer warpstack", file.name());
-  const std::string body = file.read(first_line.size() + 1, file.size());
   const auto damaged = [&] { return InputError("{}: is damaged; delete it to start again", file.name()); };
-  if (digest != digest_of(body)) throw damaged();
+  if (!is_whole) throw damaged();
   if (stored.job != identity_.job) {
     throw InputError("{}: is the checkpoint of a run with other options or inputs; delete it or name another file",
                      file.name());

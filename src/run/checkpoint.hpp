@@ -50,4 +50,7 @@ class Checkpoint : public gpu::Keeper {
   std::size_t replay_ = 0;
 };
 
+/// Whether there is a file that was cut off or changed after it was written.
+bool is_damaged_checkpoint(const std::filesystem::path& path);
+
 }  // namespace warpstack::run

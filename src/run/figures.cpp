@@ -95,4 +95,15 @@ Figures figures_of(Time duration, Time launch_cost, Cycle sm_active_cycles, cons
   return figures;
 }
 
+std::string MainBound::name() const {
+  const auto longest = std::ranges::max_element(times_, {}, [](const auto& entry) { return entry.second; });
+  return longest == times_.end() ? "" : longest->first;
+}
+
+std::string main_bound_of(std::span<const KernelResult> kernels) {
+  MainBound bound;
+  for (const KernelResult& kernel : kernels) bound.add(kernel.figures);
+  return bound.name();
+}
+
 }  // namespace warpstack::run

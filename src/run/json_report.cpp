@@ -3,12 +3,14 @@
 
 #include "base/json_writer.hpp"
 #include "base/parameter_text.hpp"
+#include "run/coverage.hpp"
 #include "run/fields.hpp"
 #include "run/flash_report.hpp"
 #include "run/peaks.hpp"
 #include "run/power_report.hpp"
 #include "run/report.hpp"
 #include "run/timeline.hpp"
+#include "run/traced_card.hpp"
 
 namespace warpstack::run {
 namespace {
@@ -54,6 +56,17 @@ void write_options(JsonWriter& json, const Report& report) {
     json.key("launch").value(options.launch ? launch : "as traced");
     json.key("sample").value(report.result.sample.has_value());
     json.key("repeat").value(report.repeats);
+  });
+}
+
+void write_trace(JsonWriter& json, const trace::Trace& trace) {
+  json.object([&] {
+    json.key("complete").value(describe_gaps(trace).empty());
+    const std::optional<trace::Device> card = traced_card(trace);
+    if (!card) return;
+    json.key("card").value(card->name);
+    json.key("device").value(card->number);
+    json.key("sms").value(card->sms);
   });
 }
 
@@ -140,6 +153,7 @@ void write_json(const Report& report, const TextSink& out) {
     json.key("schema").value(json_schema);
     write_machine(json.key("gpu"), report.settings);
     write_options(json.key("options"), report);
+    write_trace(json.key("trace"), report.trace);
     json.key("peaks").object([&] {
       for (const Peak& peak : peaks_of(report.settings)) json.key(peak.name).value(peak.per_second);
     });

@@ -21,6 +21,7 @@ void extend_draw(power::Draw& draw, const power::Draw& more) {
 std::vector<LayerResult> sum_by_layer(const trace::Trace& trace, std::span<const KernelResult> kernels,
                                       const gpu::Settings& settings, bool joins_repeats) {
   std::vector<LayerResult> layers;
+  std::map<std::size_t, MainBound> bounds;
   std::map<std::pair<std::string, trace::Phase>, std::size_t> positions;
   for (const KernelResult& kernel : kernels) {
     const auto& launch = std::get<trace::Kernel>(trace.commands()[kernel.command].action);
@@ -28,6 +29,7 @@ std::vector<LayerResult> sum_by_layer(const trace::Trace& trace, std::span<const
     const auto [position, is_new] = positions.try_emplace({name, launch.phase}, layers.size());
     if (is_new) layers.push_back({name, launch.phase});
     LayerResult& layer = layers[position->second];
+    bounds[position->second].add(kernel.figures);
     ++layer.kernels;
     layer.figures.duration += kernel.figures.duration;
     layer.figures.launch_cycles += kernel.figures.launch_cycles;
@@ -43,10 +45,12 @@ std::vector<LayerResult> sum_by_layer(const trace::Trace& trace, std::span<const
   if (layers.size() == 1 && layers[0].layer.empty() && layers[0].phase == trace::Phase::unknown) return {};
 
   const Clock clock(settings.sm.clock);
-  for (LayerResult& layer : layers) {
+  for (const auto& [position, bound] : bounds) {
+    LayerResult& layer = layers[position];
     const Figures sum = layer.figures;
     layer.figures =
         figures_of(sum.duration, clock.time_of(sum.launch_cycles), sum.sm_active_cycles, sum.counts, settings);
+    layer.figures.bound = bound.name();
     layer.figures.error = sum.error;
     layer.figures.power = sum.power;
   }

@@ -38,13 +38,17 @@ std::string largest_consumers(const power::Draw& draw) {
 
 void write_power_notes(const Report& report, const power::Model& model, const PowerFigures& total,
                        const TextSink& out) {
-  if (total.sustained_megahertz < report.settings.sm.clock) {
-    out(
-        fmt::format("\nRepeated at {:.0f} MHz, this run would draw {:.0f} W. The limit of {:.0f} W holds the clock "
-                    "near {:.0f} MHz, where it\n"
-                    "takes about {:.2f} us. Power and energy are for that clock; add --sustained to simulate at it.\n",
-                    report.settings.sm.clock, total.unlimited_watts, model.board.limit, total.sustained_megahertz,
-                    1e6 * total.draw.seconds));
+  if (report.result.throttled) {
+    out(fmt::format("\nThe limit of {:.0f} W holds the clock at {:.0f} MHz, and all figures are for that clock.\n",
+                    model.board.limit, report.settings.sm.clock));
+  } else if (total.sustained_megahertz < report.settings.sm.clock) {
+    out(fmt::format(
+        "\nTimes are those of a single run at {:.0f} MHz. Repeated, it would draw {:.0f} W. The limit of {:.0f} W "
+        "holds "
+        "the clock near\n{:.0f} MHz, where it takes about {:.2f} us. Power and energy are for that clock; --sustained "
+        "simulates at it.\n",
+        report.settings.sm.clock, total.unlimited_watts, model.board.limit, total.sustained_megahertz,
+        1e6 * total.draw.seconds));
   }
   if (const auto celsius = settled_flash_celsius(report, total.draw)) {
     out(fmt::format(
@@ -62,7 +66,9 @@ void write_power_json(JsonWriter& json, const Report& report) {
   const std::optional<PowerFigures>& total = report.result.total.power;
   json.object([&] {
     if (!choice.model || !total) return static_cast<void>(json.key("unavailable").value(choice.why_none));
-    json.key("limited").value(total->sustained_megahertz < report.settings.sm.clock);
+    const bool is_throttled = report.result.throttled.has_value();
+    json.key("limited").value(is_throttled || total->sustained_megahertz < report.settings.sm.clock);
+    json.key("throttled").value(is_throttled);
     json.key("gpu_c").value(total->draw.celsius);
     if (const auto celsius = settled_flash_celsius(report, total->draw)) json.key("flash_c").value(*celsius);
     write_values(json.key("model"), choice.model->in.declared());

@@ -38,7 +38,8 @@ struct Figures {
   gpu::Counts counts;
   /// For each of `gpu::all_units`, the share of the whole chip's capacity that was used after launch, from 0 to 1.
   std::array<double, gpu::all_units.size()> unit_use{};
-  /// What limits it: `launch`, the name of a unit, or the name of a stall followed by ` latency`.
+  /// What limits it: `launch`, the name of a unit, or the name of a stall followed by ` latency`. Of several
+  /// kernels: the one whose kernels take the most time.
   std::string bound;
   /// In a run with flash: what `duration` is with everything in HBM.
   std::optional<Time> hbm_duration;
@@ -113,6 +114,8 @@ struct Result {
   std::optional<FlashResult> flash;
   std::optional<SampleResult> sample;
   power::Choice power;
+  /// The machine that it ran on, if the power limit lowered the clocks of the one that was given.
+  std::optional<gpu::Settings> throttled;
   /// Each unknown mnemonic, with the number of static instructions that have it.
   std::map<std::string, std::int64_t> unknown_opcodes;
   /// One line each, such as a trace from another architecture than the machine's.

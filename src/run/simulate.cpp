@@ -13,6 +13,8 @@
 #include "run/perfetto.hpp"
 #include "run/power_figures.hpp"
 #include "run/sampling/sample.hpp"
+#include "run/sustained.hpp"
+#include "run/traced_card.hpp"
 #include "trace/timed_classes.hpp"
 
 namespace warpstack::run {
@@ -34,8 +36,10 @@ void refuse_absent_warps(const trace::Trace& trace, const gpu::Options& options)
 constexpr std::array known_architectures{30U, 32U, 35U, 37U, 50U, 52U, 53U, 60U, 61U,
                                          62U, 70U, 72U, 75U, 80U, 86U, 87U, 89U, 90U};
 
-/// Refuses kernels that do not fit and warns of foreign ones. Returns the warp instructions of all of them.
+/// Refuses kernels of several GPUs or that do not fit, and warns of foreign ones. Returns the warp instructions of all
+/// of them.
 std::uint64_t survey(const trace::Trace& trace, const gpu::Settings& settings, Result& result) {
+  static_cast<void>(traced_card(trace));
   std::uint64_t warp_instructions = 0;
   std::set<std::uint32_t> architectures;
   for (const trace::Command& command : trace.commands()) {
@@ -67,12 +71,27 @@ void note_unknown_opcodes(const trace::Code& code, Result& result) {
   }
 }
 
+/// Some tracers have written 0 for every address. One CTA of each function is enough to show that.
+void warn_of_null_addresses(const trace::Trace& trace, Result& result) {
+  std::set<std::string_view> functions;
+  for (std::size_t command = 0; command < trace.commands().size(); ++command) {
+    const auto* kernel = std::get_if<trace::Kernel>(&trace.commands()[command].action);
+    if (kernel == nullptr || kernel->traced_ctas == 0 || !functions.insert(kernel->name).second) continue;
+    if (!CtaWalker(trace, command).walk(0).has_null_access) continue;
+    result.warnings.push_back(fmt::format(
+        "kernel {} has global accesses at address 0, which no program that ran can have made; its tracer is at fault",
+        kernel->id));
+    return;
+  }
+}
+
 Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options,
                      const Progress& progress, const TextSink& perfetto, const power::Choice& power,
                      CtaEnds& cta_ends) {
   refuse_absent_warps(trace, options);
   Result result{.warnings = trace.warnings()};
   const auto warp_instructions = static_cast<double>(std::max<std::uint64_t>(survey(trace, settings, result), 1));
+  warn_of_null_addresses(trace, result);
   gpu::KernelRun total;
 
   std::optional<PerfettoWriter> events;
@@ -102,6 +121,8 @@ Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, c
          .figures = figures_of(run.duration, run.launch_cost, run.sm_active_cycles, run.counts, settings),
          .hot_instructions = hottest_of(code, run.instructions),
          .timeline = std::move(run.timeline)});
+    if (std::get<trace::Kernel>(trace.commands()[run.command].action).traced_ctas == 0)
+      result.kernels.back().figures.bound = "not traced";
     // What a kernel spends while another still runs does not add to the run.
     const Time added = std::min(run.duration, run.start + run.duration - total.duration);
     total.launch_cost += std::clamp(added - (run.duration - run.launch_cost), Time{}, run.launch_cost);
@@ -132,8 +153,41 @@ Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, c
             [](const auto& a, const auto& b) { return a.command < b.command; });
   result.layers = sum_by_layer(trace, result.kernels, settings);
   result.total = figures_so_far();
+  if (!result.kernels.empty()) result.total.bound = main_bound_of(result.kernels);
   add_power(result, power, settings, options);
   if (events) events->finish(result.kernels);
+  return result;
+}
+
+/// A stack warms for seconds, so a sample cannot show that it throttles.
+bool may_throttle_flash(const Result& estimate, const flash::Settings& settings) {
+  constexpr double margin = 1.5;
+  if (!estimate.flash || !estimate.flash->assessment.thermal) return false;
+  const flash::Assessment& seen = estimate.flash->assessment;
+  const bool feels_chip = estimate.total.power && estimate.power.heats_flash;
+  flash::Junction stack(settings);
+  const flash::ThermalState first = stack.record().state;
+  stack.step(margin * flash::to_seconds(estimate.total.duration),
+             margin * seen.joules / flash::to_seconds(std::max(seen.duration, Time{1})) / settings.geometry.stacks,
+             feels_chip ? estimate.total.power->draw.celsius : settings.thermal.gpu);
+  return stack.record().state != first || seen.thermal->share_in(first) < 1;
+}
+
+Result simulate_or_sample(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& chosen,
+                          const Progress& heard, const TextSink& events, const power::Choice& power) {
+  if (chosen.sample || trace.has_unrecorded_repeats()) {
+    Result estimate = Sample(trace, settings, chosen).estimate([&](const trace::Trace& part, CtaEnds& cta_ends) {
+      return simulate_once(part, settings, chosen, heard, {}, power, cta_ends);
+    });
+    add_power(estimate, power, settings, chosen);
+    const bool is_exact = estimate.total.error == Time{};
+    if (is_exact || chosen.flash == nullptr || !may_throttle_flash(estimate, chosen.flash->settings)) return estimate;
+    if (trace.has_unrecorded_repeats())
+      throw InputError("the flash may throttle in this run, which a trace recorded with --sample cannot show");
+  }
+  CtaEnds none;
+  Result result = simulate_once(trace, settings, chosen, heard, events, power, none);
+  if (chosen.sample) result.warnings.emplace_back("nothing was sampled, since the flash may throttle in this run");
   return result;
 }
 
@@ -144,6 +198,10 @@ void note_baseline(const Result& baseline, Result& result) {
 }
 
 }  // namespace
+
+std::string describe_unknown_opcodes(const std::vector<std::string_view>& mnemonics) {
+  return fmt::format("unknown opcodes, timed as integer instructions: {}", fmt::join(mnemonics, ", "));
+}
 
 Result foresee(const trace::Trace& trace, const gpu::Settings& settings) {
   Result result{.warnings = trace.warnings()};
@@ -163,19 +221,21 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
   const bool has_streams = perfetto || (options.flash != nullptr && options.flash->on_request);
   if (has_streams && options.keeper != nullptr)
     throw InputError("a Perfetto file and flash requests are written on the way, so their run cannot have checkpoints");
-  std::optional<Sample> sample;
-  if (options.sample || trace.has_unrecorded_repeats()) {
-    if (has_streams || options.timeline_interval)
-      throw InputError("a sampled run has gaps, so it gives no timeline, Perfetto file or flash requests");
-    sample.emplace(trace, settings, options);
-  }
+  if ((options.sample || trace.has_unrecorded_repeats()) && (has_streams || options.timeline_interval))
+    throw InputError("a sampled run has gaps, so it gives no timeline, Perfetto file or flash requests");
   const auto run = [&](const gpu::Options& chosen, const Progress& heard, const TextSink& events) {
-    if (CtaEnds none; !sample) return simulate_once(trace, settings, chosen, heard, events, power, none);
-    Result estimate = sample->estimate([&](const trace::Trace& part, CtaEnds& cta_ends) {
-      return simulate_once(part, settings, chosen, heard, {}, power, cta_ends);
-    });
-    add_power(estimate, power, settings, chosen);
-    return estimate;
+    gpu::Options silent = chosen;
+    std::optional<gpu::FlashOptions> silent_flash;
+    if (chosen.flash != nullptr) {
+      silent_flash.emplace(*chosen.flash).on_request = nullptr;
+      silent.flash = &*silent_flash;
+    }
+    const auto attempt = [&](const gpu::Settings& machine, bool writes_streams) {
+      return writes_streams ? simulate_or_sample(trace, machine, chosen, heard, events, power)
+                            : simulate_or_sample(trace, machine, silent, heard, {}, power);
+    };
+    return within_power_limit(settings, power, events || (chosen.flash != nullptr && chosen.flash->on_request),
+                              attempt);
   };
   if (options.flash == nullptr) return run(options, progress, perfetto);
 
@@ -184,8 +244,11 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
   };
   Result result = run(options, options.flash->skips_baseline ? progress : half(0), perfetto);
   if (!options.flash->skips_baseline) {
-    const gpu::Options all_hbm{
-        .cold = options.cold, .launch = options.launch, .threads = options.threads, .keeper = options.keeper};
+    const gpu::Options all_hbm{.cold = options.cold,
+                               .launch = options.launch,
+                               .sample = options.sample,
+                               .threads = options.threads,
+                               .keeper = options.keeper};
     note_baseline(run(all_hbm, half(0.5), {}), result);
   }
   if (trace.has_unrecorded_repeats()) {

@@ -17,10 +17,12 @@ using Progress = std::function<void(double fraction)>;
 /// Throws `InputError` as `simulate` does.
 Result foresee(const trace::Trace& trace, const gpu::Settings& settings);
 
+std::string describe_unknown_opcodes(const std::vector<std::string_view>& mnemonics);
+
 /// Replays a whole trace, or a sample of it if the options say so or no more was recorded, and with flash again without
 /// it, for comparison. Throws `InputError` before the first cycle if a kernel cannot run on the machine, and `Failure`
 /// if the run cannot progress. `perfetto` gets the run's events as they happen. Without `power`, the machine has the
-/// coefficients of its own name, if any.
+/// coefficients of its own name, if any, and keeps its clock.
 Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options = {},
                 const Progress& progress = {}, const TextSink& perfetto = {},
                 const std::optional<power::Choice>& power = {});

@@ -18,49 +18,62 @@ struct Trial {
 gpu::Settings slowed_to(const gpu::Settings& settings, double megahertz) {
   GivenValues values;
   for (const Parameter& parameter : settings.in.declared()) values[parameter.key] = parameter.given;
-  values["sm.clock"] = {.value = megahertz, .place = "--sustained"};
-  values["l2.clock"] = {.value = std::floor(settings.l2.clock * megahertz / settings.sm.clock), .place = "--sustained"};
+  values["sm.clock"] = {.value = megahertz, .place = "the power limit"};
+  values["l2.clock"] = {.value = std::floor(settings.l2.clock * megahertz / settings.sm.clock),
+                        .place = "the power limit"};
   return gpu::make_settings(std::move(values));
 }
 
-}  // namespace
-
-gpu::Settings at_sustained_clock(const trace::Trace& trace, const gpu::Settings& settings, gpu::Options options,
-                                 const power::Choice& power, const Progress& progress) {
+/// `result` is the run at the full clock, which draws too much.
+Result search_clock(const gpu::Settings& settings, const power::Model& model, Result result, const Attempt& attempt) {
   constexpr int most_trials = 6;
   // The share of the limit that may stay unused.
   constexpr double tolerance = 0.01;
-  if (!power.model) throw InputError("--sustained needs a power model: {}", power.why_none);
-  options.timeline_interval.reset();
-  std::optional<gpu::FlashOptions> unheard;
-  if (options.flash != nullptr) {
-    unheard.emplace(*options.flash).on_request = nullptr;
-    unheard->skips_baseline = true;
-    options.flash = &*unheard;
-  }
   const double top = settings.sm.clock;
-  const double limit = power.model->board.limit;
-  const auto activity_on = [&](const gpu::Settings& machine) {
-    const Result result = simulate(trace, machine, options, progress, {}, power);
-    return activity_of(result.total, result.kernels.size(), machine);
+  const double limit = model.board.limit;
+  const auto trial_on = [&](const gpu::Settings& machine) {
+    const power::Activity activity = activity_of(result.total, result.kernels.size(), machine);
+    return Trial{machine.sm.clock, power::draw_at(model, activity, machine.sm.clock).watts()};
   };
 
-  const power::Activity at_top = activity_on(settings);
-  Trial before{top, power::draw_at(*power.model, at_top, top).watts()};
-  if (before.watts <= limit) return settings;
+  Trial before = trial_on(settings);
   // The estimate is poor for a run that mostly waits for memory, so later steps follow the line through two trials.
-  double megahertz = std::floor(power::sustained_clock(*power.model, at_top, top));
-  for (int trials = 1; trials < most_trials; ++trials) {
-    const Trial trial{megahertz,
-                      power::draw_at(*power.model, activity_on(slowed_to(settings, megahertz)), megahertz).watts()};
+  double megahertz =
+      std::floor(power::sustained_clock(model, activity_of(result.total, result.kernels.size(), settings), top));
+  for (int trials = 0; trials < most_trials && megahertz != before.megahertz; ++trials) {
+    gpu::Settings machine = slowed_to(settings, megahertz);
+    result = attempt(machine, false);
+    const Trial trial = trial_on(machine);
+    result.throttled = std::move(machine);
     const double watts_per_megahertz = (before.watts - trial.watts) / (before.megahertz - trial.megahertz);
     if ((trial.watts <= limit && trial.watts >= (1 - tolerance) * limit) || watts_per_megahertz <= 0) break;
     megahertz += ((1 - tolerance / 2) * limit - trial.watts) / watts_per_megahertz;
     megahertz = std::floor(std::clamp(megahertz, std::min(power::lowest_megahertz, top), top));
-    if (megahertz == trial.megahertz) break;
     before = trial;
   }
-  return slowed_to(settings, megahertz);
+  return result;
+}
+
+}  // namespace
+
+Result within_power_limit(const gpu::Settings& settings, const power::Choice& power, bool has_streams,
+                          const Attempt& attempt) {
+  if (!power.model || power.throttling == power::Throttling::never) return attempt(settings, has_streams);
+  const bool is_sustained = power.throttling == power::Throttling::always;
+  Result result = attempt(settings, has_streams && !is_sustained);
+  const bool exceeds = result.total.power && result.total.power->sustained_megahertz < settings.sm.clock;
+  if (exceeds && (is_sustained || result.total.duration >= power::reaction_time)) {
+    if (has_streams && !is_sustained) {
+      throw InputError(
+          "the run lasts long enough for the power limit to slow it, and its Perfetto file or flash requests are "
+          "written on the way; add --sustained or --full-clock");
+    }
+    result = search_clock(settings, *power.model, std::move(result), attempt);
+  }
+  if (!has_streams || !is_sustained) return result;
+  Result heard = attempt(result.throttled.value_or(settings), true);
+  heard.throttled = std::move(result.throttled);
+  return heard;
 }
 
 }  // namespace warpstack::run

@@ -1,13 +1,17 @@
 #pragma once
 
-#include "run/simulate.hpp"
+#include <functional>
+
+#include "run/result.hpp"
 
 namespace warpstack::run {
 
-/// The machine at the clock that its power limit allows while the trace repeats. L2 shares the SMs' supply, and is
-/// taken to slow down with them. Finding the clock takes one simulation if the limit is not reached, and otherwise a
-/// few.
-gpu::Settings at_sustained_clock(const trace::Trace& trace, const gpu::Settings& settings, gpu::Options options,
-                                 const power::Choice& power, const Progress& progress = {});
+/// Runs the trace on a machine. Only the last call may be one that `writes_streams`, such as a Perfetto file.
+using Attempt = std::function<Result(const gpu::Settings& machine, bool writes_streams)>;
+
+/// The run at the clock that `power.throttling` calls for. L2 shares the SMs' supply, and is taken to slow down with
+/// them. It takes one attempt if the limit does not act, and otherwise a few. Throws `InputError`.
+Result within_power_limit(const gpu::Settings& settings, const power::Choice& power, bool has_streams,
+                          const Attempt& attempt);
 
 }  // namespace warpstack::run

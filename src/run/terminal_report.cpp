@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "base/text_table.hpp"
+#include "run/coverage.hpp"
 #include "run/flash_report.hpp"
 #include "run/layers.hpp"
 #include "run/power_report.hpp"
 #include "run/report.hpp"
 #include "run/timeline.hpp"
+#include "run/traced_card.hpp"
 #include "trace/kernel_name.hpp"
 #include "trace/malformed.hpp"
 
@@ -78,6 +80,10 @@ void write_heading(const Report& report, const TextSink& out) {
                   counted(report.result.total.counts[gpu::Counter::warp_instructions], "warp instruction"),
                   report.options.cold ? "cold caches" : "caches carried over", trace::printable(report.settings.name),
                   report.settings.validated ? "" : " (not validated against hardware)"));
+  if (const std::optional<trace::Device> card = traced_card(report.trace))
+    out(fmt::format("traced on GPU {}: {}, with {}\n", card->number, card->name, counted(card->sms, "SM")));
+  if (const std::string gaps = describe_gaps(report.trace); !gaps.empty())
+    out(fmt::format("incomplete: {}, so times and totals cover only what the trace holds\n", gaps));
   if (!report.result.sample) return;
   out(fmt::format("sampled: times with ~ are estimates, and {} that repeat others are not listed\n",
                   counted(report.result.kernels.size() - report.result.sample->kernels, "kernel")));

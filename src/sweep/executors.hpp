@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "sweep/run_folder.hpp"
+#include "sweep/slurm.hpp"
 
 namespace warpstack::sweep {
 
@@ -17,26 +19,19 @@ using Ended = std::function<void(std::size_t tries)>;
 void run_locally(const std::filesystem::path& program, const std::vector<RunFolder>& runs, int at_once,
                  const Ended& ended);
 
-/// Slurm's job arrays. They outlive this process, and a later one finds them by their name. Throws `Failure`.
-class Slurm {
- public:
-  /// `folder` is the sweep's own. It gives the jobs their name, and takes their script and Slurm's messages.
-  explicit Slurm(const std::filesystem::path& folder);
-
-  /// Tasks that are pending or running.
-  [[nodiscard]] std::size_t tasks() const;
-  /// Returns once there are none. `left` hears of their number.
-  void wait(const std::function<void(std::size_t tasks)>& left) const;
-  /// `at_once` limits each array, unless it is 0. `options` are for `sbatch`. The runs must be in one cache.
-  void submit(const std::filesystem::path& program, const std::vector<RunFolder>& runs, int at_once,
-              const std::vector<std::string>& options) const;
-
-  [[nodiscard]] const std::string& job_name() const { return job_name_; }
-  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
-
- private:
-  std::filesystem::path folder_;
-  std::string job_name_;
+struct SlurmPlan {
+  std::filesystem::path program;
+  /// Over the whole sweep. With 0, as many as Slurm allows.
+  int at_once = 0;
+  std::vector<std::string> sbatch_options;
+  /// How long it may last that no task runs.
+  std::chrono::seconds patience{};
+  /// Hears why none does.
+  std::function<void(const std::string& cause)> tell;
 };
+
+/// Submits as many runs as the site takes, and more as those end. It also waits for tasks that are there already.
+/// Throws `Failure` if Slurm refuses the runs or does not start them; the tasks that it holds then stay.
+void run_on_slurm(const Slurm& slurm, const std::vector<RunFolder>& runs, const SlurmPlan& plan, const Ended& ended);
 
 }  // namespace warpstack::sweep

@@ -15,6 +15,7 @@
 #include "gpu/machines.hpp"
 #include "power/model.hpp"
 #include "run/digest.hpp"
+#include "run/traced_card.hpp"
 #include "trace/kernel_choice.hpp"
 #include "trace/source.hpp"
 
@@ -68,7 +69,8 @@ void at_place(const std::string& place, const std::function<void()>& check) {
 Words arguments_of(const Choice& choice) {
   std::string option = "--" + choice.key;
   std::ranges::replace(option, '_', '-');
-  if (option == "--cold" || option == "--sample" || option == "--sustained" || option == "--skip-baseline")
+  if (option == "--cold" || option == "--sample" || option == "--sustained" || option == "--full-clock" ||
+      option == "--skip-baseline")
     return choice.text() == "true" ? Words{option} : Words{};
   at_place(choice.place, [&] {
     if (choice.key == "launch") refuse_other_than(choice, {"stream", "graph"});
@@ -116,7 +118,7 @@ class Planner {
     if (has_flash && !options.contains("place")) throw InputError("{}: flash needs place = \"RULE\"", flash->place);
 
     add_trace(*point.find("trace"));
-    add_machine(point.find("gpu"), machine_overrides, power_overrides);
+    add_machine(point, machine_overrides, power_overrides);
     if (has_flash) add_flash(*flash, flash_overrides);
     for (const auto& [key, choice] : options) {
       for (const std::string& argument : arguments_of(*choice)) {
@@ -140,9 +142,27 @@ class Planner {
     add(path, {}, choice.place, [&] { return ingredient_of_files(trace::files_of(path)); });
   }
 
-  void add_machine(const Choice* choice, const Words& overrides, const Words& power_overrides) {
+  const std::string& traced_machine(const Point& point) {
+    const Choice& trace = *point.find("trace");
+    const Choice* const kernels = point.find("kernel");
+    const Choice* const device = point.find("device");
+    std::string& name = traced_machines_[{trace.text(), kernels == nullptr ? "" : kernels->text(),
+                                          device == nullptr ? "" : device->text()}];
+    if (!name.empty()) return name;
+    at_place(trace.place, [&] {
+      trace::KernelChoice choice(kernels == nullptr ? Words() : kernels->words);
+      const auto keep = [&](const trace::Kernel& kernel) { return kernels == nullptr || choice.chooses(kernel); };
+      name = run::machine_for(folder_ / trace.text(), keep,
+                              device == nullptr ? std::nullopt : std::optional(std::stoi(device->text())))
+                 .name;
+    });
+    return name;
+  }
+
+  void add_machine(const Point& point, const Words& overrides, const Words& power_overrides) {
+    const Choice* const choice = point.find("gpu");
     const std::string name =
-        choice == nullptr ? std::string(gpu::default_machine) : name_or_path(choice->text(), gpu::built_in_machines());
+        choice == nullptr ? traced_machine(point) : name_or_path(choice->text(), gpu::built_in_machines());
     Words all_overrides = overrides;
     for (const std::string& assignment : power_overrides) all_overrides.push_back("power." + assignment);
     add("--gpu=" + name, all_overrides, study_.path.string(), [&] {
@@ -151,8 +171,13 @@ class Planner {
       Ingredient ingredient = ingredient_of_parameters(machine.in, files.paths);
       const power::Choice power = power::choose_model(machine, {}, power_overrides);
       if (power.model) ingredient.digest += ingredient_of_parameters(power.model->in, {}).digest;
+      if (power.has_own_limit) ingredient.digest += "limited";
       return ingredient;
     });
+    // `sim` chooses the same, and then says so if that is not the traced card.
+    if (choice != nullptr) return;
+    job_.arguments.pop_back();
+    job_.key += "traced";
   }
 
   void add_flash(const Choice& choice, const Words& overrides) {
@@ -183,6 +208,8 @@ class Planner {
   fs::path folder_;
   Ingredient program_;
   std::map<std::pair<std::string, Words>, Ingredient> known_;
+  /// By trace, kernels and device.
+  std::map<std::array<std::string, 3>, std::string> traced_machines_;
   Job job_;
 };
 

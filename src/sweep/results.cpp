@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/csv_text.hpp"
+#include "base/text_table.hpp"
 #include "study/report/page.hpp"
 
 namespace warpstack::sweep {
@@ -80,7 +81,9 @@ Results collect_results(const std::vector<RunFolder>& runs) {
     Outcome& outcome = results.outcomes.emplace_back(Outcome{run.path().filename(), run.state()});
     if (outcome.state == State::failed) outcome.error = run.error();
     if (outcome.state != State::done) continue;
-    for (auto& [name, literal] : run.figures()) {
+    auto [values, warnings] = run.figures();
+    outcome.warnings = std::move(warnings);
+    for (auto& [name, literal] : values) {
       // It names whichever copy of the trace was simulated first.
       if (name == "host.trace") continue;
       const auto [position, is_new] = positions.try_emplace(name, results.columns.size());
@@ -100,12 +103,35 @@ std::string describe(const Study& study, const Point& point) {
   return fmt::format("{}", fmt::join(parts, " "));
 }
 
+std::vector<std::string> describe_warnings(const Study& study, const Results& results) {
+  std::vector<std::string_view> in_order;
+  std::map<std::string_view, std::vector<std::size_t>> points;
+  for (std::size_t n = 0; n < results.outcomes.size(); ++n) {
+    for (const std::string& warning : results.outcomes[n].warnings) {
+      if (!points.contains(warning)) in_order.emplace_back(warning);
+      points[warning].push_back(n);
+    }
+  }
+  // The bounds of sampled runs all differ, and must not crowd out the rest.
+  std::ranges::stable_partition(in_order, [](std::string_view warning) { return !warning.starts_with("sampled:"); });
+  std::vector<std::string> lines;
+  for (const std::string_view warning : in_order) {
+    const std::vector<std::size_t>& at = points[warning];
+    const std::string others = at.size() > 1 ? " and " + counted(at.size() - 1, "other run") : "";
+    const std::string runs =
+        at.size() == study.points.size() ? "every run" : describe(study, study.points[at[0]]) + others;
+    lines.push_back(fmt::format("{}: {}", runs, warning));
+  }
+  return lines;
+}
+
 void write_csv(const Study& study, const Results& results, const TextSink& out) {
   std::vector<std::string> cells;
   const auto end_line = [&] { out(fmt::format("{}\n", fmt::join(std::exchange(cells, {}), ","))); };
   std::ranges::transform(study.keys, std::back_inserter(cells), csv_text);
   cells.insert(cells.end(), {"state", "error", "run"});
   cells.insert(cells.end(), results.columns.begin(), results.columns.end());
+  cells.insert(cells.end(), {"warnings", "warning_text"});
   end_line();
   for (std::size_t n = 0; n < study.points.size(); ++n) {
     const Outcome& outcome = results.outcomes[n];
@@ -116,6 +142,8 @@ void write_csv(const Study& study, const Results& results, const TextSink& out) 
       const std::string_view literal = figure_of(outcome, column);
       cells.push_back(is_text(literal) ? csv_text(without_quotes(literal)) : std::string(literal));
     }
+    cells.push_back(outcome.state == State::done ? std::to_string(outcome.warnings.size()) : "");
+    cells.push_back(outcome.warnings.empty() ? "" : csv_text(fmt::format("{}", fmt::join(outcome.warnings, " | "))));
     end_line();
   }
 }
@@ -139,6 +167,15 @@ void write_page(const Study& study, const Results& results, const TextSink& out)
     json.key("axes").array([&] {
       for (const std::string& key : study.axes) json.value(short_key(key));
     });
+    constexpr std::size_t most_warnings = 20;
+    std::vector<std::string> warnings = describe_warnings(study, results);
+    // The page gives the largest bound instead.
+    std::erase_if(warnings, [](const std::string& line) { return line.find(": sampled: ") != std::string::npos; });
+    if (const std::size_t all = warnings.size(); all > most_warnings) {
+      warnings.resize(most_warnings);
+      warnings.push_back(fmt::format("The CSV has {} more warnings.", with_commas(all - most_warnings)));
+    }
+    json.key("warnings").list(warnings);
     json.key("runs").array([&] {
       for (std::size_t n = 0; n < study.points.size(); ++n)
         json.object([&] { write_run(json, study.points[n], results.outcomes[n]); });

@@ -16,6 +16,7 @@ struct Outcome {
   std::string error;
   /// JSON literals, by `Results::columns`. One that the run lacks is empty or past the end.
   std::vector<std::string> figures;
+  std::vector<std::string> warnings;
 };
 
 struct Results {
@@ -29,6 +30,9 @@ Results collect_results(const std::vector<RunFolder>& runs);
 
 /// The point's value on each axis, as in `gpu=h200 dram.clock=1300`.
 std::string describe(const Study& study, const Point& point);
+
+/// Each warning once, with the runs that gave it.
+std::vector<std::string> describe_warnings(const Study& study, const Results& results);
 
 void write_csv(const Study& study, const Results& results, const TextSink& out);
 /// One web page, with the main figures plotted against each axis.

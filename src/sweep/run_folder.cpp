@@ -1,6 +1,7 @@
 #include "sweep/run_folder.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -10,7 +11,8 @@
 #include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "base/process.hpp"
-#include "study/read/json_files.hpp"
+#include "run/checkpoint.hpp"
+#include "run/digest.hpp"
 
 namespace warpstack::sweep {
 namespace {
@@ -20,7 +22,9 @@ constexpr const char* stamps_file = "inputs";
 /// Also the lock that a worker holds.
 constexpr const char* log_file = "log";
 constexpr const char* error_file = "error";
+/// Pairs of a name and a value, and then a digest of those and of the result.
 constexpr const char* figures_file = "figures";
+constexpr std::string_view warning_name = "warning";
 constexpr const char* checkpoint_file = "checkpoint";
 constexpr const char* result_file = "result.json";
 
@@ -51,10 +55,23 @@ void refuse_changed(const std::vector<std::string>& stamps) {
   }
 }
 
+std::string seal_of(const std::vector<std::string>& figures, const std::filesystem::path& result) {
+  return run::digest_of(fmt::format("{} {}", fmt::join(figures, "\n"), run::digest_of_files({result})));
+}
+
+/// A full disk, a lost host or a careless copy may have damaged either file.
+bool is_sealed(const std::filesystem::path& folder) {
+  std::vector<std::string> entries = read_list(folder / figures_file);
+  if (entries.empty() || !has_content(folder / result_file)) return false;
+  const std::string seal = std::move(entries.back());
+  entries.pop_back();
+  return seal == seal_of(entries, folder / result_file);
+}
+
 }  // namespace
 
 State RunFolder::state() const {
-  if (has_content(path_ / figures_file) && has_content(path_ / result_file)) return State::done;
+  if (is_sealed(path_)) return State::done;
   if (has_content(path_ / error_file)) return State::failed;
   const int log = ::open((path_ / log_file).c_str(), O_RDONLY | O_CLOEXEC);
   if (log < 0) return State::waiting;
@@ -68,10 +85,16 @@ std::string RunFolder::error() const {
   return entries.empty() ? "" : entries.front();
 }
 
-Figures RunFolder::figures() const {
+study::RunFigures RunFolder::figures() const {
   const std::vector<std::string> entries = read_list(path_ / figures_file);
-  Figures figures;
-  for (std::size_t n = 0; n + 1 < entries.size(); n += 2) figures.emplace_back(entries[n], entries[n + 1]);
+  study::RunFigures figures;
+  for (std::size_t n = 0; n + 1 < entries.size(); n += 2) {
+    if (entries[n] == warning_name) {
+      figures.warnings.push_back(entries[n + 1]);
+    } else {
+      figures.values.emplace_back(entries[n], entries[n + 1]);
+    }
+  }
   return figures;
 }
 
@@ -102,11 +125,14 @@ void RunFolder::work(const std::function<void(const std::vector<std::string>&)>&
     arguments.push_back("--json=" + (path_ / result_file).string());
     arguments.push_back("--checkpoint=" + (path_ / checkpoint_file).string());
     std::filesystem::remove(path_ / figures_file);
+    if (run::is_damaged_checkpoint(path_ / checkpoint_file)) std::filesystem::remove(path_ / checkpoint_file);
     simulate(arguments);
     refuse_changed(stamps);
     std::vector<std::string> entries;
-    for (const auto& [name, literal] : study::read_run_figures(path_ / result_file))
-      entries.insert(entries.end(), {name, literal});
+    const auto [values, warnings] = study::read_run_figures(path_ / result_file);
+    for (const auto& [name, literal] : values) entries.insert(entries.end(), {name, literal});
+    for (const std::string& warning : warnings) entries.insert(entries.end(), {std::string(warning_name), warning});
+    entries.push_back(seal_of(entries, path_ / result_file));
     write_list(path_ / figures_file, entries);
   } catch (const std::exception& error) {
     write_list(path_ / error_file, {error.what()});

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "study/read/json_files.hpp"
 #include "sweep/job.hpp"
 
 namespace warpstack::sweep {
@@ -15,11 +16,9 @@ enum class State : std::uint8_t { done, failed, killed, running, waiting };
 inline constexpr std::array<std::string_view, 5> state_names{"done", "failed", "killed", "running", "waiting"};
 inline std::string_view name_of(State state) { return state_names.at(static_cast<std::size_t>(state)); }
 
-/// Names and JSON literals.
-using Figures = std::vector<std::pair<std::string, std::string>>;
-
 /// One job's place in the cache. Its state follows from its files alone, each of which appears whole or not at all, so
-/// any process may be killed at any time, and any number of sweeps on any hosts may share it.
+/// any process may be killed at any time, and any number of sweeps on any hosts may share it. A result that was
+/// damaged afterwards does not count as done.
 class RunFolder {
  public:
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
@@ -29,7 +28,7 @@ class RunFolder {
   /// Why a run that has `failed` did.
   [[nodiscard]] std::string error() const;
   /// Of a run that is `done`.
-  [[nodiscard]] Figures figures() const;
+  [[nodiscard]] study::RunFigures figures() const;
 
   /// Writes the job down for a worker, and forgets an earlier failure.
   void prepare(const Job& job) const;

@@ -1,16 +1,9 @@
-#include <fmt/core.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <sstream>
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/output_file.hpp"
-#include "base/process.hpp"
-#include "hardware/telemetry/child_process.hpp"
-#include "run/digest.hpp"
 #include "sweep/executors.hpp"
 
 namespace warpstack::sweep {
@@ -18,99 +11,104 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// All that it needs comes as arguments, so that no path is ever read as shell code.
-constexpr std::string_view task_script = R"(#!/bin/sh
-# Usage: task PROGRAM CACHE KEY...
-program=$1 cache=$2
-shift $((SLURM_ARRAY_TASK_ID + 2))
-exec "$program" sweep --work "$cache/$1"
-)";
+/// Keeps Slurm's queue supplied with a sweep's runs, and watches it until they are through.
+class SlurmFeeder {
+ public:
+  SlurmFeeder(const Slurm& slurm, std::span<const RunFolder> runs, const SlurmPlan& plan)
+      : slurm_(slurm), unsubmitted_(runs), plan_(plan) {}
 
-std::string ask_slurm(const std::vector<std::string>& command) {
-  if (!find_executable(command.front())) throw Failure("--slurm needs {}, which is not on the PATH", command.front());
-  hardware::ChildProcess child(command);
-  const std::optional<int> status = child.wait(5min);
-  std::string output = child.output();
-  if (status == 0) return output;
-  throw Failure("{} failed: {}", command.front(), status ? output.substr(0, output.find('\n')) : "it gave no answer");
-}
+  void run(const Ended& ended) {
+    const std::size_t runs = unsubmitted_.size();
+    if (runs > 0) limits_ = Slurm::limits();
+    // The controller is shared by a whole site, so the questions grow rarer.
+    for (std::chrono::milliseconds pause = 250ms;; pause = std::min<std::chrono::milliseconds>(pause * 9 / 8, 30s)) {
+      if (const std::optional<SlurmQueue> queue = ask()) {
+        const std::size_t left = queue->tasks + unsubmitted_.size();
+        if (left == 0) return;
+        ended(std::max(runs, left) - left);
+        if (!unsubmitted_.empty() && wants_more(*queue) && fill(queue->tasks)) {
+          moved_at_ = std::chrono::steady_clock::now();
+        } else {
+          watch(*queue);
+        }
+      }
+      std::this_thread::sleep_for(pause);
+    }
+  }
 
-/// The number after `name` and an equals sign.
-std::optional<std::size_t> slurm_setting(const std::string& settings, std::string_view name) {
-  const std::size_t equals = settings.find('=', settings.find(name));
-  std::size_t value = 0;
-  if (equals == std::string::npos || !(std::istringstream(settings.substr(equals + 1, 24)) >> value))
-    return std::nullopt;
-  return value;
-}
+ private:
+  std::optional<SlurmQueue> ask() {
+    constexpr int most_failures = 5;
+    try {
+      SlurmQueue queue = slurm_.queue();
+      failures_ = 0;
+      return queue;
+    } catch (const Failure&) {
+      if (++failures_ == most_failures) throw;
+      return std::nullopt;
+    }
+  }
 
-/// The site's limits on an array's indexes and on its tasks, but few enough for their keys to fit a command line.
-std::size_t most_tasks_in_array() {
-  constexpr std::size_t most = 2000;
-  const std::string settings = ask_slurm({"scontrol", "show", "config"});
-  const std::size_t indexes = slurm_setting(settings, "MaxArraySize").value_or(1000);
-  const std::size_t limit = std::min({most, indexes, slurm_setting(settings, "max_array_tasks").value_or(most)});
-  if (limit == 0) throw Failure("this Slurm allows no job arrays: its MaxArraySize or max_array_tasks is 0");
-  return limit;
-}
+  /// Slurm limits the running tasks of one array only, so with `at_once` the arrays take turns.
+  [[nodiscard]] bool wants_more(const SlurmQueue& queue) const {
+    return queue.tasks <= (plan_.at_once > 0 ? 0 : filled_to_ / 2);
+  }
+
+  /// Sites limit the jobs of a user in ways that only a refusal shows, so that halves the array. Returns whether any
+  /// task was submitted.
+  bool fill(std::size_t queued) {
+    filled_to_ = queued;
+    for (std::size_t size = limits_.array_tasks;;) {
+      size = std::min({size, unsubmitted_.size(), limits_.queued_tasks - std::min(filled_to_, limits_.queued_tasks)});
+      if (size == 0) break;
+      refusal_ = slurm_.submit(plan_.program, unsubmitted_.first(size), plan_.at_once, plan_.sbatch_options);
+      if (refusal_) {
+        size /= 2;
+        continue;
+      }
+      unsubmitted_ = unsubmitted_.subspan(size);
+      filled_to_ += size;
+      if (plan_.at_once > 0) break;
+    }
+    if (filled_to_ == 0 && refusal_ && !refusal_->is_for_full_queue) throw Failure("{}", refusal_->message);
+    return filled_to_ > queued;
+  }
+
+  void watch(const SlurmQueue& queue) {
+    const auto now = std::chrono::steady_clock::now();
+    if (std::exchange(tasks_before_, queue.tasks) != queue.tasks || queue.pending() < queue.tasks) {
+      moved_at_ = now;
+      return;
+    }
+    const std::string cause = queue.tasks == 0 && refusal_ ? refusal_->message : queue.describe_pending();
+    if (queue.is_stuck() || now - moved_at_ >= plan_.patience) {
+      const std::string advice =
+          queue.tasks == 0 ? "" : fmt::format("release them, or end them with '{}', and ", slurm_.cancel_command());
+      throw Failure("{}: {}; {}run the sweep again",
+                    queue.is_stuck() ? "Slurm will not start the rest" : "no task started within --max-pending", cause,
+                    advice);
+    }
+    // Most tasks are pending for a moment.
+    if (now - moved_at_ >= 10s && std::exchange(told_, cause) != cause) plan_.tell(cause);
+  }
+
+  const Slurm& slurm_;
+  std::span<const RunFolder> unsubmitted_;
+  const SlurmPlan& plan_;
+  Slurm::Limits limits_;
+  /// The tasks in the queue after the last submission.
+  std::size_t filled_to_ = 0;
+  std::optional<Slurm::Refusal> refusal_;
+  int failures_ = 0;
+  std::size_t tasks_before_ = 0;
+  std::chrono::steady_clock::time_point moved_at_ = std::chrono::steady_clock::now();
+  std::string told_;
+};
 
 }  // namespace
 
-Slurm::Slurm(const std::filesystem::path& folder)
-    : folder_(std::filesystem::weakly_canonical(std::filesystem::absolute(folder)) / "slurm"),
-      job_name_("warpstack-" + run::digest_of(folder_.string()).substr(0, 8)) {
-  // A user's defaults would hide our tasks from squeue, or keep sbatch from returning.
-  for (const char* variable : {"SQUEUE_ACCOUNT", "SQUEUE_FORMAT2", "SQUEUE_LICENSES", "SQUEUE_PARTITION", "SQUEUE_QOS",
-                               "SQUEUE_STATES", "SBATCH_WAIT"}) {
-    ::unsetenv(variable);
-  }
-}
-
-std::size_t Slurm::tasks() const {
-  // Warnings come in the same text, so each task's line holds only a mark.
-  std::istringstream lines(ask_slurm({"squeue", "--noheader", "--array", "--all", fmt::format("--user={}", ::getuid()),
-                                      "--name=" + job_name_, "--format=+"}));
-  std::size_t tasks = 0;
-  for (std::string line; std::getline(lines, line);) tasks += line == "+" ? 1 : 0;
-  return tasks;
-}
-
-void Slurm::wait(const std::function<void(std::size_t)>& left) const {
-  constexpr int most_failures = 5;
-  int failures = 0;
-  // The controller is shared by a whole site, so the questions grow rarer.
-  for (std::chrono::milliseconds pause = 250ms;; pause = std::min<std::chrono::milliseconds>(pause * 9 / 8, 30s)) {
-    try {
-      const std::size_t count = tasks();
-      if (count == 0) return;
-      failures = 0;
-      left(count);
-    } catch (const Failure&) {
-      if (++failures == most_failures) throw;
-    }
-    std::this_thread::sleep_for(pause);
-  }
-}
-
-void Slurm::submit(const std::filesystem::path& program, const std::vector<RunFolder>& runs, int at_once,
-                   const std::vector<std::string>& options) const {
-  std::filesystem::create_directories(folder_);
-  OutputFile script(folder_ / "task");
-  script.write(task_script);
-  script.commit();
-
-  const std::size_t most = most_tasks_in_array();
-  for (std::size_t first = 0; first < runs.size(); first += most) {
-    const std::size_t count = std::min(most, runs.size() - first);
-    std::vector<std::string> command{"sbatch", "--chdir=" + folder_.string(), "--output=%A_%a.log"};
-    command.insert(command.end(), options.begin(), options.end());
-    command.insert(command.end(),
-                   {"--job-name=" + job_name_,
-                    fmt::format("--array=0-{}{}", count - 1, at_once > 0 ? fmt::format("%{}", at_once) : ""),
-                    folder_ / "task", program, runs[first].path().parent_path()});
-    for (std::size_t n = first; n < first + count; ++n) command.push_back(runs[n].path().filename());
-    ask_slurm(command);
-  }
+void run_on_slurm(const Slurm& slurm, const std::vector<RunFolder>& runs, const SlurmPlan& plan, const Ended& ended) {
+  SlurmFeeder(slurm, runs, plan).run(ended);
 }
 
 }  // namespace warpstack::sweep

@@ -17,14 +17,14 @@ namespace {
 
 using Kind = TomlNode::Kind;
 
-enum class Takes : std::uint8_t { text, texts, flag, count, anything };
+enum class Takes : std::uint8_t { text, texts, flag, count, number, anything };
 
 struct SimOption {
   std::string_view key;
   Takes takes;
 };
 
-constexpr std::array<SimOption, 14> sim_options{{{"trace", Takes::text},
+constexpr std::array<SimOption, 17> sim_options{{{"trace", Takes::text},
                                                  {"gpu", Takes::text},
                                                  {"flash", Takes::text},
                                                  {"place", Takes::texts},
@@ -34,8 +34,11 @@ constexpr std::array<SimOption, 14> sim_options{{{"trace", Takes::text},
                                                  {"launch", Takes::text},
                                                  {"sample", Takes::flag},
                                                  {"sustained", Takes::flag},
+                                                 {"full_clock", Takes::flag},
                                                  {"skip_baseline", Takes::flag},
                                                  {"repeat", Takes::count},
+                                                 {"loop", Takes::count},
+                                                 {"device", Takes::number},
                                                  {"prefill", Takes::count},
                                                  {"decode", Takes::count}}};
 
@@ -51,6 +54,7 @@ std::string word_of(const TomlNode& node, const std::string& key, Takes takes) {
   const auto* count = std::get_if<std::int64_t>(&node.value);
   if (takes == Takes::flag) expect(std::holds_alternative<bool>(node.value), "true or false");
   if (takes == Takes::count) expect(count != nullptr && *count > 0, "a whole number above 0");
+  if (takes == Takes::number) expect(count != nullptr && *count >= 0 && *count <= INT32_MAX, "a whole number");
   if (takes == Takes::text || takes == Takes::texts) expect(text != nullptr && !text->empty(), "text in quotes");
   expect(text == nullptr || text->find('\0') == std::string::npos, "numbers, true, false or text");
   return text != nullptr ? *text : to_toml(node.value);

@@ -8,7 +8,6 @@
 #include "reading_model.hpp"
 #include "run/report.hpp"
 #include "run/simulate.hpp"
-#include "run/sustained.hpp"
 #include "support/input_error.hpp"
 #include "support/temp_dir.hpp"
 
@@ -29,10 +28,10 @@ class Resuming : public testing::Test {
   [[nodiscard]] std::string json_with(gpu::Keeper* keeper) const {
     gpu::Options kept = options;
     kept.keeper = keeper;
-    const gpu::Settings chosen = is_sustained ? at_sustained_clock(*trace, machine, kept, power, {}) : machine;
-    const Result result = simulate(*trace, chosen, kept, {}, {}, power);
+    const Result result = simulate(*trace, machine, kept, {}, {}, power);
     std::string json;
-    write_json({*trace, chosen, kept, result}, [&](std::string_view text) { json += text; });
+    write_json({*trace, result.throttled.value_or(machine), kept, result},
+               [&](std::string_view text) { json += text; });
     return json;
   }
 
@@ -61,7 +60,6 @@ class Resuming : public testing::Test {
   power::Choice power = power::choose_model(machine);
   std::optional<trace::Trace> trace;
   gpu::Options options;
-  bool is_sustained = false;
 };
 
 TEST_F(Resuming, KeepsFinishedKernelsAndTimelines) {
@@ -84,8 +82,8 @@ TEST_F(Resuming, KeepsAColdRunWithFlashWhileItsBaselineRuns) {
 
 TEST_F(Resuming, KeepsTheSearchForTheSustainedClock) {
   power.model->board.limit = 0.98 * simulate(*trace, machine).total.power->unlimited_watts;
-  is_sustained = true;
-  ASSERT_LT(at_sustained_clock(*trace, machine, options, power, {}).sm.clock, machine.sm.clock);
+  power.throttling = power::Throttling::always;
+  ASSERT_TRUE(simulate(*trace, machine, options, {}, {}, power).throttled);
   expect_stops_to_change_nothing(811);
 }
 

@@ -20,6 +20,8 @@ class ReadingModel {
     /// How many lines a CTA reads.
     std::function<int(std::uint32_t cta)> lines = [](std::uint32_t) { return 8; };
     std::uint64_t stream = 1;
+    /// It stores to those lines instead.
+    bool writes = false;
   };
 
   ReadingModel& tensor(const std::string& name, Address first, std::uint64_t bytes) {
@@ -28,9 +30,11 @@ class ReadingModel {
   }
 
   ReadingModel& read(const Read& read) {
-    const trace::Code code{
-        {{.pc = 0, .opcode = "LDG.E", .operands = {{.index = 2, .written = true}}, .has_addresses = true},
-         {.pc = 16, .opcode = "EXIT"}}};
+    const trace::Code code{{{.pc = 0,
+                             .opcode = read.writes ? "STG.E" : "LDG.E",
+                             .operands = {{.index = 2, .written = !read.writes}},
+                             .has_addresses = true},
+                            {.pc = 16, .opcode = "EXIT"}}};
     trace::KernelWriter kernel(writer_, 1);
     trace::WarpWriter warp(kernel);
     Address next = read.first;

@@ -1,8 +1,8 @@
 #include "run/sampling/cta_walker.hpp"
 
 #include <algorithm>
-#include <bit>
 
+#include "base/bits.hpp"
 #include "sass/opcode.hpp"
 #include "trace/limits.hpp"
 #include "trace/listed_copy.hpp"
@@ -13,6 +13,11 @@ namespace {
 void keep_distinct(std::vector<std::uint64_t>& numbers) {
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+}
+
+bool writes_global_memory(const sass::Opcode& opcode) {
+  return opcode.op_class() == sass::OpClass::store || opcode.op_class() == sass::OpClass::atomic ||
+         opcode.is_one_of({"UTMASTG", "UTMAREDG"}) || (opcode.is_bulk_copy() && opcode.modifier(0) == "G");
 }
 
 }  // namespace
@@ -26,6 +31,10 @@ CtaWalker::CtaWalker(const trace::Trace& trace, std::size_t command)
     Use& use = uses_.emplace_back(Use{Access::none, instruction.has_addresses, instruction.has_values});
     if (!use.has_addresses && !use.has_values) continue;
     const sass::Opcode opcode(instruction.opcode);
+    use.writes = writes_global_memory(opcode);
+    use.needs_valid_address = opcode.is_one_of({"LDG", "STG", "ATOMG", "RED", "REDG"});
+    use.lists_reading_lanes =
+        opcode.op_class() == sass::OpClass::async_copy && use.has_values && code.has_usable_values();
     if (use.has_values && code.has_usable_values() && (opcode.is_tensor_copy() || opcode.is_bulk_copy())) {
       use.access = !code.complete_operands ? Access::listed : opcode.is_tensor_copy() ? Access::tile : Access::range;
     } else if (use.has_addresses &&
@@ -37,12 +46,15 @@ CtaWalker::CtaWalker(const trace::Trace& trace, std::size_t command)
 
 const CtaWork& CtaWalker::walk(std::uint64_t cta) {
   work_.steps = distinct_lines_ = 0;
+  work_.has_null_access = false;
   work_.lines.clear();
+  work_.written_lines.clear();
   reader_->open_cta(cta, warps_);
   for (trace::WarpCursor& warp : warps_) {
     for (; !warp.done(); warp.advance(), ++work_.steps) take_step(warp);
   }
   keep_distinct(work_.lines);
+  keep_distinct(work_.written_lines);
   return work_;
 }
 
@@ -52,8 +64,16 @@ void CtaWalker::take_step(trace::WarpCursor& warp) {
   if (use.has_addresses && step.mask != 0) warp.read_addresses(addresses_);
   if (use.has_values) warp.read_values(values_);
   if (use.access == Access::none || step.mask == 0) return;
+  step_writes_ = use.writes;
   if (use.access != Access::lanes) return add_copy(use.access);
-  for (int lane = 0, lanes = std::popcount(step.mask); lane < lanes; ++lane) add_address(addresses_[lane]);
+  const trace::LaneMask accessing = use.lists_reading_lanes ? trace::MaskAndLanes(values_).mask : step.mask;
+  std::size_t nth_active = 0;
+  for (const int lane : SetBits(step.mask)) {
+    const Address address = addresses_[nth_active++];
+    if ((accessing >> lane & 1) == 0) continue;
+    work_.has_null_access |= use.needs_valid_address && address == 0;
+    add_address(address);
+  }
 }
 
 void CtaWalker::add_copy(Access access) {
@@ -76,11 +96,14 @@ void CtaWalker::add_copy(Access access) {
 
 void CtaWalker::add_address(Address address) {
   const std::uint64_t line = address / gpu::line_bytes;
-  if (!work_.lines.empty() && work_.lines.back() == line) return;
+  const auto is_latest = [&](const auto& lines) { return !lines.empty() && lines.back() == line; };
+  if (is_latest(step_writes_ ? work_.written_lines : work_.lines)) return;
   work_.lines.push_back(line);
+  if (step_writes_) work_.written_lines.push_back(line);
   // Memory follows the lines, and not how often a loop comes back to them.
   if (work_.lines.size() < 2 * distinct_lines_ + mib) return;
   keep_distinct(work_.lines);
+  keep_distinct(work_.written_lines);
   distinct_lines_ = work_.lines.size();
 }
 

@@ -15,6 +15,10 @@ struct CtaWork {
   std::uint64_t steps = 0;
   /// The lines of global memory that it touches, ascending, each once.
   std::vector<std::uint64_t> lines;
+  /// Those of them that it writes.
+  std::vector<std::uint64_t> written_lines;
+  /// Whether a global load, store or atomic has the address 0.
+  bool has_null_access = false;
 };
 
 /// Reads a launch's CTAs some fifty times as fast as they are simulated.
@@ -32,6 +36,11 @@ class CtaWalker {
     Access access = Access::none;
     bool has_addresses = false;
     bool has_values = false;
+    bool writes = false;
+    /// Unlike a prefetch or an async copy, which may be told to read nothing.
+    bool needs_valid_address = false;
+    /// The other lanes of such an async copy only store zeros, and their addresses may lie in any tensor.
+    bool lists_reading_lanes = false;
   };
 
   void take_step(trace::WarpCursor& warp);
@@ -47,6 +56,7 @@ class CtaWalker {
   Fifo<gpu::LineAccess> copied_;
   CtaWork work_;
   std::size_t distinct_lines_ = 0;
+  bool step_writes_ = false;
 };
 
 /// A set of memory in blocks of a few lines, which is exact enough to say what fills a cache.

@@ -28,6 +28,8 @@ gpu::Counts scaled_counts(gpu::Counts counts, double factor) {
 struct TimedLaunch {
   KernelResult result;
   Time added{};
+  /// How much single launches of its class differ. Unlike the error of their mean, that mostly cancels in a sum.
+  Time scatter{};
 };
 
 /// Simulated launches of one class, with none of it missing between them.
@@ -51,6 +53,14 @@ TimedLaunch mean_of(std::span<const TimedLaunch* const> launches) {
   sum.counts = scaled_counts(sum.counts, 1 / static_cast<double>(count));
   mean.result.figures = sum;
   return mean;
+}
+
+Time range_of(std::span<const TimedLaunch* const> earlier, std::span<const TimedLaunch* const> later) {
+  std::vector<Time> durations;
+  for (const auto launches : {earlier, later}) {
+    for (const TimedLaunch* launch : launches) durations.push_back(launch->result.figures.duration);
+  }
+  return std::ranges::max(durations) - std::ranges::min(durations);
 }
 
 /// The first of a series brings the code into the caches, so it counts only if it is alone.
@@ -88,6 +98,9 @@ class Extrapolation {
         ++result_.sample->cut_kernels;
         follows_gap = true;
       }
+      // What a gap has left otherwise in the caches shows against the launch of its class before the gap.
+      if (!follows_its_like && !alike.series.empty())
+        timed.scatter = range_of(std::span(alike.series.back()).last(1), Series{&timed});
       (follows_its_like ? alike.series.back() : alike.series.emplace_back()).push_back(&timed);
     }
     result_.kernels.clear();
@@ -96,14 +109,13 @@ class Extrapolation {
 
   Result finish() && {
     Figures total{.error = Time{}};
+    double squared_scatter = 0;
     result_.kernels.reserve(sample_.launches_.size());
     auto simulated = simulated_.begin();
     for (const Sample::Launch& launch : sample_.launches_) {
       const bool is_measured = launch.role == Sample::Role::measured;
-      auto [kernel, added] = is_measured ? *simulated++ : estimate_of(launch);
+      auto [kernel, added, scatter] = is_measured ? *simulated++ : estimate_of(launch);
       Figures& figures = kernel.figures;
-      // After a gap, a refresh of DRAM may meet a kernel that it misses in a full run, or the other way round.
-      if (is_measured && figures.error > Time{}) *figures.error += sample_.settings_.dram.refresh;
       kernel.command = launch.command;
       total.duration += added;
       kernel.start = std::max(total.duration - figures.duration, Time{});
@@ -111,9 +123,14 @@ class Extrapolation {
       total.sm_active_cycles += std::min(figures.sm_active_cycles, clock_.cycle_at(added));
       total.counts += figures.counts;
       *total.error += *figures.error;
+      if (figures.error > Time{}) scatter += chance_in(figures);
+      *figures.error += scatter;
+      squared_scatter += std::pow(to_nanoseconds(scatter), 2);
       result_.kernels.push_back(std::move(kernel));
     }
+    *total.error += from_nanoseconds(std::sqrt(squared_scatter));
     result_.total = completed(total);
+    result_.total.bound = main_bound_of(result_.kernels);
     result_.layers = sum_by_layer(sample_.whole_, result_.kernels, sample_.settings_);
     result_.warnings.push_back(fmt::format(
         "sampled: {} of {} were simulated, {} of them in part. The time is an estimate, within {:.1f}% of a full run's",
@@ -130,6 +147,15 @@ class Extrapolation {
     std::size_t estimate_is_after = 0;
     std::unique_ptr<TimedLaunch> estimate;
   };
+
+  /// After a gap, refreshes of DRAM may meet a kernel that they miss in a full run or the other way round, and its
+  /// lines and its code lie otherwise in the caches.
+  [[nodiscard]] Time chance_in(const Figures& figures) const {
+    constexpr double share = 0.04;
+    const bool reads_flash = figures.counts[gpu::Counter::flash_read_sectors] > 0;
+    return 2 * sample_.settings_.dram.refresh + scaled(figures.duration, share) +
+           (reads_flash ? sample_.late_page_ : Time{});
+  }
 
   /// Derives the rest from the times and counts.
   [[nodiscard]] Figures completed(const Figures& sums) const {
@@ -184,6 +210,7 @@ class Extrapolation {
     const Time overlap = (figures.duration - mean.added) / (std::ssize(earlier) + std::ssize(later));
     figures.error = spread + overlap + std::max(scaled(figures.duration, error_floor), *figures.error);
     figures = completed(figures);
+    mean.scatter = range_of(earlier, later);
     mean.result.hot_instructions.clear();
     mean.result.estimated = Estimated::repeat;
     return mean;

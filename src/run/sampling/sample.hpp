@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gpu/observer.hpp"
+#include "gpu/options.hpp"
 #include "run/result.hpp"
 #include "run/sampling/wave_cut.hpp"
 
@@ -43,6 +44,8 @@ class Sample {
 
   const trace::Trace& whole_;
   const gpu::Settings& settings_;
+  /// With prefetch, what a launch may wait for a page that had arrived in time for the others of its class.
+  Time late_page_{};
   trace::Trace part_;
   std::vector<Launch> launches_;
   /// By position in the part.

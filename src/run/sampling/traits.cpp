@@ -3,16 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "gpu/tier/flash_tier.hpp"
 #include "trace/launch_classes.hpp"
 
 namespace warpstack::run {
 namespace {
-
-/// The same number for counts that differ by about `step` or less.
-long level_of(std::uint64_t count, double step) { return std::lround(std::log1p(count) / std::log1p(step)); }
 
 std::vector<std::uint64_t> some_lines_of(const CtaWork& work) {
   const std::size_t count = std::min<std::size_t>(work.lines.size(), 64);
@@ -28,26 +23,15 @@ int eighths_of(const std::vector<std::uint64_t>& lines, const auto& counts) {
 
 }  // namespace
 
-TraitFinder::TraitFinder(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options)
-    : trace_(trace), l2_bytes_(l2_bytes_of(settings)) {
-  if (options.flash != nullptr)
-    placement_.emplace(trace.commands(), options.flash->rules, options.flash->settings.geometry.page_bytes);
-}
-
-int TraitFinder::share_in_flash(const CtaWork& work) const {
-  if (!placement_) return 0;
-  return eighths_of(some_lines_of(work), [&](std::uint64_t line) {
-    return placement_->flash_address_of(gpu::line_of(line * gpu::line_bytes)).has_value();
-  });
-}
+TraitFinder::TraitFinder(const trace::Trace& trace, const gpu::Settings& settings)
+    : trace_(trace), l2_bytes_(l2_bytes_of(settings)) {}
 
 TraitFinder::Traits TraitFinder::next(std::size_t command) {
   const auto& kernel = std::get<trace::Kernel>(trace_.commands()[command].action);
-  if (placement_) placement_->follow_until(command);
   CtaWalker walker(trace_, command);
   const CtaWork& work = walker.walk(0);
-  const std::string amounts = fmt::format("{} {} {}", level_of(kernel.warp_instructions, 0.01),
-                                          level_of(work.lines.size(), 0.25), share_in_flash(work));
+  const std::string amounts =
+      fmt::format("{} {}", level_of(kernel.warp_instructions, 0.01), level_of(work.lines.size(), 0.25));
   const std::vector<std::uint64_t> lines = some_lines_of(work);
   const auto [known, is_new] = reaches_.try_emplace(amounts + ' ' + trace::shape_of(kernel));
   if (is_new) known->second = reach_of(kernel, walker);

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <cmath>
 #include <string>
 #include <unordered_map>
 
-#include "gpu/options.hpp"
 #include "gpu/settings.hpp"
-#include "gpu/tier/placement.hpp"
 #include "run/sampling/cta_walker.hpp"
 
 namespace warpstack::run {
@@ -18,11 +16,11 @@ struct Reach {
   std::uint64_t ctas_to_fill = 0;
 };
 
-/// Follows a trace's launches in order, and finds what sets apart those of one shape: how much work they do, whether
-/// their data is in flash, and whether it was used lately enough to be in L2. It judges by each launch's first CTA.
+/// Follows a trace's launches in order, and finds what sets apart those of one shape: how much work they do, and
+/// whether their data was used lately enough to be in L2. It judges by each launch's first CTA.
 class TraitFinder {
  public:
-  TraitFinder(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options);
+  TraitFinder(const trace::Trace& trace, const gpu::Settings& settings);
 
   struct Traits {
     std::string text;
@@ -30,21 +28,20 @@ class TraitFinder {
   };
   Traits next(std::size_t command);
 
-  /// In eighths, as of the latest launch.
-  [[nodiscard]] int share_in_flash(const CtaWork& work) const;
-
  private:
   Reach reach_of(const trace::Kernel& kernel, CtaWalker& walker) const;
 
   const trace::Trace& trace_;
   std::int64_t l2_bytes_;
-  std::optional<gpu::FlashPlacement> placement_;
   std::unordered_map<std::string, Reach> reaches_;
   /// A clock that counts the bytes that have entered L2, and its reading when each of some lines was last used.
   std::int64_t bytes_entered_ = 0;
   std::unordered_map<std::uint64_t, std::int64_t> last_use_;
   std::size_t lines_kept_ = 0;
 };
+
+/// The same number for counts that differ by about `step` or less.
+inline long level_of(std::uint64_t count, double step) { return std::lround(std::log1p(count) / std::log1p(step)); }
 
 inline std::int64_t l2_bytes_of(const gpu::Settings& settings) {
   return settings.l2.slice_size * kib * settings.l2.slices;

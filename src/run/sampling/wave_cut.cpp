@@ -19,7 +19,7 @@ constexpr std::uint64_t least_tail_waves = 2 + 2 * timed_parts;
 constexpr std::uint64_t most_waves_for_one_timed = 32;
 
 /// Nothing if the CTAs are too unlike for some to stand for the others.
-std::optional<double> unevenness_of(const trace::Kernel& kernel, CtaWalker& walker, const TraitFinder& traits) {
+std::optional<double> unevenness_of(const trace::Kernel& kernel, CtaWalker& walker) {
   constexpr int probes = 31;
   constexpr double most_in_steps = 0.05;
   constexpr double most_in_lines = 0.25;
@@ -30,8 +30,7 @@ std::optional<double> unevenness_of(const trace::Kernel& kernel, CtaWalker& walk
     const CtaWork& work = walker.walk(kernel.traced_ctas * probe / probes);
     unevenness = std::max(unevenness, std::abs(static_cast<double>(work.steps) / mean_steps - 1));
     const auto other_lines = static_cast<double>(std::abs(std::ssize(work.lines) - std::ssize(first.lines)));
-    if (unevenness > most_in_steps || other_lines > 2 + most_in_lines * static_cast<double>(first.lines.size()) ||
-        traits.share_in_flash(work) != traits.share_in_flash(first))
+    if (unevenness > most_in_steps || other_lines > 2 + most_in_lines * static_cast<double>(first.lines.size()))
       return std::nullopt;
   }
   return unevenness;
@@ -40,7 +39,7 @@ std::optional<double> unevenness_of(const trace::Kernel& kernel, CtaWalker& walk
 }  // namespace
 
 std::optional<WaveCut> plan_wave_cut(const trace::Trace& trace, std::size_t command, const Reach& reach,
-                                     const TraitFinder& traits, const gpu::Settings& settings) {
+                                     const gpu::Settings& settings) {
   const auto& kernel = std::get<trace::Kernel>(trace.commands()[command].action);
   if (kernel.cooperative || kernel.cluster.volume() > 1 || kernel.warp_instructions == 0) return std::nullopt;
   WaveCut plan{.wave = static_cast<std::uint64_t>(gpu::occupancy_of(kernel, settings).ctas_per_sm * settings.sms())};
@@ -55,7 +54,7 @@ std::optional<WaveCut> plan_wave_cut(const trace::Trace& trace, std::size_t comm
 
   CtaWalker walker(trace, command);
   if (walker.has_flags()) return std::nullopt;
-  const std::optional<double> unevenness = unevenness_of(kernel, walker, traits);
+  const std::optional<double> unevenness = unevenness_of(kernel, walker);
   if (!unevenness) return std::nullopt;
   plan.head = head_waves * plan.wave;
   plan.cut = (waves - kept_waves) * plan.wave;

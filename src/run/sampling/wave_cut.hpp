@@ -31,7 +31,7 @@ struct WaveCut {
 
 /// Nothing if the grid is too small to gain much, or its CTAs differ or depend on each other.
 std::optional<WaveCut> plan_wave_cut(const trace::Trace& trace, std::size_t command, const Reach& reach,
-                                     const TraitFinder& traits, const gpu::Settings& settings);
+                                     const gpu::Settings& settings);
 
 /// What the bound allows for that no spread shows, as a share of each estimate.
 inline constexpr double error_floor = 0.01;

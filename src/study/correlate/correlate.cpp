@@ -11,6 +11,7 @@
 #include "gpu/machines.hpp"
 #include "hardware/profile/metrics.hpp"
 #include "run/kernel_name.hpp"
+#include "run/traced_card.hpp"
 #include "study/correlate/pairing.hpp"
 #include "study/correlate/replay.hpp"
 #include "study/correlate/statistics.hpp"
@@ -68,7 +69,8 @@ std::vector<PendingTrace> read_simulated(const CorrelationRequest& request, bool
   for (const fs::path& path : request.simulated) {
     RunResult run;
     if (is_trace(path)) {
-      traces.push_back({trace::Trace::open(path), correlation.simulated.kernels.size(), as_one});
+      traces.push_back(
+          {run::on_one_device(trace::Trace::open(path), request.device), correlation.simulated.kernels.size(), as_one});
       if (traces.back().trace.has_unrecorded_repeats())
         throw InputError("{}: was recorded with --sample, so not all of its kernels can be simulated", path.string());
       run.table = launches_of(traces.back().trace, path.string(), request.power.model.has_value());

@@ -25,6 +25,8 @@ struct CorrelationRequest {
   /// Otherwise caches are as the measurement says, or cold.
   bool warm = false;
   int threads = 1;
+  /// Of traces of several GPUs.
+  std::optional<int> device;
 };
 
 /// Whether a simulated input is a trace rather than a result, by its name.

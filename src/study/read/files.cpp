@@ -14,12 +14,16 @@ namespace {
 
 constexpr std::size_t most_file_bytes = 1024 * mib;
 
+bool is_too_large(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return std::filesystem::file_size(path, unknown) > most_file_bytes && !unknown;
+}
+
 std::string text_of_file(const std::filesystem::path& path) {
   if (path.extension() == ".ncu-rep") {
     throw InputError("{}: is a report; export it with 'ncu --import FILE --csv --page raw'", path.string());
   }
-  std::error_code unknown;
-  if (const auto size = std::filesystem::file_size(path, unknown); !unknown && size > most_file_bytes) {
+  if (is_too_large(path)) {
     throw InputError("{}: is larger than {} MiB; split it by workload", path.string(), most_file_bytes / mib);
   }
   return read_text_file(path, most_file_bytes);
@@ -57,6 +61,7 @@ KernelTable read_csv_kernels(const std::string& file, std::string_view text) {
 }
 
 Document read_document(const std::filesystem::path& path) {
+  if (path.extension() == ".json" && is_too_large(path)) return read_json_file(path);
   const std::string text = text_of_file(path);
   if (is_json(path, text)) return read_json_document(path.string(), text);
   return RunResult{.table = read_csv_kernels(path.string(), text)};

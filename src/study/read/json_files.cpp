@@ -1,10 +1,16 @@
 #include "study/read/json_files.hpp"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "run/simulate.hpp"
+#include "study/read/timeline_reader.hpp"
 
 namespace warpstack::study {
 namespace {
@@ -15,7 +21,7 @@ constexpr int newest_schema = 1;
 constexpr int deepest_nesting = 16;
 /// Objects keep their order, at the price of a search for each key.
 constexpr int most_keys = 2048;
-/// In one kernel with its timeline, or outside the kernels.
+/// In one kernel, or outside the kernels. A kernel's timeline does not count.
 constexpr std::size_t most_values = 1 << 22;
 
 /// A JSON object with its place, so that every complaint about a member can name both.
@@ -187,27 +193,40 @@ class DocumentReader {
   }
 
  private:
+  /// By depth, the latest key on the way to what is being parsed.
+  using Keys = std::array<std::string, deepest_nesting + 2>;
+
+  static bool is_entry_of_run(const Keys& keys, int depth) {
+    return depth == 2 ? keys[1] == "kernels" || keys[1] == "layers" : depth == 3 && keys[2] == "placed";
+  }
+
   /// Takes each kernel out of the document as soon as it is whole, so that memory holds only their compact form.
   Json parse(std::string_view text) {
-    std::string section;
+    Keys keys;
     std::array<int, deepest_nesting + 2> keys_at_depth{};
     std::size_t held_values = 0;
-    std::size_t held_before_object = 0;
+    std::array<std::size_t, deepest_nesting + 2> held_before_object{};
     const auto keep = [&](int depth, Json::parse_event_t event, Json& parsed) {
-      if (depth == 2 && event == Json::parse_event_t::object_start) held_before_object = held_values;
-      if (++held_values > most_values) throw InputError("{}: has a part with more than {} values", file_, most_values);
       if (depth > deepest_nesting) throw InputError("{}: is nested more than {} deep", file_, deepest_nesting);
+      if (event == Json::parse_event_t::key) keys[depth] = parsed;
+      const bool is_kernels = keys[1] == "kernels";
+      if (is_kernels && event == Json::parse_event_t::value && take_timeline_value(keys, depth, parsed)) return false;
+      if (event == Json::parse_event_t::object_start) held_before_object[depth] = held_values;
+      if (++held_values > most_values) throw InputError("{}: has a part with more than {} values", file_, most_values);
       if (event == Json::parse_event_t::object_start) keys_at_depth[depth + 1] = 0;
       if (event == Json::parse_event_t::key && ++keys_at_depth[depth] > most_keys) {
         throw InputError("{}: has an object of more than {} keys", file_, most_keys);
       }
-      if (depth == 1 && event == Json::parse_event_t::key) section = parsed;
-      if (depth != 2 || event != Json::parse_event_t::object_end) return true;
-      if (section == "kernels") add_kernel(parsed);
-      if (section == "pairs") add_pair(parsed);
-      const bool is_kept = section != "kernels" && section != "pairs";
-      if (!is_kept) held_values = held_before_object;
-      return is_kept;
+      if (event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start)
+        keys[depth + 1].clear();
+      if (event != Json::parse_event_t::object_end) return true;
+      const bool is_pair = depth == 2 && keys[1] == "pairs";
+      if (depth == 2 && is_kernels) add_kernel(parsed);
+      if (is_pair) add_pair(parsed);
+      // Layers and placed ranges grow with the run too, and no page needs them.
+      if (!is_pair && !is_entry_of_run(keys, depth)) return true;
+      held_values = held_before_object[depth];
+      return false;
     };
     try {
       return Json::parse(text, keep, true, true);
@@ -220,9 +239,23 @@ class DocumentReader {
     }
   }
 
-  void add_kernel(const Json& kernel) {
+  /// A timeline can have millions of intervals, so its numbers never enter the document.
+  bool take_timeline_value(const Keys& keys, int depth, const Json& value) {
+    if (keys[3] != "timeline" || !Members::is_amount(value)) return false;
+    const bool is_count = depth == 6 && keys[4] == "series" && keys[6].empty();
+    const bool is_power = depth == 5 && keys[4] == "power_w" && keys[5].empty();
+    if (is_count) timeline_.add_count(keys[5], value);
+    if (is_power) timeline_.add_watts(value);
+    return is_count || is_power;
+  }
+
+  void add_kernel(const Json& object) {
     KernelTable& table = run_.table;
-    table.add(kernel_in({kernel, fmt::format("{}: kernels[{}]", file_, table.kernels.size())}, table));
+    const Members members(object, fmt::format("{}: kernels[{}]", file_, table.kernels.size()));
+    KernelRecord kernel = kernel_in(members, table);
+    std::exchange(timeline_, {}).fill(kernel.timeline, members.number("duration_ns"));
+    if (!kernel.timeline.empty() && kernel.timeline.interval_ns == 0) members.refuse("interval_ns", "above 0");
+    table.add(std::move(kernel));
   }
 
   void add_pair(const Json& object) {
@@ -267,6 +300,7 @@ class DocumentReader {
   }
 
   std::string file_;
+  TimelineReader timeline_;
   RunResult run_;
   Correlation correlation_;
 };
@@ -280,7 +314,7 @@ void flatten(const Json& object, const std::string& prefix, std::vector<std::pai
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> read_run_figures(const std::filesystem::path& path) {
+RunFigures read_run_figures(const std::filesystem::path& path) {
   const auto is_of_the_run = [](int /*depth*/, Json::parse_event_t event, Json& parsed) {
     constexpr std::array<std::string_view, 6> others{"gpu", "options", "peaks", "profile", "kernels", "layers"};
     return event != Json::parse_event_t::key || std::ranges::count(others, parsed.get_ref<std::string&>()) == 0;
@@ -289,12 +323,26 @@ std::vector<std::pair<std::string, std::string>> read_run_figures(const std::fil
   const std::string text(std::istreambuf_iterator<char>(file), {});
   const Json root = Json::parse(std::string_view(text), is_of_the_run, false);
   if (!root.is_object()) throw Failure("{}: is not the JSON of 'warpstack sim'", path.string());
-  std::vector<std::pair<std::string, std::string>> flat;
-  for (const auto& [key, section] : root.get_ref<const Json::object_t&>()) {
-    if (section.is_object()) flatten(section, key == "total" ? "" : key + '.', flat);
+  const Members top(root, path.string());
+  RunFigures figures{.warnings = top.texts("warnings")};
+  for (const auto& [key, section] : top.all()) {
+    if (section.is_object()) flatten(section, key == "total" ? "" : key + '.', figures.values);
   }
-  flat.emplace_back("warnings", std::to_string(Members(root, path.string()).list("warnings").size()));
-  return flat;
+  std::vector<std::string_view> mnemonics;
+  for (const auto& [mnemonic, count] : top.object("unknown_opcodes").all()) mnemonics.emplace_back(mnemonic);
+  if (!mnemonics.empty()) figures.warnings.push_back(run::describe_unknown_opcodes(mnemonics));
+  return figures;
+}
+
+Document read_json_file(const std::filesystem::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const auto size = static_cast<std::size_t>(::lseek(descriptor, 0, SEEK_END));
+  void* const bytes = descriptor < 0 ? MAP_FAILED : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  const std::string cause = std::generic_category().message(errno);
+  ::close(descriptor);
+  if (bytes == MAP_FAILED) throw InputError("{}: cannot read: {}", path.string(), cause);
+  const std::shared_ptr<void> mapping(bytes, [size](void* start) { ::munmap(start, size); });
+  return read_json_document(path.string(), {static_cast<const char*>(bytes), size});
 }
 
 Document read_json_document(const std::string& file, std::string_view text) { return DocumentReader(file).read(text); }

@@ -15,8 +15,17 @@ using Document = std::variant<RunResult, Correlation>;
 /// Reads the JSON of `sim` or of `correlate`. Keys that it does not know are left alone. Throws `InputError`.
 Document read_json_document(const std::string& file, std::string_view text);
 
-/// The plain values in the JSON of `sim` that describe the whole run, in order, as dotted keys and JSON literals. Those
-/// of `total` have no prefix. Throws `Failure`.
-std::vector<std::pair<std::string, std::string>> read_run_figures(const std::filesystem::path& path);
+/// The same for a file of any size, in UTF-8.
+Document read_json_file(const std::filesystem::path& path);
+
+/// What the JSON of `sim` says of the whole run.
+struct RunFigures {
+  /// In order, as dotted keys and JSON literals. Those of `total` have no prefix.
+  std::vector<std::pair<std::string, std::string>> values;
+  std::vector<std::string> warnings;
+};
+
+/// Throws `Failure`.
+RunFigures read_run_figures(const std::filesystem::path& path);
 
 }  // namespace warpstack::study

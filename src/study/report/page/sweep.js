@@ -35,6 +35,7 @@ function view(data) {
     errors.length > 0 &&
       `${counted(errors.length, "run")} sampled: times are estimates, within ±${percent(100 * extremes(errors)[1])}.`,
     figures.some(({ key }) => key.startsWith("tokens.")) && "Figures per token cover GPU kernels only, and no host time.",
+    ...data.warnings,
   ];
   const failures = [
     ["Run", "", (run) => placeOf(axes, run)],

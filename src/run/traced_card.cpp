@@ -1,0 +1,112 @@
+#include "run/traced_card.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "gpu/machines.hpp"
+#include "run/sampling/traits.hpp"
+#include "trace/source.hpp"
+
+namespace warpstack::run {
+namespace {
+
+struct KnownCard {
+  /// As the driver gives it. Other boards with the same chip differ in their SMs, clocks or memory.
+  std::string_view name;
+  std::string_view machine;
+};
+
+constexpr std::array known_cards{KnownCard{"NVIDIA H100 80GB HBM3", "h100"}, KnownCard{"NVIDIA H200", "h200"},
+                                 KnownCard{"NVIDIA A100-SXM4-40GB", "a100"}, KnownCard{"Tesla V100-SXM2-16GB", "v100"},
+                                 KnownCard{"Tesla V100-SXM2-32GB", "v100"}};
+
+std::string describe_devices(const std::vector<trace::Device>& devices) {
+  std::vector<std::string> parts;
+  parts.reserve(devices.size());
+  for (const trace::Device& device : devices) parts.push_back(fmt::format("{} ({})", device.number, device.name));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+/// By generation, then by the size of L2. Without a size, the first of a generation.
+gpu::Settings nearest_machine(std::uint32_t architecture, std::uint64_t l2_bytes) {
+  std::vector<gpu::Settings> machines;
+  for (const std::string& name : gpu::built_in_machines()) machines.push_back(gpu::load_machine(name));
+  return *std::ranges::min_element(machines, {}, [&](const gpu::Settings& machine) {
+    return std::pair(std::abs(machine.architecture / 10 - static_cast<int>(architecture / 10)),
+                     l2_bytes == 0 ? 0 : std::abs(l2_bytes_of(machine) - static_cast<std::int64_t>(l2_bytes)));
+  });
+}
+
+MachineChoice machine_for_card(const trace::Device& card) {
+  const auto* const known = std::ranges::find(known_cards, card.name, &KnownCard::name);
+  const gpu::Settings machine = known != known_cards.end() ? gpu::load_machine(known->machine)
+                                                           : nearest_machine(card.architecture, card.l2_bytes);
+  if (known != known_cards.end() && std::cmp_equal(machine.sms(), card.sms)) return {machine.name};
+  if (std::cmp_not_equal(machine.architecture, card.architecture)) {
+    throw InputError("the traced {} is sm_{}, and no built-in machine is; choose a machine with --gpu", card.name,
+                     card.architecture);
+  }
+  return {machine.name,
+          fmt::format("no built-in machine is the traced {} with {} SMs, so these are the figures of {} with {}; "
+                      "--gpu chooses another machine, and 'warpstack tune' fits one to a card",
+                      card.name, card.sms, machine.name, machine.sms())};
+}
+
+MachineChoice machine_for_code(std::uint32_t architecture) {
+  if (architecture == 0 || architecture >= 90) return {std::string(gpu::default_machine)};
+  const std::string name = nearest_machine(architecture, 0).name;
+  return {name,
+          fmt::format("the trace names no card, so it runs on {}, the nearest to its sm_{}; --gpu chooses another",
+                      name, architecture)};
+}
+
+}  // namespace
+
+std::optional<trace::Device> traced_card(const trace::Trace& trace) {
+  const std::vector<trace::Device> used = trace.devices_with_kernels();
+  if (used.size() <= 1) return used.empty() ? std::nullopt : std::optional(used.front());
+  throw InputError("the trace has kernels on the GPUs {}, and a run is of one GPU; choose it with --device N",
+                   describe_devices(used));
+}
+
+trace::Trace on_one_device(trace::Trace trace, std::optional<int> device) {
+  if (!device) {
+    const std::optional<trace::Device> card = traced_card(trace);
+    return card && trace.devices().size() > 1 ? trace.on_device(*card) : std::move(trace);
+  }
+  if (trace.devices().empty()) throw InputError("--device needs a trace that names its GPUs, and this one names none");
+  const std::vector<trace::Device> used = trace.devices_with_kernels();
+  const auto chosen = std::ranges::find(used, static_cast<std::uint32_t>(*device), &trace::Device::number);
+  if (chosen != used.end()) return trace.on_device(*chosen);
+  throw InputError("--device {} ran none of these kernels; they ran on {}", *device,
+                   used.empty() ? "no GPU" : describe_devices(used));
+}
+
+MachineChoice machine_for(const trace::Trace& trace) {
+  if (const std::optional<trace::Device> card = traced_card(trace)) return machine_for_card(*card);
+  std::uint32_t architecture = 0;
+  for (const trace::Command& command : trace.commands()) {
+    if (const auto* kernel = std::get_if<trace::Kernel>(&command.action))
+      architecture = std::max(architecture, kernel->architecture);
+  }
+  return machine_for_code(architecture);
+}
+
+MachineChoice machine_for(const std::filesystem::path& path, const trace::KernelFilter& keep,
+                          std::optional<int> device) {
+  if (trace::identify(path).kind == trace::Source::Kind::native)
+    return machine_for(on_one_device(trace::Trace::open(path, keep), device));
+  // Text names no card, and only the kernels that are kept are parsed.
+  std::uint32_t architecture = 0;
+  const auto note_architecture = [&](const trace::Kernel& kernel) {
+    if (!keep || keep(kernel)) architecture = std::max(architecture, kernel.architecture);
+    return false;
+  };
+  on_one_device(trace::Trace::open(path, note_architecture), device);
+  return machine_for_code(architecture);
+}
+
+}  // namespace warpstack::run

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "trace/trace.hpp"
+
+namespace warpstack::run {
+
+/// The built-in machine that a trace runs on when the user names none.
+struct MachineChoice {
+  std::string name;
+  /// Empty if that is the trace's own card, as far as the trace tells.
+  std::string warning;
+};
+
+/// Throws `InputError` if the trace's kernels ran on several GPUs.
+MachineChoice machine_for(const trace::Trace& trace);
+/// The same for the kernels of a file that `keep` and `device` choose, without reading their warps.
+MachineChoice machine_for(const std::filesystem::path& path, const trace::KernelFilter& keep,
+                          std::optional<int> device);
+
+/// The commands of that GPU, or of the only one that ran kernels. Throws `InputError` if there is no such GPU.
+trace::Trace on_one_device(trace::Trace trace, std::optional<int> device);
+
+/// The GPU that ran the trace's kernels, if the trace names it. Throws `InputError` if there are several.
+std::optional<trace::Device> traced_card(const trace::Trace& trace);
+
+}  // namespace warpstack::run
