@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Checks the live flash emulator on a real H100 or H200, and prints the figures of docs/live-results.md.
 
-It needs warpstack on the PATH or in build/bin, nvcc, and the Python packages torch and triton; for one case also gguf,
-and on the PATH the llama-simple of a llama.cpp that was built for CUDA. The cases run side by side, and a program that
-measures time has the GPU to itself. Each has a time limit, and leaves its output in FOLDER. `capacity` writes 20 GiB
-there, in a sparse file.
+It needs warpstack on the PATH or in build/bin, nvcc, and the Python packages torch and triton; for one case also vllm,
+and for another gguf and on the PATH the llama-simple of a llama.cpp that was built for CUDA. The cases run side by
+side, and a program that measures time has the GPU to itself. Each has a time limit, and leaves its output in FOLDER.
+`capacity` writes 20 GiB there, in a sparse file.
 """
 
 import argparse
@@ -232,6 +232,18 @@ def check_llama_cpp() -> Iterator[Finding]:
     )
 
 
+def check_vllm() -> Iterator[Finding]:
+    command = [sys.executable, PROGRAMS / "served.py"]
+    with gpu(SHARED):
+        # The second run finds the kernels that the first has chosen.
+        native = run("vllm_native", *command, "native", limit=300)
+        started, first, second = run("vllm", "warpstack", "live", "--", *command, "flash", limit=300)
+    yield [line["tokens"] for line in native[1:]] == [first["tokens"], second["tokens"]], f"tokens {first['tokens']}"
+    yield started["read_bytes"] == 0, f"start-up reads {started['read_bytes']} bytes from the flash"
+    holds, text = off_by(second["read_bytes"] - first["read_bytes"], first["read_bytes"], 0.05)
+    yield holds, f"bytes read after sleeping and waking: {text}"
+
+
 def check_capacity() -> Iterator[Finding]:
     card_mib = int(query_card("memory.total"))
     sizes = (f"file_mib={max(110 * 1024, card_mib * 5 // 4)}", "cache_mib=2048", "data_mib=20480")
@@ -324,6 +336,7 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "attention": lambda: judge_model(model("attention")),
     "libraries": check_libraries,
     "llama.cpp": check_llama_cpp,
+    "vllm": check_vllm,
     "capacity": check_capacity,
     "writers": check_writers,
     "offloaded": check_offloaded,

@@ -1,4 +1,4 @@
-"""A vLLM worker that puts the model's weights in flash once they are loaded.
+"""A vLLM worker that puts the model's weights in flash once vLLM has started up.
 
     WARPSTACK_VLLM_PLACE='*.experts.*' warpstack live -- vllm serve MODEL --worker-cls warpstack.live_vllm.Worker
 
@@ -13,7 +13,39 @@ from vllm.v1.worker.gpu_worker import Worker as GpuWorker  # type: ignore[import
 from . import live
 
 
+def _patterns() -> list[str]:
+    return os.environ.get("WARPSTACK_VLLM_PLACE", "*").split(",")
+
+
 class Worker(GpuWorker):  # type: ignore[misc, unused-ignore]
-    def load_model(self, *arguments: Any, **options: Any) -> None:
-        super().load_model(*arguments, **options)
-        live.place(self.get_model(), os.environ.get("WARPSTACK_VLLM_PLACE", "*").split(","))
+    _is_placed = False
+
+    def compile_or_warm_up_model(self, *arguments: Any, **options: Any) -> Any:
+        """Before this has ended, vLLM would tune its kernels to the probes, and keep the result for other runs."""
+        result = super().compile_or_warm_up_model(*arguments, **options)
+        self._place()
+        return result
+
+    def sleep(self, *arguments: Any, **options: Any) -> None:
+        if self._is_placed:
+            live.remove(self._weights(), _patterns())
+        self._is_placed = False
+        super().sleep(*arguments, **options)
+
+    def wake_up(self, tags: list[str] | None = None) -> None:
+        super().wake_up(tags)
+        if tags is None or "weights" in tags:
+            self._place()
+
+    def _place(self) -> None:
+        if not self._is_placed:
+            live.place(self._weights(), _patterns())
+        self._is_placed = True
+
+    def _weights(self) -> dict[str, Any]:
+        weights = dict(self.get_model().named_parameters(remove_duplicate=False))
+        proposer = getattr(self.model_runner, "drafter", None) or getattr(self.model_runner, "speculator", None)
+        # Some proposers have no model.
+        if hasattr(draft := getattr(proposer, "model", None), "named_parameters"):
+            weights |= dict(draft.named_parameters(prefix="draft", remove_duplicate=False))
+        return weights
