@@ -36,6 +36,8 @@ constexpr std::array all_programs{
     Program{"cluster_traffic"},
     Program{"cluster_launch"},
     Program{"register_pool"},
+    Program{"shared_atomics"},
+    Program{"host_link"},
 };
 
 constexpr std::array all_power_programs{
