@@ -17,47 +17,54 @@ struct Family {
 using enum OpClass;
 constexpr MemorySpace no_memory = MemorySpace::none;
 
-// Maxwell to Hopper. A mnemonic means the same in every generation that has it.
+// Kepler to Hopper. A mnemonic means the same in every generation that has it.
 constexpr std::array families{
-    Family{nop, no_memory, "NOP YIELD PMTRIG SETCTAID LEPC RPCMOV ENDCOLLECTIVE USETSHMSZ"},
-    Family{fp32, no_memory, "FADD FADD32I FMUL FMUL32I FFMA FFMA32I FSWZADD RRO"},
+    Family{nop, no_memory,
+           "NOP YIELD PMTRIG SETCTAID LEPC RPCMOV ENDCOLLECTIVE USETSHMSZ BPT NANOTRAP IDE SAM RAM TEXDEPBAR"},
+    Family{fp32, no_memory, "FADD FADD32I FMUL FMUL32I FFMA FFMA32I FSWZADD FSWZ RRO"},
     Family{fp16, no_memory, "HADD2 HADD2_32I HMUL2 HMUL2_32I HFMA2 HFMA2_32I HSET2 HSETP2"},
     Family{
         integer, no_memory,
         "IADD IADD3 IADD32I ISCADD ISCADD32I IABS IMNMX VIMNMX VIMNMX3 VIADDMNMX ISETP ISET ICMP LEA LOP LOP3 LOP32I "
         "PLOP3 PSETP PSET CSET CSETP SHF SHL SHR SEL FSEL MOV MOV32I PRMT SGXT BMSK BFE BFI P2R R2P CS2R VOTE ELECT "
-        "FMNMX HMNMX2 FSET FSETP FCMP I2FP F2FP F2IP I2I I2IP VABSDIFF VABSDIFF4 VADD VMNMX"},
-    Family{integer_multiply, no_memory, "IMAD IMAD32I IMUL IMUL32I XMAD IDP IDP4A VIADD VMAD"},
-    Family{fp64, no_memory, "DADD DMUL DFMA DSETP DSET DMNMX"},
+        "FMNMX HMNMX2 FSET FSETP FCMP I2FP F2FP F2IP I2I I2IP VABSDIFF VABSDIFF4 VADD VMNMX VHMNMX VSET VSETP VSHL "
+        "VSHR "
+        "VADD2 VADD4 VABSDIFF2 VMNMX2 VMNMX4 VSET2 VSET4 ISUB ISAD VOTE_VTG CSMTEST SUBFM SUCLAMP SUEAU GATHER SCATTER "
+        "GENMETADATA SPMETADATA"},
+    Family{integer_multiply, no_memory, "IMAD IMAD32I IMUL IMUL32I XMAD IDP IDP4A VIADD VMAD IMADSP"},
+    Family{fp64, no_memory, "DADD DMUL DFMA DSETP DSET DMNMX CLMAD"},
     Family{special_function, no_memory, "MUFU POPC FLO BREV FCHK"},
     Family{conversion, no_memory, "F2F F2I I2F FRND"},
     Family{uniform, no_memory,
            "UBMSK UBREV UCLEA UF2FP UFLO UIADD3 UIMAD UISETP ULEA ULOP ULOP3 ULOP32I UMOV UP2UR UPLOP3 UPOPC UPRMT "
-           "UPSETP UR2UP USEL USGXT USHF USHL USHR VOTEU"},
+           "UPSETP UR2UP USEL USGXT USHF USHL USHR VOTEU ULEPC UMOV32I UCGABAR_GET UCGABAR_SET"},
     Family{uniform_constant, no_memory, "ULDC"},
-    Family{special_register, no_memory, "S2R S2UR B2R R2B GETLMEMBASE"},
+    Family{special_register, no_memory, "S2R S2UR B2R R2B GETLMEMBASE SETLMEMBASE GETCRSPTR SETCRSPTR QSPC"},
+    // Only graphics shaders have these.
+    Family{special_register, no_memory, "AL2P ALD AST IPA ISBERD ISBEWR LDTRAM OUT PIXLD"},
     Family{to_uniform, no_memory, "R2UR"},
     Family{warp_reduce, no_memory, "REDUX MATCH"},
     Family{mma, no_memory, "HMMA IMMA BMMA DMMA QMMA"},
     Family{warpgroup_mma, no_memory, "HGMMA QGMMA IGMMA BGMMA"},
     Family{warpgroup_arrive, no_memory, "WARPGROUP WARPGROUPSET"},
-    Family{branch, no_memory, "BRA BRX BRXU JMP JMX JMXU CALL CAL JCAL RET BRK CONT SYNC"},
-    Family{convergence, no_memory, "BSSY BSYNC BREAK BMOV WARPSYNC SSY PBK PCNT PRET"},
-    Family{exit, no_memory, "EXIT KILL"},
+    Family{branch, no_memory, "BRA BRX BRXU JMP JMX JMXU CALL CAL JCAL RET BRK CONT SYNC RTT LONGJMP"},
+    Family{convergence, no_memory, "BSSY BSYNC BREAK BMOV WARPSYNC SSY PBK PCNT PRET PEXIT PLONGJMP"},
+    Family{exit, no_memory, "EXIT KILL KIL"},
     Family{barrier, no_memory, "BAR"},
     Family{sleep, no_memory, "NANOSLEEP"},
     Family{fence, no_memory, "MEMBAR FENCE ERRBAR CGAERRBAR CCTL CCTLL CCTLT"},
     Family{constant_load, no_memory, "LDC"},
     Family{shuffle, no_memory, "SHFL MOVM"},
-    Family{texture, no_memory, "TEX TEXS TLD TLDS TLD4 TLD4S TMML TXD TXQ SULD SUST SUATOM SURED"},
-    Family{load, MemorySpace::global, "LDG"},
+    Family{texture, no_memory,
+           "TEX TEXS TLD TLDS TLD4 TLD4S TMML TXD TXQ SULD SUST SUATOM SURED SUQUERY SULDGA SUSTGA TXA FOOTPRINT"},
+    Family{load, MemorySpace::global, "LDG LDGMC"},
     Family{load, MemorySpace::local, "LDL"},
-    Family{load, MemorySpace::shared, "LDS LDSM"},
-    Family{load, MemorySpace::generic, "LD"},
+    Family{load, MemorySpace::shared, "LDS LDSM LDSLK"},
+    Family{load, MemorySpace::generic, "LD LDU LDLK"},
     Family{store, MemorySpace::global, "STG"},
     Family{store, MemorySpace::local, "STL"},
-    Family{store, MemorySpace::shared, "STS STSM"},
-    Family{store, MemorySpace::generic, "ST"},
+    Family{store, MemorySpace::shared, "STS STSM STSCUL STSUL"},
+    Family{store, MemorySpace::generic, "ST STUL"},
     Family{atomic, MemorySpace::global, "ATOMG RED REDG"},
     Family{atomic, MemorySpace::shared, "ATOMS"},
     Family{atomic, MemorySpace::generic, "ATOM"},

@@ -19,13 +19,14 @@ bool has_no_result(const Opcode& opcode) {
   const OpClass kind = opcode.op_class();
   // `R2P` and `UR2UP` have results, which are marked as they are listed.
   return kind == branch || kind == exit || kind == barrier || kind == sleep ||
-         opcode.is_one_of({"WARPSYNC", "BSYNC", "BREAK", "YIELD", "R2B", "R2P", "UR2UP", "SETCTAID", "USETSHMSZ"});
+         opcode.is_one_of(
+             {"WARPSYNC", "BSYNC", "BREAK", "YIELD", "R2B", "R2P", "UR2UP", "SETCTAID", "USETSHMSZ", "SETLMEMBASE"});
 }
 
 /// Results come first: up to two predicates, then a register, then its carries. Returns how many there are.
 std::size_t count_results(const Opcode& opcode, const std::vector<Operand>& operands) {
   if (operands.empty() || has_no_result(opcode)) return 0;
-  if (opcode.is_one_of({"BSSY", "BMOV", "P2R", "UP2UR", "LEPC"})) return 1;
+  if (opcode.is_one_of({"BSSY", "BMOV", "P2R", "UP2UR", "LEPC", "ULEPC"})) return 1;
   // Only `B2R` has no source.
   const std::size_t most = operands.size() - (opcode.mnemonic() == "B2R" ? 0 : 1);
   std::size_t count = 0;
@@ -121,7 +122,7 @@ void widen_operands(const Opcode& opcode, std::vector<Operand>& operands) {
   if (opcode.space() != MemorySpace::none || opcode.has("64") || opcode.is_one_of({"STAS", "REDAS"})) {
     return data.set_all(opcode.access_bytes() / 4);
   }
-  if (opcode.has("WIDE") || opcode.has("ARRIVE") || opcode.mnemonic() == "LEPC") data.set(0, 2);
+  if (opcode.has("WIDE") || opcode.has("ARRIVE") || opcode.is_one_of({"LEPC", "ULEPC"})) data.set(0, 2);
   if (opcode.has("WIDE") || (opcode.has("HI") && opcode.mnemonic().ends_with("IMAD"))) widen_addend(operands);
   if (opcode.mnemonic() == "MATCH" && opcode.has("U64")) data.set(1, 2);
 }
