@@ -66,7 +66,7 @@ void Chip::start(Launch& launch, Time now, Time first_cta_at) {
   for (Ledger& ledger : ledgers_) ledger.open(launch.slot, launch.program.operations().size());
   running_.push_back(&launch);
   dispatcher_.start(launch, first_cta_at);
-  prefetch(launch, std::max(now, first_cta_at - settings_.launch.prefetch_lead));
+  if (!settings_.ideal.fetch) prefetch(launch, std::max(now, first_cta_at - settings_.launch.prefetch_lead));
 }
 
 void Chip::prefetch(const Launch& launch, Time at) {
@@ -83,7 +83,7 @@ void Chip::prefetch(const Launch& launch, Time at) {
   }
 }
 
-KernelEnd Chip::run_until_a_kernel_ends(const Heartbeat& heartbeat) {
+std::optional<KernelEnd> Chip::run_until_a_kernel_ends(const Heartbeat& heartbeat) {
   while (true) {
     const Time start = std::min({dispatcher_.next_event(), sms_.next_event(), gpcs_.next_event(), slices_.next_event(),
                                  flash_ == nullptr ? end_of_time : flash_->next_event()});
@@ -91,15 +91,26 @@ KernelEnd Chip::run_until_a_kernel_ends(const Heartbeat& heartbeat) {
       if (!waive_waits()) report_deadlock();
       continue;
     }
-    heartbeat(start);
+    if (!heartbeat(start)) {
+      close_counts();
+      return std::nullopt;
+    }
 
     const std::optional<KernelEnd> ended = dispatcher_.run_until(start + window_, ledgers_.front());
     if (!dispatcher_.outbox.empty()) place_ctas(start);
     if (ended) {
       if (!ended->only_triggered) std::erase(running_, ended->launch);
-      return *ended;
+      return ended;
     }
     run_window(start + window_);
+  }
+}
+
+void Chip::close_counts() {
+  for (const Launch* launch : running_) {
+    Counts& counts = ledgers_.front()[launch->slot];
+    sms_.for_each_built(
+        [&](const Sm& sm) { counts[Counter::occupied_sm_cycles] += sm.uncounted_occupied_cycles(launch->slot); });
   }
 }
 
@@ -223,6 +234,7 @@ std::vector<InstructionTally> Chip::tallies_of(const Launch& launch) const {
 
 void Chip::preload(Address address, std::uint64_t bytes) {
   const L2Settings& l2 = settings_.l2;
+  if (!l2.keeps_copies) return;
   const std::uint64_t kept = std::min<std::uint64_t>(bytes, l2.slice_size * kib * l2.slices);
   const Address first = address + (bytes - kept);
   const AddressMap map(l2);

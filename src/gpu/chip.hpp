@@ -26,8 +26,8 @@ class Sm;
 /// run on different threads with the same result.
 class Chip {
  public:
-  /// Told the start of each window. Everything before it has happened.
-  using Heartbeat = std::function<void(Time now)>;
+  /// Told the start of each window. Everything before it has happened. Returns whether the run goes on.
+  using Heartbeat = std::function<bool(Time now)>;
 
   /// The chip's time starts at 0, and the observer's at `epoch` then. `flash` may be null.
   Chip(const Settings& settings, Workers& workers, const ReplayObserver& observer, Time epoch, FlashTier* flash);
@@ -37,13 +37,15 @@ class Chip {
 
   /// Gives the launch its slot. It must live until it has ended.
   void start(Launch& launch, Time now, Time first_cta_at);
-  /// Throws `Failure` if no part has anything left to do.
-  KernelEnd run_until_a_kernel_ends(const Heartbeat& heartbeat);
+  /// Nothing if the heartbeat stops the run, for good. Throws `Failure` if no part has anything left to do.
+  std::optional<KernelEnd> run_until_a_kernel_ends(const Heartbeat& heartbeat);
   /// Ends the waits of a dependent launch for the kernel before it.
   void release_dependent(Launch& launch, Time at);
   /// Frees what the launch had, once its counts have been read.
   void forget(const Launch& launch);
 
+  /// Of the kernels that still run.
+  [[nodiscard]] std::int64_t ended_ctas() const { return dispatcher_.ended_ctas(); }
   [[nodiscard]] std::int64_t issued_by(const Launch& launch) const;
   [[nodiscard]] Counts counts_of(const Launch& launch) const;
   [[nodiscard]] std::vector<InstructionTally> tallies_of(const Launch& launch) const;
@@ -79,6 +81,7 @@ class Chip {
   void to_slice(const Packet& packet);
 
   void prefetch(const Launch& launch, Time at);
+  void close_counts();
   void place_ctas(Time now);
   void join_clusters();
   void pass_on_news(int sm);

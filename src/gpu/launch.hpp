@@ -31,6 +31,8 @@ struct Launch {
   ClusterOrder clusters;
   std::vector<trace::TensorMap> tensor_maps;
   FlagBoard flags;
+  /// The first so many run. It is all of them, unless the run has a limit.
+  std::uint64_t ctas = kernel.traced_ctas;
   /// A dependent launch follows, so the dispatcher has to say when this one lets it start.
   bool has_dependent = false;
   /// Position in `Trace::commands()`.

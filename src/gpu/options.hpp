@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "gpu/run_limits.hpp"
 #include "trace/kernel.hpp"
 
 namespace warpstack::gpu {
@@ -36,6 +37,10 @@ struct Options {
   std::vector<WatchedWarp> watched_warps;
   /// With none, the run has no checkpoints.
   Keeper* keeper = nullptr;
+  /// Neither for a sampled run nor for one with checkpoints.
+  RunLimits limits;
+  /// With `cold`, L2 is emptied after each kernel and not before it, so it holds what was copied in between.
+  bool cold_keeps_copies = false;
 };
 
 }  // namespace warpstack::gpu

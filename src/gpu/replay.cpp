@@ -53,9 +53,10 @@ class Replay {
   /// As under a profiler, each kernel has a new chip to itself.
   void run_cold() {
     for (; cold_command_ < trace_.commands().size(); ++cold_command_) {
+      if (running_.empty() && !limits_.lets_a_kernel_start(chip_built_at_ + now_)) return;
       if (!std::holds_alternative<trace::Kernel>(trace_.commands()[cold_command_].action)) continue;
       if (running_.empty()) start_cold(cold_command_);
-      finish(run_until_a_kernel_ends());
+      if (const std::optional<KernelEnd> end = run_until_a_kernel_ends()) finish(*end);
     }
   }
 
@@ -63,14 +64,31 @@ class Replay {
     chip_built_at_ += std::exchange(now_, Time{});
     build_chip();
     chip_->leave_dirty(settings_.launch.profiler_writes * kib);
+    if (options_.cold_keeps_copies) preload_copies_before(command);
     functions_.clear();
     launches_ = 0;
     chip_->release_dependent(start_kernel(command), now_);
   }
 
+  void preload_copies_before(std::size_t command) {
+    std::size_t first = command;
+    while (first > 0 && !std::holds_alternative<trace::Kernel>(trace_.commands()[first - 1].action)) --first;
+    for (; first < command; ++first) preload(trace_.commands()[first]);
+  }
+
+  void preload(const trace::Command& command) {
+    const auto* copy = std::get_if<trace::Copy>(&command.action);
+    if (copy != nullptr && copy->kind != trace::Copy::Kind::device_to_host)
+      chip_->preload(copy->destination, copy->bytes);
+  }
+
+  [[nodiscard]] std::optional<std::size_t> next_command() {
+    return limits_.lets_a_kernel_start(now_) ? order_.next() : std::nullopt;
+  }
+
   void run_warm() {
-    while (order_.next() || !running_.empty()) {
-      const std::optional<std::size_t> command = order_.next();
+    while (next_command() || !running_.empty()) {
+      const std::optional<std::size_t> command = next_command();
       if (!command || std::ssize(running_) == settings_.launch.concurrent_kernels) {
         wait_for_a_kernel();
         continue;
@@ -86,9 +104,7 @@ class Replay {
         if (std::ranges::none_of(running_, is_predecessor)) chip_->release_dependent(launch, now_);
         continue;
       }
-      const auto* copy = std::get_if<trace::Copy>(&action);
-      if (copy != nullptr && copy->kind != trace::Copy::Kind::device_to_host)
-        chip_->preload(copy->destination, copy->bytes);
+      preload(trace_.commands()[*command]);
       order_.finish(*command);
     }
   }
@@ -105,8 +121,14 @@ class Replay {
     return is_in_graph(kernel) ? settings_.launch.graph : settings_.launch.stream;
   }
 
+  [[nodiscard]] Time launch_delay(const trace::Kernel& kernel) const {
+    return delay_before(kernel) + settings_.launch.per_cta * static_cast<std::int64_t>(kernel.traced_ctas);
+  }
+
   void wait_for_a_kernel() {
-    const KernelEnd end = run_until_a_kernel_ends();
+    const std::optional<KernelEnd> ended = run_until_a_kernel_ends();
+    if (!ended) return;
+    const KernelEnd& end = *ended;
     const std::size_t command = end.launch->command;
     if (end.only_triggered) return order_.trigger(command);
     finish(end);
@@ -116,10 +138,27 @@ class Replay {
     }
   }
 
-  KernelEnd run_until_a_kernel_ends() {
-    const KernelEnd end = chip_->run_until_a_kernel_ends([this](Time now) { on_heartbeat(now); });
-    now_ = end.at;
+  /// At a limit of the run there is no such end, and all kernels that run are cut off.
+  std::optional<KernelEnd> run_until_a_kernel_ends() {
+    Time latest = now_;
+    const std::optional<KernelEnd> end = chip_->run_until_a_kernel_ends([&](Time now) {
+      on_heartbeat(latest = now);
+      return !limits_.is_needed() || !is_at_limit(now);
+    });
+    now_ = end ? end->at : std::max(now_, std::min(latest, options_.limits.duration - chip_built_at_));
+    while (!end && !running_.empty()) finish({running_.begin()->second.launch.get(), now_});
     return end;
+  }
+
+  bool is_at_limit(Time now) {
+    LimitWatch::Progress progress{.ended_ctas = chip_->ended_ctas()};
+    for (const auto& [slot, kernel] : running_) progress.warp_instructions += chip_->issued_by(*kernel.launch);
+    return limits_.is_reached(chip_built_at_ + now, progress, [this] {
+      std::int64_t threads = 0;
+      for (const auto& [slot, kernel] : running_)
+        threads += chip_->counts_of(*kernel.launch)[Counter::thread_instructions];
+      return threads;
+    });
   }
 
   [[nodiscard]] std::unique_ptr<Launch> open_launch(std::size_t command) const {
@@ -138,9 +177,10 @@ class Replay {
     // The name serves only to recognise a function that has run before, whose code may still be cached.
     const std::size_t function = functions_.try_emplace(kernel.name, functions_.size()).first->second;
     launch->number = launches_++;
+    launch->ctas = limits_.start(kernel);
     launch->code = code_base + function * bytes_per_function;
     launch->constants = constant_base + function * bytes_per_function;
-    chip_->start(*launch, now_, now_ + delay_before(kernel));
+    chip_->start(*launch, now_, now_ + launch_delay(kernel));
     const KernelSlot slot = launch->slot;
     return *running_.emplace(slot, Running{std::move(launch), now_}).first->second.launch;
   }
@@ -200,13 +240,14 @@ class Replay {
     KernelRun run{.command = launch->command,
                   .start = chip_built_at_ + start,
                   .duration = now_ - start,
-                  .launch_cost = delay_before(launch->kernel) + settings_.launch.completion,
+                  .launch_cost = std::min(launch_delay(launch->kernel) + settings_.launch.completion, now_ - start),
                   .sm_active_cycles = end.sm_active_cycles,
                   .occupancy = launch->occupancy,
                   .counts = chip_->counts_of(*launch),
                   .instructions = chip_->tallies_of(*launch)};
     run.timeline = timeline_of(node.mapped(), run);
     chip_->forget(*launch);
+    limits_.end(run.counts);
     issued_ += run.counts[Counter::warp_instructions];
     if (observer_.ended) observer_.ended(std::move(run), launch->reader->code());
     if (flash_ && observer_.chip_celsius) flash_->set_chip_temperature(observer_.chip_celsius());
@@ -218,6 +259,7 @@ class Replay {
   const Options& options_;
   const ReplayObserver& observer_;
   Keeper::State state_ = [this](Archive& archive) { persist(archive); };
+  LimitWatch limits_{options_.limits};
   Workers workers_;
   CommandOrder order_;
   std::size_t cold_command_ = 0;

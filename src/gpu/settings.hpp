@@ -11,6 +11,14 @@
 
 namespace warpstack::gpu {
 
+/// Parts that cost nothing, for finding how much they could give.
+struct IdealSettings {
+  Section in;
+  bool fetch = in.flag("fetch", "Whether code and constants always hit in the SM.");
+  bool l2 = in.flag("l2", "Whether every access hits in L2, so that DRAM is not used.");
+  bool memory = in.flag("memory", "Whether the GPC answers every request at once, so that L2 is not used either.");
+};
+
 /// A whole machine. It never changes during a run.
 struct Settings {
   Section in;
@@ -32,6 +40,7 @@ struct Settings {
   InterconnectSettings interconnect{in.section("interconnect")};
   L2Settings l2{in.section("l2")};
   DramSettings dram{in.section("dram")};
+  IdealSettings ideal{in.section("ideal")};
 
   [[nodiscard]] int sms() const;
   /// `launch.loose_sms`, cut to whole pairs in half of the first GPC.

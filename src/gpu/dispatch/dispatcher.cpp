@@ -56,12 +56,18 @@ std::optional<KernelEnd> Dispatcher::run_until(Time end, Ledger& ledger) {
   return std::nullopt;
 }
 
+std::int64_t Dispatcher::ended_ctas() const {
+  std::uint64_t ended = 0;
+  for (const Running& kernel : running_) ended += kernel.ended;
+  return static_cast<std::int64_t>(ended);
+}
+
 Time Dispatcher::next_notice() const {
   return notices_.empty() ? end_of_time : std::max(notices_.begin()->first, retirement_free_at_);
 }
 
 std::size_t Dispatcher::next_to_place() const {
-  const auto has_ctas_left = [](const Running& kernel) { return kernel.placed < kernel.launch->kernel.traced_ctas; };
+  const auto has_ctas_left = [](const Running& kernel) { return kernel.placed < kernel.launch->ctas; };
   return std::find_if(running_.begin(), running_.end(), has_ctas_left) - running_.begin();
 }
 
@@ -80,7 +86,7 @@ void Dispatcher::place() {
 
 /// CTAs that go out together are numbered GPC by GPC, so neighbours in the grid share a GPC.
 void Dispatcher::place_round(Running& kernel) {
-  const auto most = std::min<std::uint64_t>(sms_, kernel.launch->kernel.traced_ctas - kernel.placed);
+  const auto most = std::min<std::uint64_t>(sms_, kernel.launch->ctas - kernel.placed);
   chosen_sms_.clear();
   for (int sm = 0; chosen_sms_.size() < most && !chip_is_full_;) {
     chip_is_full_ = !placer_.place(kernel.launch->occupancy, {&sm, 1});
@@ -120,12 +126,12 @@ Launch* Dispatcher::handle(const Notice& notice, Ledger& ledger) {
   }
   end_if_done(kernel, now_);
   const bool triggers = notice.kind == Notice::Kind::triggered || notice.triggers;
-  const bool was_last = triggers && ++kernel.triggered == kernel.launch->kernel.traced_ctas;
+  const bool was_last = triggers && ++kernel.triggered == kernel.launch->ctas;
   return was_last && kernel.launch->has_dependent ? kernel.launch : nullptr;
 }
 
 void Dispatcher::end_if_done(Running& kernel, Time now) const {
-  const std::uint64_t ctas = kernel.launch->kernel.traced_ctas;
+  const std::uint64_t ctas = kernel.launch->ctas;
   if (kernel.ended < ctas || kernel.drained < ctas) return;
   kernel.ends_at = now + settings_.launch.completion;
 }

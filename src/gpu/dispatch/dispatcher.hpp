@@ -39,6 +39,8 @@ class Dispatcher {
   /// Stops early when a kernel ends, because that may let others start.
   std::optional<KernelEnd> run_until(Time end, Ledger& ledger);
   [[nodiscard]] Time next_event() const;
+  /// Of the kernels that still run.
+  [[nodiscard]] std::int64_t ended_ctas() const;
 
   /// Whoever delivers these clears it.
   std::vector<Placement> outbox;

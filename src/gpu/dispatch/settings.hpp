@@ -12,6 +12,7 @@ struct LaunchSettings {
                                    "Dirty data that the profiler leaves in L2, for the kernel to write back.");
   Time stream = in.time("stream", {0, 1e9}, "The same for a kernel queued behind another in a stream.");
   Time graph = in.time("graph", {0, 1e9}, "The same in a CUDA graph.");
+  Time per_cta = in.time("per_cta", {0, 1e6}, "Added to any of those for each CTA of the grid.");
   Time completion =
       in.time("completion", {0, 1e9}, "From the last CTA retiring and the last write landing to the kernel's end.");
   int code_prefetch =

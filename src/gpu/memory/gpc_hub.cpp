@@ -57,6 +57,12 @@ void GpcHub::send_replies_until(Time end, Ledger& ledger) {
 
 void GpcHub::to_slice(const Packet& packet, Counts& counts) {
   const Time leaves = request_link_.reserve(packet.at, packet.payload(), counts);
+  if (settings_.ideal.memory) {
+    Packet reply = packet;
+    reply.at = leaves;
+    reply.leg = Leg::reply;
+    return replies_.push(reply);
+  }
   post(to_slices, packet, leaves + clock_.time_of(settings_.interconnect.request_latency)).slice =
       static_cast<std::uint16_t>(map_.slice_for(packet.line, partition_));
 }

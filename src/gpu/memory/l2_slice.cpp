@@ -24,6 +24,7 @@ L2Slice::L2Slice(const Settings& settings, const Topology& topology, int id, con
     : settings_(settings.l2),
       dram_(settings.dram),
       id_(id),
+      always_hits_(settings.ideal.l2),
       placement_(placement),
       clock_(settings_.clock),
       map_(settings_),
@@ -117,6 +118,7 @@ CacheLine& L2Slice::line_for(const Packet& packet, const Location& location, Cou
   CacheLine evicted;
   const bool is_copy = location.place.home != id_;
   CacheLine& line = set.replace(packet.line, set.victim_age(tags_.ways(), settings_.copy_age), evicted, is_copy);
+  if (always_hits_) line.present = all_sectors;
   if (evicted.dirty != 0) write_back(evicted, packet, counts);
   return line;
 }
@@ -244,6 +246,7 @@ void L2Slice::mark_dirty(const Access& access) {
 }
 
 void L2Slice::write_back(const CacheLine& line, const Packet& cause, Counts& counts) {
+  if (always_hits_) return;
   to_memory(
       {.at = now_, .line = line.address, .purpose = Purpose::write, .sectors = line.dirty, .kernel = cause.kernel},
       map_.place_of(line.address).in_channel, counts);

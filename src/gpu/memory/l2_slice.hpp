@@ -89,6 +89,7 @@ class L2Slice {
   const L2Settings& settings_;
   const DramSettings& dram_;
   int id_;
+  bool always_hits_;
   const FlashPlacement* placement_;
   int flash_writes_ = 0;
   Clock clock_;

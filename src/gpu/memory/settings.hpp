@@ -42,6 +42,7 @@ struct L2Settings {
                             "A copy of the other partition's line goes first once this many in its set are newer.");
   int interleave = in.integer("interleave", "lines", {1, 4096}, "Consecutive lines that share a slice.");
   int fetch_sectors = in.integer("fetch_sectors", "sectors", {1, 4}, "A miss fetches an aligned group of this size.");
+  bool keeps_copies = in.flag("keeps_copies", "Whether a copy to the device leaves its data in L2.");
   int latency = in.integer("latency", "L2 cycles", {0, 1e5}, "From a look-up that hits to its reply leaving.");
   double read_width = in.number("read_width", "bytes/L2 cycle", {1, 1024}, "Data that one slice can read.");
   double write_width =

@@ -24,6 +24,7 @@ Cycle FetchUnit::stream_code(Address address, const Reader& reader) {
 }
 
 FetchUnit::Line FetchUnit::miss(Address address, const Reader& reader) {
+  if (settings_.ideal.fetch) return {address, reader.now};
   const bool is_code = address < constant_base;
   ++reader.counts[is_code ? Counter::instruction_misses : Counter::constant_misses];
   if (gpc_cache_.holds(line_of(address))) return {address, reader.now + settings_.gpc_cache.latency};

@@ -5,8 +5,10 @@ namespace warpstack::gpu {
 L1Cache::L1Cache(const L1Settings& settings, SmPort& port, LoadTracker& loads)
     : settings_(settings), port_(port), loads_(loads), tags_(settings.size * kib, settings.ways) {}
 
-void L1Cache::reset(std::int64_t carveout_bytes) {
-  bytes_ = settings_.size * kib - carveout_bytes;
+void L1Cache::begin_kernel(std::int64_t carveout_bytes) {
+  const std::int64_t bytes = settings_.size * kib - carveout_bytes;
+  if (!settings_.flush && bytes == bytes_) return;
+  bytes_ = bytes;
   tags_.reset(bytes_);
   // Every read in flight needs a line to land in, cached or not.
   read_credits_ = std::min(settings_.read_credits, tags_.capacity());
@@ -35,7 +37,11 @@ void L1Cache::write(const Request& request, LineAccess access, Cycle now, Counts
   counts[request.local ? Counter::local_write_sectors : Counter::l1_write_sectors] += count_of(access.sectors);
   if (const CacheLine* line = request.local ? nullptr : tags_.peek(access.line))
     counts[Counter::l1_write_hits] += count_of(access.sectors & line->present);
-  if (const SectorMask whole = without(access.sectors, access.partial)) tags_.line_for(access.line).present |= whole;
+  if (request.local ? !bypasses_local_ : stores_allocate_) {
+    if (const SectorMask whole = without(access.sectors, access.partial)) tags_.line_for(access.line).present |= whole;
+  } else if (stores_evict_) {
+    drop(access);
+  }
 
   RecentWrite& recent = recent_writes_[number_of(access.line) % recent_writes_.size()];
   if (recent.line == access.line && now < recent.open_until) {
@@ -49,14 +55,19 @@ void L1Cache::write(const Request& request, LineAccess access, Cycle now, Counts
   if (access.sectors != 0) send(request, access, no_index, now, counts);
 }
 
+void L1Cache::drop(const LineAccess& access) {
+  CacheLine* line = tags_.set_of(number_of(access.line)).find(access.line);
+  if (line != nullptr)
+    line->present = without(line->present, without(access.sectors, fills_.arriving(*line, all_sectors)));
+}
+
 void L1Cache::bypass(const Request& request, const LineAccess& access, Cycle now, Counts& counts) {
   if (modifies(request.purpose)) {
-    CacheLine* line = tags_.set_of(number_of(access.line)).find(access.line);
-    if (line != nullptr)
-      line->present = without(line->present, without(access.sectors, fills_.arriving(*line, all_sectors)));
+    drop(access);
   } else {
-    counts[Counter::l1_read_sectors] += count_of(access.sectors);
-    counts[Counter::l1_read_misses] += count_of(access.sectors);
+    const bool local = request.local && request.purpose == Purpose::uncached_read;
+    counts[local ? Counter::local_read_sectors : Counter::l1_read_sectors] += count_of(access.sectors);
+    counts[local ? Counter::local_read_misses : Counter::l1_read_misses] += count_of(access.sectors);
   }
   if (request.load != no_index) loads_.expect(request.load);
   send(request, access, request.load, now, counts);

@@ -25,9 +25,14 @@ class L1Cache {
 
   L1Cache(const L1Settings& settings, SmPort& port, LoadTracker& loads);
 
-  /// Empties the cache and gives it what shared memory leaves.
-  void reset(std::int64_t carveout_bytes);
+  /// Gives the cache what shared memory leaves, and empties it unless the machine keeps it between kernels.
+  void begin_kernel(std::int64_t carveout_bytes);
   void invalidate() { tags_.reset(bytes_); }
+
+  /// What becomes of an instruction's purpose on a machine whose accesses bypass L1.
+  [[nodiscard]] Purpose route(Purpose purpose, bool local) const {
+    return purpose == Purpose::read && is_bypassed(local) ? Purpose::uncached_read : purpose;
+  }
 
   /// False while the credits that such a request might need are used up.
   [[nodiscard]] bool can_accept(const Request& request) const {
@@ -59,6 +64,9 @@ class L1Cache {
     Cycle open_until = 0;
   };
 
+  [[nodiscard]] bool is_bypassed(bool local) const { return local ? bypasses_local_ : bypasses_global_; }
+  /// Forgets the sectors, apart from those that are on their way.
+  void drop(const LineAccess& access);
   void read(const Request& request, const LineAccess& access, Cycle now, Counts& counts);
   void write(const Request& request, LineAccess access, Cycle now, Counts& counts);
   void bypass(const Request& request, const LineAccess& access, Cycle now, Counts& counts);
@@ -67,6 +75,10 @@ class L1Cache {
   const L1Settings& settings_;
   SmPort& port_;
   LoadTracker& loads_;
+  bool bypasses_global_ = settings_.bypass != "none";
+  bool bypasses_local_ = settings_.bypass == "all";
+  bool stores_allocate_ = settings_.write_policy == "allocate" && !bypasses_global_;
+  bool stores_evict_ = settings_.write_policy == "evict";
   std::int64_t bytes_ = 0;
   TagArray tags_;
   FillTable<PoolIndex> fills_;

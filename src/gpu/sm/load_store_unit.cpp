@@ -88,6 +88,7 @@ void LoadStoreUnit::split_into_lines(const Issued& issued, MemorySpace space, En
 
   entry.uses_l1 = true;
   entry.request.local = space == MemorySpace::local;
+  entry.request.purpose = l1_.route(operation.purpose, entry.request.local);
   entry.lines = static_cast<std::uint8_t>(accesses.count);
   entry.passes =
       static_cast<std::uint16_t>(std::max(divide_up(accesses.count, settings_.l1.lookups), accesses.data_passes));

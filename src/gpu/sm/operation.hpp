@@ -117,8 +117,8 @@ struct Operation {
   RegisterId result = no_result;
   std::uint16_t result_width = 1;
   std::array<RegisterId, 2> predicate_results{no_result, no_result};
-  /// Reads of each register bank: in general, and straight after the instruction before it, whose operands it can
-  /// reuse.
+  /// Cycles that it reads each register bank for: in general, and straight after the instruction before it, whose
+  /// operands it can reuse.
   std::array<std::uint8_t, 2> bank_reads{};
   std::array<std::uint8_t, 2> bank_reads_with_reuse{};
   std::span<const RegisterId> more_sources;

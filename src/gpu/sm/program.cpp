@@ -125,6 +125,9 @@ Program::Program(const trace::Code& code, const Settings& settings)
     const int reused = operation.bank_reads[0] + operation.bank_reads[1] - operation.bank_reads_with_reuse[0] -
                        operation.bank_reads_with_reuse[1];
     lane_work_[index] = lane_work_of(opcode, operands, reused);
+    for (auto* banks : {&operation.bank_reads, &operation.bank_reads_with_reuse}) {
+      for (std::uint8_t& turns : *banks) turns = divide_up<int>(turns, settings.sm.register_ports);
+    }
     const auto result = std::ranges::find_if(
         operands, [](const Operand& operand) { return operand.written && !is_predicate(operand); });
     if (has_control_bits && result != operands.end())

@@ -20,8 +20,8 @@ struct SmSettings {
   int ctas = in.integer("ctas", "CTAs", {1, most_warps_per_sm}, "Resident CTAs.");
   int registers = in.integer("registers", "registers", {32, 1 << 24}, "32-bit registers in all sub-cores.");
   int register_step = in.integer("register_step", "registers", {1, 65536}, "A warp's registers round up to this.");
-  int register_banks =
-      in.integer("register_banks", "", {1, 2}, "Banks in a sub-core, each reading one operand a cycle.");
+  int register_banks = in.integer("register_banks", "", {1, 2}, "Banks of registers in a sub-core.");
+  int register_ports = in.integer("register_ports", "operands/SM cycle", {1, 3}, "Operands that one such bank reads.");
   int operand_window =
       in.integer("operand_window", "SM cycles", {0, 64}, "How far operand reads may fall behind before issue stalls.");
   std::string scheduler = in.choice("scheduler", scheduler_policy_names(), "How a sub-core picks among ready warps.");
@@ -94,6 +94,11 @@ struct L1Settings {
   Section in;
   int size = in.integer("size", "KiB", {2, 16384}, "L1 and shared memory together.");
   int ways = in.integer("ways", "lines", {1, CacheSet::most_ways}, "Lines in a set.");
+  std::string bypass = in.choice("bypass", {"none", "global", "all"},
+                                 "Accesses that go past L1: none but those that must, global ones, or local ones too.");
+  std::string write_policy = in.choice("write_policy", {"allocate", "no_allocate", "evict"},
+                                       "A global store makes room for its line, only updates it, or removes it.");
+  bool flush = in.flag("flush", "Whether each kernel starts with an empty L1. It always does at a new carve-out.");
   int latency = in.integer("latency", "SM cycles", {1, 1e4}, "From a load that hits to a dependent instruction.");
   int fill_latency = in.integer("fill_latency", "SM cycles", {1, 1e4}, "From a miss's data arriving to the same.");
   int pass_latency = in.integer("pass_latency", "SM cycles", {1, 100},

@@ -81,8 +81,9 @@ void Sm::handle_fetched(const Packet& reply) {
 }
 
 CtaHandle Sm::accept_cta(Launch& launch, const trace::TracedCta& traced, Cycle at) {
-  // Each kernel starts with an empty L1. Its split with shared memory can change only while the SM is empty.
-  if (occupied_warps_ == 0 && launch.number != latest_launch_) load_store_.l1().reset(launch.occupancy.carveout_bytes);
+  // L1's split with shared memory can change only while the SM is empty.
+  if (occupied_warps_ == 0 && launch.number != latest_launch_)
+    load_store_.l1().begin_kernel(launch.occupancy.carveout_bytes);
   if (launch.number != latest_launch_) {
     fetch_.forget_constants();
     tma_.forget_descriptors();
@@ -195,6 +196,11 @@ void Sm::end_cta(Cta& cta, const Launch& launch) {
   (*ledger_)[kernel][Counter::occupied_sm_cycles] += occupied;
   residence.active_since = cta.ended_at;
   report_if_drained(kernel, now_);
+}
+
+Cycle Sm::uncounted_occupied_cycles(KernelSlot kernel) const {
+  const Residence& residence = residences_[kernel];
+  return residence.running_ctas > 0 ? std::max<Cycle>(now_ - residence.active_since, 0) : 0;
 }
 
 void Sm::note_issue(const Warp& warp) {

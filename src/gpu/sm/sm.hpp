@@ -54,6 +54,8 @@ class Sm {
              watched_issues_.empty());
   }
 
+  /// An SM counts its time with a kernel when the last CTA leaves. This is the time that has gathered so far.
+  [[nodiscard]] Cycle uncounted_occupied_cycles(KernelSlot kernel) const;
   /// A line for each warp that cannot go on, saying what it waits for.
   [[nodiscard]] std::vector<std::string> describe_blocked_warps() const;
 
