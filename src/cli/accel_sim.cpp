@@ -2,18 +2,21 @@
 
 #include <chrono>
 #include <memory>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/parameter_text.hpp"
-#include "base/suggest.hpp"
 #include "base/toml_values.hpp"
 #include "cli/accel_sim/statistics.hpp"
+#include "cli/accel_sim/stock_values.hpp"
 #include "cli/accel_sim/translation.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/trace_input.hpp"
+#include "gpu/dependent_settings.hpp"
 #include "gpu/machines.hpp"
 #include "run/simulate.hpp"
+#include "trace/malformed.hpp"
 
 namespace warpstack::cli {
 namespace {
@@ -26,22 +29,75 @@ struct AccelSimArguments {
   std::string toml;
 };
 
-/// One warning for those in files, and one for each that the user typed.
-void list_unused(const accel_sim::Options& options, const std::string& machine, bool offer_toml) {
-  std::vector<std::string> in_files;
-  for (const accel_sim::Option& option : options.unused()) {
-    if (!option.place.empty()) {
-      in_files.push_back(option.name);
-      continue;
-    }
-    std::vector<std::string> others = options.known_names();
-    const bool is_known = std::erase(others, option.name) > 0;
-    warn(fmt::format("{} {} has no counterpart here, and is ignored{}", option.name, option.value,
-                     is_known ? "" : did_you_mean(option.name, others)));
+/// Accel-Sim's scripts take any text on standard error for a failed job, so a run's remarks go with its statistics.
+class Remarks {
+ public:
+  explicit Remarks(bool has_statistics) : has_statistics_(has_statistics) {}
+
+  void add(std::string_view kind, const std::string& text) {
+    if (!given_.insert(text).second) return;
+    if (!has_statistics_) return print_message(kind, text);
+    print(fmt::format("warpstack: {}: {}\n", kind, trace::printable(text)));
   }
-  if (in_files.empty()) return;
-  warn(fmt::format("these have no counterpart, so the values of {} stand in: {}", machine, fmt::join(in_files, " ")));
-  if (offer_toml) print_message("note", "--toml FILE writes the resulting machine, for 'warpstack sim --gpu FILE'");
+
+  /// For what is wrong with the job itself.
+  void add_fault(const std::string& text) {
+    if (given_.insert(text).second) warn(text);
+  }
+
+  void add(const run::Result& result) {
+    for (const std::string& warning : result.warnings) add("warning", warning);
+    for (const auto& [mnemonic, count] : result.unknown_opcodes)
+      add("warning", fmt::format("the unknown opcode {} is timed as an integer instruction", mnemonic));
+  }
+
+ private:
+  bool has_statistics_;
+  std::set<std::string> given_;
+};
+
+/// A machine, with the options that it was made from.
+struct Translated {
+  accel_sim::Options options;
+  std::string base;
+  /// The base machine's own files.
+  Paths files;
+  gpu::Settings settings;
+};
+
+Translated translate_arguments(const AccelSimArguments& arguments, accel_sim::Options options, int code_architecture) {
+  std::string base = arguments.machine.empty() ? accel_sim::nearest_machine(options) : arguments.machine;
+  ParameterFiles base_files = gpu::read_machine_files(base);
+  ParameterFiles machine{.values = accel_sim::translate(options, gpu::make_settings(base_files.values),
+                                                        {!arguments.machine.empty(), code_architecture}),
+                         .paths = options.files()};
+  GivenValues& values = machine.values;
+  for (const std::string& assignment : arguments.overrides) {
+    auto [key, given] = parse_override(assignment);
+    values[key] = std::move(given);
+  }
+  if (!values.empty()) {
+    values.try_emplace("name", GivenValue{.value = "accel-sim"});
+    values["validated"] = {.value = false};
+  }
+  values.merge(base_files.values);
+  gpu::let_dependents_follow(machine);
+  return {std::move(options), std::move(base), base_files.paths, gpu::make_settings(std::move(values))};
+}
+
+int code_architecture_of(const trace::Trace& trace) {
+  for (const trace::Command& command : trace.commands()) {
+    if (const auto* kernel = std::get_if<trace::Kernel>(&command.action)) return static_cast<int>(kernel->architecture);
+  }
+  return 0;
+}
+
+void remark_on_options(Translated& machine, Remarks& remarks) {
+  for (const auto& [text, is_typed] : accel_sim::complaints_about(machine.options, machine.settings.architecture))
+    is_typed ? remarks.add_fault(text) : remarks.add("warning", text);
+  const std::vector<std::string> missing = accel_sim::parts_left_out(machine.options);
+  remarks.add("note", fmt::format("what the options do not give is as in {}{}{}", machine.base,
+                                  missing.empty() ? "" : ", including ", fmt::join(missing, ", ")));
 }
 
 void write_machine(const gpu::Settings& settings, Destination& out) {
@@ -55,22 +111,11 @@ void write_machine(const gpu::Settings& settings, Destination& out) {
 
 void run_accel_sim(const AccelSimArguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  accel_sim::Options options(arguments.words);
-  const std::string base = arguments.machine.empty() ? accel_sim::nearest_machine(options) : arguments.machine;
-  ParameterFiles machine = gpu::read_machine_files(base);
-  GivenValues values = accel_sim::translate(options, gpu::make_settings(machine.values));
-  for (const std::string& assignment : arguments.overrides) {
-    auto [key, given] = parse_override(assignment);
-    values[key] = std::move(given);
-  }
-  if (!values.empty()) {
-    values.try_emplace("name", GivenValue{.value = "accel-sim"});
-    values["validated"] = {.value = false};
-  }
-  values.merge(machine.values);
-  const gpu::Settings settings = gpu::make_settings(std::move(values));
-  const gpu::Options how{.cold = options.integer("-gpgpu_flush_l2_cache", 0) != 0, .threads = *arguments.threads};
-  const accel_sim::Option* named_trace = options.take("-trace");
+  const accel_sim::Options options(arguments.words);
+  Translated machine = translate_arguments(arguments, options, 0);
+  gpu::Options how = accel_sim::run_options(machine.options, machine.settings);
+  how.threads = *arguments.threads;
+  const accel_sim::Option* named_trace = machine.options.take("-trace");
   if (named_trace != nullptr && named_trace->value.empty()) named_trace->refuse("followed by a kernelslist.g");
 
   const bool simulates = named_trace != nullptr || arguments.toml.empty();
@@ -79,18 +124,29 @@ void run_accel_sim(const AccelSimArguments& arguments) {
   const std::string path = named_trace != nullptr ? named_trace->value : "traces/kernelslist.g";
   Paths inputs = simulates ? trace::files_of(path) : Paths();
   inputs.insert(inputs.end(), options.files().begin(), options.files().end());
-  inputs.insert(inputs.end(), machine.paths.begin(), machine.paths.end());
+  inputs.insert(inputs.end(), machine.files.begin(), machine.files.end());
   Destination toml(arguments.toml, inputs);
-  list_unused(options, base, !toml.wanted());
-  if (toml.wanted()) write_machine(settings, toml);
-  if (!simulates) return;
+  Remarks remarks(simulates);
+  if (!simulates) {
+    remark_on_options(machine, remarks);
+    return write_machine(machine.settings, toml);
+  }
 
+  // The options were checked first, since a trace can take minutes to read.
   const trace::Trace trace = open_trace(path, {});
-  RunWarnings warnings(trace, settings);
+  const gpu::Settings settings = translate_arguments(arguments, options, code_architecture_of(trace)).settings;
+  const run::Result foreseen = run::foresee(trace, settings);
+  if (toml.wanted()) write_machine(settings, toml);
+  accel_sim::write_banner(print);
+  remark_on_options(machine, remarks);
+  for (const std::string& warning : trace.warnings()) remarks.add_fault(warning);
+  remarks.add(foreseen);
+  flush_standard_output();
+
   const run::Result result = run::simulate(trace, settings, how, ProgressBar("simulating").listener());
-  warnings.add(result);
+  remarks.add(result);
   const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
-  accel_sim::write_statistics(trace, settings, result, wall.count(), print);
+  accel_sim::write_statistics(trace, settings, how.limits, result, wall.count(), print);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "cli/accel_sim/options.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -16,10 +17,30 @@ namespace {
 constexpr std::size_t most_config_files = 64;
 constexpr std::size_t most_config_bytes = mib;
 constexpr std::size_t most_options = 4096;
-constexpr double largest_number = 1e12;
+constexpr double largest_number = 1e15;
 
 bool is_option_name(std::string_view word) {
   return word.size() > 1 && word[0] == '-' && std::isalpha(static_cast<unsigned char>(word[1])) != 0;
+}
+
+/// GPGPU-Sim 4 put `-gpgpu` before these. Older files and Accel-Sim's own list of configurations still have them
+/// without.
+constexpr std::array names_before_prefix{"-adaptive_cache_config",
+                                         "-enable_specialized_operand_collector",
+                                         "-gmem_skip_L1D",
+                                         "-inst_fetch_throughput",
+                                         "-l1_banks",
+                                         "-l1_latency",
+                                         "-memory_partition_indexing",
+                                         "-perf_sim_memcpy",
+                                         "-perfect_inst_const_cache",
+                                         "-simple_dram_model",
+                                         "-smem_latency",
+                                         "-sub_core_model"};
+
+std::string current_name(const std::string& name) {
+  if (name == "-rop_latency") return "-gpgpu_l2_rop_latency";
+  return std::ranges::count(names_before_prefix, name) > 0 ? "-gpgpu_" + name.substr(1) : name;
 }
 
 }  // namespace
@@ -113,7 +134,7 @@ void Options::read(const std::vector<Word>& words) {
     if (option.name == "-config") {
       read_file(option);
     } else {
-      options_[option.name] = option;
+      options_[current_name(option.name)] = option;
     }
   }
 }
@@ -128,7 +149,7 @@ void Options::read_file(const Option& config) {
 }
 
 const Option* Options::take(const std::string& name) {
-  used_[name] = true;
+  taken_.insert(name);
   const auto found = options_.find(name);
   return found == options_.end() ? nullptr : &found->second;
 }
@@ -138,17 +159,21 @@ double Options::integer(const std::string& name, double absent, double least) {
   return option == nullptr ? absent : option->integer(least);
 }
 
-std::vector<Option> Options::unused() const {
-  std::vector<Option> left;
+void Options::ignore(const Option& option, std::string_view field, std::string_view value) {
+  ignored_.push_back({{option.name, std::string(value), option.place}, std::string(field)});
+}
+
+std::vector<Ignored> Options::ignored() const {
+  std::vector<Ignored> all = ignored_;
   for (const auto& [name, option] : options_) {
-    if (!used_.contains(name) || !used_.at(name)) left.push_back(option);
+    if (!taken_.contains(name)) all.push_back({{name, option.value, option.place}});
   }
-  return left;
+  return all;
 }
 
 std::vector<std::string> Options::known_names() const {
   std::vector<std::string> names{"-config"};
-  for (const auto& [name, used] : used_) names.push_back(name);
+  names.insert(names.end(), taken_.begin(), taken_.end());
   return names;
 }
 

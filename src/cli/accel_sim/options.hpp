@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,14 @@ struct Option {
   [[nodiscard]] double number_in(std::string_view text) const;
 };
 
+/// An option, or one field of its value, that the model has nothing for.
+struct Ignored {
+  /// With only the field as its value.
+  Option option;
+  /// Empty for the whole option.
+  std::string field;
+};
+
 /// The arguments of `accel-sim.out`, with each `-config` file read in its place.
 class Options {
  public:
@@ -40,9 +49,11 @@ class Options {
   /// Its value, or `absent`.
   double integer(const std::string& name, double absent, double least = 0);
   /// For one that turned out to have no counterpart with this value.
-  void give_back(const Option& option) { used_.at(option.name) = false; }
+  void ignore(const Option& option) { ignored_.push_back({option}); }
+  void ignore(const Option& option, std::string_view field, std::string_view value);
 
-  [[nodiscard]] std::vector<Option> unused() const;
+  /// Those, and all that nothing took.
+  [[nodiscard]] std::vector<Ignored> ignored() const;
   /// The names that `take` was asked for.
   [[nodiscard]] std::vector<std::string> known_names() const;
   [[nodiscard]] const std::vector<std::filesystem::path>& files() const { return files_; }
@@ -58,7 +69,8 @@ class Options {
   void read_file(const Option& config);
 
   std::map<std::string, Option> options_;
-  std::map<std::string, bool> used_;
+  std::set<std::string> taken_;
+  std::vector<Ignored> ignored_;
   std::vector<std::filesystem::path> files_;
 };
 

@@ -114,12 +114,23 @@ class StatisticsWriter {
 
 }  // namespace
 
-void write_statistics(const trace::Trace& trace, const gpu::Settings& settings, const run::Result& result,
-                      double wall_seconds, const TextSink& out) {
-  out("Accel-Sim [build warpstack-" WARPSTACK_VERSION "]\nGPGPU-Sim [build warpstack-" WARPSTACK_VERSION "]\n\n");
+void write_banner(const TextSink& out) {
+  // `run_simulations.py` names its folder after what `strings` finds in the program, so each is a string of its own.
+  constexpr const char* accel_sim_build = "accelsim-commit-warpstack-" WARPSTACK_VERSION;
+  constexpr const char* gpgpu_sim_build = "gpgpu-sim_git-commit-warpstack-" WARPSTACK_VERSION;
+  out(fmt::format("Accel-Sim [build {}]\nGPGPU-Sim [build {}]\n\n", accel_sim_build, gpgpu_sim_build));
+}
+
+void write_statistics(const trace::Trace& trace, const gpu::Settings& settings, const gpu::RunLimits& limits,
+                      const run::Result& result, double wall_seconds, const TextSink& out) {
   const auto instructions = static_cast<double>(result.total.counts[Counter::warp_instructions]);
   StatisticsWriter writer(settings, per(wall_seconds, instructions), out);
   for (const run::KernelResult& kernel : result.kernels) writer.write(trace.commands()[kernel.command], kernel);
+  const gpu::Counts& counts = result.total.counts;
+  if (result.total.duration >= limits.duration || counts[Counter::thread_instructions] >= limits.thread_instructions ||
+      counts[Counter::ctas] >= std::min(limits.started_ctas, limits.ended_ctas)) {
+    out("GPGPU-Sim: ** break due to reaching the maximum cycles (or instructions) **\n");
+  }
   out("GPGPU-Sim: *** simulation thread exiting ***\nGPGPU-Sim: *** exit detected ***\n");
 }
 
