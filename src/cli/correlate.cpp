@@ -10,6 +10,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/trace_input.hpp"
 #include "gpu/machines.hpp"
+#include "study/correlate/measured_files.hpp"
 #include "study/correlate/writers.hpp"
 #include "trace/limits.hpp"
 
@@ -64,16 +65,17 @@ void run_correlate(CorrelateArguments& arguments) {
   arguments.power.take_overrides(arguments.overrides);
   const run::MachineChoice chosen = machine_of(arguments);
   const ParameterFiles machine = gpu::read_machine_files(chosen.name, arguments.overrides);
-  const study::CorrelationRequest request{.measured = {arguments.measured.begin(), arguments.measured.end()},
-                                          .simulated = {arguments.simulated.begin(), arguments.simulated.end()},
-                                          .counters = arguments.counters,
-                                          .floor = static_cast<double>(*arguments.floor),
-                                          .machine = machine.values,
-                                          .power = arguments.power.choose_for(gpu::make_settings(machine.values)),
-                                          .at_measured_clocks = arguments.measured_clocks,
-                                          .warm = arguments.warm,
-                                          .threads = *arguments.threads,
-                                          .device = arguments.device};
+  const study::CorrelationRequest request{
+      .measured = study::measured_files({arguments.measured.begin(), arguments.measured.end()}),
+      .simulated = {arguments.simulated.begin(), arguments.simulated.end()},
+      .counters = arguments.counters,
+      .floor = static_cast<double>(*arguments.floor),
+      .machine = machine.values,
+      .power = arguments.power.choose_for(gpu::make_settings(machine.values)),
+      .at_measured_clocks = arguments.measured_clocks,
+      .warm = arguments.warm,
+      .threads = *arguments.threads,
+      .device = arguments.device};
 
   Paths inputs = request.measured;
   inputs.insert(inputs.end(), machine.paths.begin(), machine.paths.end());
@@ -110,7 +112,8 @@ void add_correlate(Command& program) {
        "warpstack correlate --measured examples/h100.csv examples/atomics --measured-clocks --csv -"});
   arguments->power.declare(command);
   command.several("INPUT", arguments->simulated, "Traces to simulate, or the JSON or CSV results of sim")
-      .repeated("--measured", "FILE", arguments->measured, "The CSV of 'warpstack profile' or of 'ncu --csv'")
+      .repeated("--measured", "FILE", arguments->measured,
+                "The CSV of 'warpstack profile' or of 'ncu --csv', or a folder of run_hw.py")
       .repeated("--counter", "NAME", arguments->counters, "Compare only this counter")
       .integer("--floor", 0, std::numeric_limits<int>::max(), arguments->floor,
                "Give no error for memory traffic that was measured below this")

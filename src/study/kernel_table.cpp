@@ -80,6 +80,24 @@ void KernelTable::append(KernelTable other) {
   }
 }
 
+void KernelTable::average_into_first(const std::vector<std::size_t>& rows) {
+  const auto launches_of = [&](std::size_t row) { return std::max<std::uint64_t>(kernels[row].invocations, 1); };
+  KernelRecord& first = kernels[rows.front()];
+  for (std::size_t column = 0; column < columns.names().size(); ++column) {
+    double sum = 0;
+    double weight = 0;
+    for (const std::size_t row : rows) {
+      if (!has_value(kernels[row].value(column))) continue;
+      sum += static_cast<double>(launches_of(row)) * kernels[row].value(column);
+      weight += static_cast<double>(launches_of(row));
+    }
+    if (weight > 0) first.set(column, sum / weight);
+  }
+  std::uint64_t launches = 0;
+  for (const std::size_t row : rows) launches += launches_of(row);
+  first.invocations = launches;
+}
+
 bool is_counter(std::string_view column) {
   constexpr std::array facts{"stream",  "registers_per_thread", "shared_bytes", "shared_carveout_bytes", "start_ns",
                              "repeats", "trace_lines"};

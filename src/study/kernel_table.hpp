@@ -57,6 +57,8 @@ struct KernelRecord {
   std::vector<double> values;
   Timeline timeline;
   std::vector<HotInstruction> hot_instructions;
+  /// In a summary, how many launches the values are the mean of. 0 for a single launch.
+  std::uint64_t invocations = 0;
 
   [[nodiscard]] double value(std::optional<std::size_t> column) const {
     return column && *column < values.size() ? values[*column] : no_value;
@@ -102,6 +104,8 @@ struct KernelTable {
   /// For a kernel from a file. Throws `InputError` with its place if there are too many.
   void add(KernelRecord kernel);
   void append(KernelTable other);
+  /// Gives the first of these kernels the mean values of all, each weighted by its invocations.
+  void average_into_first(const std::vector<std::size_t>& rows);
 };
 
 /// Whether the column is an outcome that a model can get wrong, rather than a fact of the launch or the measurement.

@@ -12,6 +12,7 @@
 #include "hardware/profile/metrics.hpp"
 #include "run/kernel_name.hpp"
 #include "run/traced_card.hpp"
+#include "study/correlate/measured_files.hpp"
 #include "study/correlate/pairing.hpp"
 #include "study/correlate/replay.hpp"
 #include "study/correlate/statistics.hpp"
@@ -22,29 +23,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The name of a file without its extension, or of the folder of Accel-Sim's files.
-std::string workload_named_by(const fs::path& path) {
-  fs::path whole = fs::absolute(path).lexically_normal();
-  std::error_code ignored;
-  const bool is_accelsim = whole.extension() == ".g" || whole.filename().string().find(".traceg") != std::string::npos;
-  if (!whole.has_filename() || is_accelsim) return whole.parent_path().filename();
-  return fs::is_directory(whole, ignored) ? whole.filename() : whole.stem();
-}
-
-void name_workload(KernelTable& table, const std::string& workload) {
-  for (KernelRecord& kernel : table.kernels) {
-    if (kernel.launch.workload.empty()) kernel.launch.workload = workload;
-  }
-}
-
-KernelTable read_measured(const std::vector<fs::path>& paths) {
-  KernelTable all;
-  for (const fs::path& path : paths) {
-    KernelTable table = read_kernels(path).table;
-    if (paths.size() > 1) name_workload(table, workload_named_by(path));
-    all.append(std::move(table));
-  }
-  return all;
+/// An input goes by the first of its names that was measured, or else by its own.
+std::string workload_of(const fs::path& path, const std::string& trace_path, const std::set<std::string>& measured) {
+  std::vector<std::string> names{workload_named_by(path), accel_sim_workload_of(path)};
+  if (!trace_path.empty())
+    names.insert(names.end(), {workload_named_by(trace_path), accel_sim_workload_of(trace_path)});
+  const auto name =
+      std::ranges::find_if(names, [&](const auto& one) { return !one.empty() && measured.contains(one); });
+  return name != names.end() ? *name : names.front();
 }
 
 /// The board's power is measured under a whole command, and such a row names no kernel.
@@ -83,9 +69,7 @@ std::vector<PendingTrace> read_simulated(const CorrelationRequest& request, bool
       run = read_kernels(path);
     }
     if (as_one) keep_only(run.total, path, run.table);
-    const bool by_trace = !run.trace_path.empty() && !measured_workloads.contains(workload_named_by(path)) &&
-                          measured_workloads.contains(workload_named_by(run.trace_path));
-    name_workload(run.table, workload_named_by(by_trace ? fs::path(run.trace_path) : path));
+    name_workload(run.table, workload_of(path, run.trace_path, measured_workloads));
     correlation.simulated.append(std::move(run.table));
   }
   return traces;
@@ -237,6 +221,7 @@ Correlation correlate(const CorrelationRequest& request, const run::Progress& pr
   if (!request.warm) warn_of_caches(correlation);
   replay_traces(traces, request.machine, request.power, {.cold = cold, .threads = request.threads}, correlation,
                 progress);
+  average_summarised_launches(correlation);
   warn_of_missing_values(correlation);
   return correlation;
 }

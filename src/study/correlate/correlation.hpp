@@ -33,7 +33,8 @@ inline constexpr int default_floor = 5'000;
 inline constexpr std::string_view long_cycles = "cycles_long";
 inline constexpr int long_kernel_cycles = 20'000;
 
-/// Every kernel of both tables is in exactly one pair, or is unpaired.
+/// Every kernel of both tables is in exactly one pair, or is unpaired. The first launch of those that a summary
+/// covers stands for them all.
 struct Correlation {
   KernelTable simulated;
   KernelTable measured;

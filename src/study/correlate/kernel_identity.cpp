@@ -1,7 +1,9 @@
 #include "study/correlate/kernel_identity.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <charconv>
 #include <string_view>
 #include <vector>
 
@@ -17,9 +19,11 @@ constexpr std::size_t suspiciously_long = 40;
 bool is_mangled(const std::string& name) { return name.starts_with("_Z"); }
 bool is_in_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || c < 0; }
 
+using Tokens = std::vector<std::string_view>;
+
 /// Words, `::`, and single marks.
-std::vector<std::string_view> tokens_of(std::string_view text) {
-  std::vector<std::string_view> tokens;
+Tokens tokens_of(std::string_view text) {
+  Tokens tokens;
   while (!text.empty()) {
     std::size_t length = std::find_if_not(text.begin(), text.end(), is_in_word) - text.begin();
     if (text.starts_with("(anonymous namespace)")) length = text.find(')') + 1;
@@ -32,44 +36,146 @@ std::vector<std::string_view> tokens_of(std::string_view text) {
 }
 
 /// One spelling for `3ul` and `3`, for `true` and `(bool)1`, and for `{lambda()#1}` and `[lambda() (instance 1)]`.
-/// Tools also disagree on where `const` stands, and on whether the function around a lambda shows its return type.
+/// Tools also disagree on where `const` stands, and on how they name a template's parameter.
 std::string_view plain_word(std::string_view word) {
+  constexpr std::array<std::string_view, 7> unsaid{"const",    "volatile", "restrict", "__restrict__",
+                                                   "instance", "void",     "auto"};
   if (word == "true") return "1";
-  if (word == "false") return "0";
-  if (word == "const" || word == "instance" || word == "void") return {};
+  if (word == "false" || word == "nullptr") return "0";
+  const bool is_parameter = word.size() > 1 && word[0] == 'T' && std::all_of(word.begin() + 1, word.end(), is_digit);
+  if (is_parameter || std::ranges::count(unsaid, word) > 0) return {};
   if (is_digit(word.front())) return word.substr(0, word.find_last_not_of("uUlL") + 1);
   return is_in_word(word.front()) || word == "-" || word == "*" ? word : std::string_view();
 }
 
-/// Appends the template arguments that begin at `tokens[at]`. False if they do not end.
-bool append_arguments(const std::vector<std::string_view>& tokens, std::size_t at, std::string& text) {
-  std::size_t cast_start = text.size();
-  int depth = 1;
-  for (; at < tokens.size(); ++at) {
-    const std::string_view token = tokens[at];
-    depth += token == "<" ? 1 : token == ">" ? -1 : 0;
-    if (depth == 0) return true;
-    // The last word of a name that was cut short may be half of one, and an open bracket may be a cast.
-    if (at + 2 >= tokens.size() && (at + 1 == tokens.size() || tokens[at + 1] != ">")) break;
-    const std::string_view next = tokens[at + 1];
-    if (token == "(") cast_start = text.size();
-    if (token == ")" && (is_digit(next.front()) || next == "-")) text.resize(cast_start);
-    if (next != "::" && !plain_word(token).empty()) text.append(plain_word(token)).push_back(',');
+/// Keeps of a kernel's template arguments what all tools print alike. That leaves out namespaces, which Nsight Compute
+/// drops at will, casts, and the return type and parameters of the function around a lambda.
+class ArgumentReader {
+ public:
+  /// `at` is the first token after the `<`.
+  ArgumentReader(const Tokens& tokens, std::size_t at, std::string& text) : tokens_(tokens), at_(at), text_(text) {
+    open();
   }
-  const auto last_bracket = std::find_if(tokens.rbegin(), tokens.rend(), [](auto t) { return t == "(" || t == ")"; });
-  if (last_bracket != tokens.rend() && (*last_bracket == "(" || last_bracket - tokens.rbegin() < 2)) {
-    text.resize(cast_start);
+
+  /// False if the arguments do not end. The text then stops before what the rest could still change.
+  bool read() {
+    for (; at_ < tokens_.size() && !open_.empty(); ++at_) take(tokens_[at_]);
+    if (!open_.empty()) text_.resize(open_.back().start);
+    return open_.empty();
   }
-  return false;
+
+ private:
+  /// Positions in the text of the argument that is being read at one depth, and of its latest qualified name.
+  struct Argument {
+    std::size_t start;
+    std::size_t name;
+  };
+
+  [[nodiscard]] std::string_view token(std::size_t at) const { return at < tokens_.size() ? tokens_[at] : ""; }
+  void open() { open_.push_back({text_.size(), text_.size()}); }
+
+  void take(std::string_view mark) {
+    if (mark == "<") {
+      drop_return_type();
+      open();
+    } else if (mark == ">") {
+      open_.pop_back();
+    } else if (mark == ",") {
+      open_.back() = {text_.size(), text_.size()};
+    } else if (mark == "=") {
+      // As in nvprof's `int=4`.
+      text_.resize(open_.back().name = open_.back().start);
+    } else if (mark == "(") {
+      take_brackets();
+    } else if (mark == ":") {
+      // As in `auto:1` and `[abi:cxx11]`.
+      ++at_;
+    } else if (token(at_ + 1) != ":") {
+      take_word(mark);
+    }
+  }
+
+  void take_word(std::string_view word) {
+    const std::string_view before = token(at_ - 1);
+    const bool goes_on = before == "::" || (token(at_ - 2) == "::" && (before == "[" || before == "{"));
+    if (!goes_on && is_in_word(word.front()) && !is_digit(word.front()) && word != "const" && word != "instance")
+      open_.back().name = text_.size();
+    if (token(at_ + 1) != "::" && !plain_word(word).empty()) text_.append(plain_word(word)).push_back(',');
+  }
+
+  void take_brackets() {
+    const std::string_view before = token(at_ - 1);
+    // Around a function's address, and the number of a lambda.
+    if (before == "&" || token(at_ + 1) == "instance" || token(at_ + 1) == "-") return;
+    const std::size_t first = at_;
+    for (int depth = 1; depth > 0 && ++at_ < tokens_.size();)
+      depth += token(at_) == "(" ? 1 : token(at_) == ")" ? -1 : 0;
+    if (before == "lambda") {
+      for (std::size_t n = first; n < std::min(at_, tokens_.size()); ++n) {
+        const bool is_dropped = token(n + 1) == "::" || token(n - 1) == ":" || plain_word(token(n)).empty();
+        if (!is_dropped) text_.append(plain_word(token(n))).push_back(',');
+      }
+    } else if (token(at_ + 1) == "::" || token(at_ + 1) == ")" || token(at_ + 2) == "::") {
+      drop_return_type();
+    }
+  }
+
+  void drop_return_type() {
+    auto& [start, name] = open_.back();
+    text_.erase(start, name - start);
+    name = start;
+  }
+
+  const Tokens& tokens_;
+  std::size_t at_;
+  std::string& text_;
+  std::vector<Argument> open_;
+};
+
+/// The library's demangler gives up on names of over 1,024 characters. This reads only as far as the function's name.
+std::string function_in(std::string_view mangled) {
+  std::string_view function;
+  mangled.remove_prefix(2);
+  const bool is_nested = mangled.starts_with('N');
+  while (!mangled.empty() && (is_nested || function.empty())) {
+    mangled.remove_prefix(std::min(mangled.find_first_not_of("NL"), mangled.size()));
+    std::size_t length = 0;
+    const char* const digits_end = std::from_chars(mangled.data(), mangled.data() + mangled.size(), length).ptr;
+    mangled.remove_prefix(digits_end - mangled.data());
+    if (length == 0 || length > mangled.size()) break;
+    function = mangled.substr(0, length);
+    mangled.remove_prefix(length);
+  }
+  return std::string(function);
+}
+
+/// Separate compilation puts a prefix before a static kernel's mangled name, and `--print-nvtx-rename` a range's name
+/// before any.
+std::string without_prefix(const std::string& name) {
+  const std::size_t range_end = name.substr(0, name.find('<')).rfind('/');
+  std::string own = range_end == std::string::npos ? name : name.substr(range_end + 1);
+  const std::size_t mangled = own.starts_with("__nv_static_") ? own.find("__Z") : std::string::npos;
+  return mangled == std::string::npos ? own : own.substr(mangled + 1);
+}
+
+/// All that a mangled name says, apart from the hashes that one build gives to a file's own namespaces.
+std::string exact_signature(const std::string& name) {
+  const std::string signature = run::demangled(without_prefix(name));
+  std::string exact;
+  for (const std::string_view token : tokens_of(signature)) {
+    if (!token.starts_with("_INTERNAL_")) exact.append(token).push_back(' ');
+  }
+  return exact;
 }
 
 }  // namespace
 
 Identity identity_of(const std::string& name) {
-  std::string signature = run::demangled(name);
+  std::string signature = run::demangled(without_prefix(name));
+  if (is_mangled(signature) && !function_in(signature).empty()) return {function_in(signature) + '<', true};
   const bool has_dots = signature.ends_with("...");
   if (has_dots) signature.resize(signature.size() - 3);
-  const std::vector<std::string_view> tokens = tokens_of(signature);
+  const Tokens tokens = tokens_of(signature);
   const auto opening = std::find_if(tokens.begin(), tokens.end(), [](auto t) { return t == "<" || t == "("; });
 
   // What follows the last namespace, or the return type.
@@ -83,20 +189,18 @@ Identity identity_of(const std::string& name) {
     return identity;
   }
   identity.text += '<';
-  identity.partial = *opening == "<" && !append_arguments(tokens, opening - tokens.begin() + 1, identity.text);
+  identity.partial = *opening == "<" && !ArgumentReader(tokens, opening - tokens.begin() + 1, identity.text).read();
   if (!identity.partial) identity.text += '>';
   return identity;
 }
 
 std::map<std::string, std::string> matching_keys(const std::set<std::string>& ours,
                                                  const std::set<std::string>& theirs) {
-  const bool both_mangle =
-      std::any_of(ours.begin(), ours.end(), is_mangled) && std::any_of(theirs.begin(), theirs.end(), is_mangled);
   std::map<std::string, std::string> keys;
   std::vector<std::string> starts;
   for (const std::set<std::string>* names : {&ours, &theirs}) {
     for (const std::string& name : *names) {
-      if ((ours.contains(name) && theirs.contains(name)) || (both_mangle && is_mangled(name))) {
+      if (ours.contains(name) && theirs.contains(name)) {
         keys[name] = ' ' + name;  // No identity begins with a blank.
         continue;
       }
@@ -115,6 +219,14 @@ std::map<std::string, std::string> matching_keys(const std::set<std::string>& ou
   for (auto& [name, key] : keys) {
     const auto after = std::upper_bound(shortest.begin(), shortest.end(), key);
     if (after != shortest.begin() && key.starts_with(*std::prev(after))) key = *std::prev(after);
+  }
+
+  std::set<std::string> inexact;
+  for (const auto& [name, key] : keys) {
+    if (!is_mangled(without_prefix(name))) inexact.insert(key);
+  }
+  for (auto& [name, key] : keys) {
+    if (!inexact.contains(key)) key = ' ' + exact_signature(name);
   }
   return keys;
 }

@@ -20,7 +20,8 @@ struct Identity {
 Identity identity_of(const std::string& name);
 
 /// Gives each name in two sets a key, which is the same for names that may be the same kernel. It is as exact as the
-/// names allow: two mangled names must be equal, and a name that was cut short joins all those that it begins.
+/// names allow: two mangled names must have the same signature, and a name that was cut short joins all those that it
+/// begins.
 std::map<std::string, std::string> matching_keys(const std::set<std::string>& ours,
                                                  const std::set<std::string>& theirs);
 

@@ -94,6 +94,8 @@ class Matchmaker {
 
   /// Launches of one kernel and shape differ only in their order.
   void pair_alike(Candidates alike) {
+    const auto is_summary = [&](std::size_t row) { return table(Side::measured).kernels[row].invocations > 0; };
+    if (std::ranges::any_of(alike.measured, is_summary)) return pair_with_summary(alike);
     const Side longer = alike.simulated.size() > alike.measured.size() ? Side::simulated : Side::measured;
     const std::size_t count = alike[other_than(longer)].size();
     if (alike[longer].size() > count) {
@@ -103,6 +105,12 @@ class Matchmaker {
                         name_of(other_than(longer))));
     }
     for (std::size_t n = 0; n < count; ++n) correlation_.pairs.push_back({alike.simulated[n], alike.measured[n]});
+  }
+
+  /// Rows of several processes, or of kernels whose names are printed alike, become one.
+  void pair_with_summary(const Candidates& alike) {
+    correlation_.measured.average_into_first(alike.measured);
+    for (const std::size_t row : alike.simulated) correlation_.pairs.push_back({row, alike.measured.front()});
   }
 
   /// Moves to the front of the longer side the launches that have the ids of the shorter, if all are there.
@@ -135,7 +143,7 @@ class Matchmaker {
 
   void finish() {
     std::vector<Pair>& pairs = correlation_.pairs;
-    std::sort(pairs.begin(), pairs.end(), [](Pair a, Pair b) { return a.measured < b.measured; });
+    std::stable_sort(pairs.begin(), pairs.end(), [](Pair a, Pair b) { return a.measured < b.measured; });
     std::sort(left_.begin(), left_.end());
     for (auto& [side, row, cause] : left_) correlation_.unpaired.push_back({side, launch(side, row), std::move(cause)});
     if (guesses_ > 1) first_guess_ += fmt::format("; likewise {}", counted(guesses_ - 1, "other kernel"));
@@ -178,5 +186,27 @@ class Matchmaker {
 }  // namespace
 
 void pair_kernels(Correlation& correlation) { Matchmaker(correlation).pair_all(); }
+
+void average_summarised_launches(Correlation& correlation) {
+  std::vector<Pair> kept;
+  std::size_t unequal = 0;
+  std::string first_unequal;
+  for (auto pair = correlation.pairs.begin(); pair != correlation.pairs.end();) {
+    kept.push_back(*pair);
+    Rows simulated;
+    for (; pair != correlation.pairs.end() && pair->measured == kept.back().measured; ++pair)
+      simulated.push_back(pair->simulated);
+    const KernelRecord& measured = correlation.measured_of(kept.back());
+    if (measured.invocations == 0) continue;
+    correlation.simulated.average_into_first(simulated);
+    if (measured.invocations == simulated.size() || unequal++ > 0) continue;
+    first_unequal = fmt::format("{}: {} compares the average of {} measured launches with that of {} simulated",
+                                measured.launch.place, run::short_name(measured.launch.name), measured.invocations,
+                                simulated.size());
+  }
+  correlation.pairs = std::move(kept);
+  if (unequal > 1) first_unequal += fmt::format("; likewise {}", counted(unequal - 1, "other kernel"));
+  if (unequal > 0) correlation.warnings.push_back(first_unequal);
+}
 
 }  // namespace warpstack::study

@@ -92,6 +92,12 @@ std::optional<Shape> shape_of(std::string_view text) {
 }
 
 void NumberReader::read(std::size_t kernel, std::size_t column, std::string_view text, double scale) {
+  // A later cell replaces this kernel's earlier one, which would otherwise be settled after it.
+  for (auto cell = doubtful_.rbegin(); cell != doubtful_.rend() && cell->kernel == kernel; ++cell) {
+    if (cell->column != column) continue;
+    doubtful_.erase(std::next(cell).base());
+    break;
+  }
   const Readings readings = readings_of(text);
   const bool point = has_value(readings.with_point);
   const bool comma = has_value(readings.with_comma);
