@@ -1,6 +1,6 @@
 """Repeats each of PyTorch's GEMM and attention cases in a CUDA graph, and prints the board's power as CSV.
 
-The first GPU must be otherwise idle, and be the first for NVML too.
+CUDA's first GPU must be otherwise idle.
 """
 
 import ctypes
@@ -17,14 +17,31 @@ HEAVY_WATTS = 600
 GRAPH_MS = 2
 
 
+def first_pci_address() -> bytes:
+    cuda = ctypes.CDLL("libcuda.so.1")
+    device = ctypes.c_int()
+    address = ctypes.create_string_buffer(32)
+    if cuda.cuInit(0) or cuda.cuDeviceGet(ctypes.byref(device), 0) or cuda.cuDeviceGetPCIBusId(address, 32, device):
+        sys.exit("CUDA finds no GPU")
+    return address.value
+
+
 class Board:
-    """The first card's energy counter, which moves about ten times a second, and its sensors."""
+    """CUDA's first card: its energy counter, which moves about ten times a second, and its sensors."""
 
     def __init__(self) -> None:
         self.nvml = ctypes.CDLL("libnvidia-ml.so.1")
         self.device = ctypes.c_void_p()
-        if self.nvml.nvmlInit_v2() or self.nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(self.device)):
+        cards = ctypes.c_uint()
+        if self.nvml.nvmlInit_v2() or self.nvml.nvmlDeviceGetCount_v2(ctypes.byref(cards)):
             sys.exit("NVML finds no GPU")
+        # NVML numbers the cards in its own way, and ignores CUDA_VISIBLE_DEVICES.
+        if cards.value == 1:
+            status = self.nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(self.device))
+        else:
+            status = self.nvml.nvmlDeviceGetHandleByPciBusId_v2(first_pci_address(), ctypes.byref(self.device))
+        if status:
+            sys.exit(f"NVML cannot open CUDA's first GPU (status {status})")
 
     def read(self, function: str, *arguments: int) -> int:
         value = ctypes.c_ulonglong()

@@ -54,7 +54,7 @@ void run_profile(const CounterArguments& arguments) {
   if (arguments.output == "-") throw InputError("--output needs a file, since the command has standard output");
   refuse_to_overwrite(arguments.output, {request.command.begin(), request.command.end()}, "part of the command");
   Destination csv(arguments.output, {});
-  if (arguments.power) return profile_power(request.command, arguments.device.value_or(0), arguments.output, csv);
+  if (arguments.power) return profile_power(request.command, arguments.device, arguments.output, csv);
 
   const study::KernelTable table = study::profile(request);
   for (const std::string& warning : table.warnings) warn(warning);
@@ -87,7 +87,8 @@ void add_profile(Command& program) {
       .repeated("--without", "COUNTER", request.without, "Do not measure this counter")
       .option("--ncu", "PROGRAM", request.ncu, "Nsight Compute's program, if it is not on the PATH")
       .flag("--power", arguments->power, "Measure the board's power and energy under the whole command instead")
-      .integer("--device", 0, 1023, arguments->device, "With --power: the GPU, as nvidia-smi counts (default 0)")
+      .integer("--device", 0, 1023, arguments->device,
+               "With --power: the GPU, as nvidia-smi counts (default: the one that the command uses)")
       .rest("COMMAND", request.command, "The program and its arguments")
       .runs([arguments] { run_profile(*arguments); });
 }

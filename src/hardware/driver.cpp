@@ -21,11 +21,15 @@ int call_driver(void* driver, const char* function, Arguments... arguments) {
   return entry == nullptr ? cuda_not_found : entry(arguments...);
 }
 
+/// It stays loaded, since its threads do not end.
+void* load_driver() { return ::dlopen("libcuda.so.1", RTLD_LAZY); }
+
 }  // namespace
 
+bool has_driver() { return load_driver() != nullptr; }
+
 DriverFacts ask_driver() {
-  // It stays loaded, since its threads do not end.
-  void* const driver = ::dlopen("libcuda.so.1", RTLD_LAZY);
+  void* const driver = load_driver();
   if (driver == nullptr) throw Failure("NVIDIA's driver is not installed: libcuda.so.1 cannot be loaded");
   const auto ask = [&](const char* function, auto... arguments) {
     const int result = call_driver(driver, function, arguments...);
@@ -51,7 +55,10 @@ DriverFacts ask_driver() {
     ask("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
     ask("cuDeviceGetAttribute", &major, capability_major, device);
     ask("cuDeviceGetAttribute", &minor, capability_minor, device);
+    std::array<char, 32> address{};
+    call_driver(driver, "cuDeviceGetPCIBusId", address.data(), static_cast<int>(address.size() - 1), device);
     facts.gpus.push_back({name.data(), 10 * major + minor});
+    facts.pci_addresses.emplace_back(address.data());
   }
   return facts;
 }

@@ -3,9 +3,17 @@
 #
 # The profiled command's "launches" are the lines that it appends to the file `launches`: a mangled name, a grid size
 # and cycles. Every other metric is 1000. The file `ncu.error` makes it fail with that text, `ncu.lacks` names a metric
-# that it cannot read, and `ncu.calls` gets each call's arguments.
+# that it cannot read, and `ncu.calls` gets each call's arguments. With `ncu.old` it is version 2023.1, and with
+# `ncu.no-driver` it finds no driver.
 set -euo pipefail
 echo "$*" >>ncu.calls
+
+if [[ $1 == --help ]]; then
+  [[ -e ncu.old ]] || echo "  --pipeline-boost-state arg (=stable)"
+  exit
+fi
+
+refuse_option() { echo "==ERROR== unrecognised option '$1'. Use --help for further details." && exit 1; }
 
 pattern=. skip=0 count=1000000 interval='' instances=none import=''
 while [[ ${1:-} == --* ]]; do
@@ -18,11 +26,12 @@ while [[ ${1:-} == --* ]]; do
     --kernel-name) pattern=${2#regex:} ;;
     --launch-skip) skip=$2 ;;
     --launch-count) count=$2 ;;
-    --pm-sampling-interval) interval=$2 ;;
+    --pm-sampling-interval) if [[ -e ncu.old ]]; then refuse_option "$1"; else interval=$2; fi ;;
+    --pipeline-boost-state) if [[ -e ncu.old ]]; then refuse_option "$1"; fi ;;
     --print-metric-instances) instances=$2 ;;
     --config-file | --clock-control | --cache-control | --target-processes | --replay-mode | --profile-from-start) ;;
     --nvtx-include | --kernel-name-base | --page | --print-units | --print-kernel-base) ;;
-    *) echo "==ERROR== unrecognised option '$1'." && exit 1 ;;
+    *) refuse_option "$1" ;;
   esac
   shift 2
 done
@@ -35,6 +44,10 @@ fail() {
 collect() {
   echo "==WARNING== Note: Running with unmodified GPU clocks." >"$log"
   if [[ -e ncu.error ]]; then fail "$(<ncu.error)"; fi
+  if [[ -e ncu.no-driver ]]; then
+    echo "==ERROR== Nsight Compute failed to connect to the CUDA driver (stub libcuda.so[.1] on path?)." >&2
+    fail "The application returned an error code (1)."
+  fi
   : >launches
   "$@" || fail "The application returned an error code ($?)."
   local name rest matches=0

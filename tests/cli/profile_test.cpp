@@ -140,6 +140,25 @@ TEST_F(Profile, FailuresHaveACauseAndACureAndKeepOldOutput) {
   EXPECT_EQ(read_file(folder / "hw.csv"), "old");
 }
 
+TEST_F(Profile, LeavesTheTensorCoresBoostAloneWhereNcuWouldNot) {
+  profiled("-- ./app");
+  EXPECT_THAT(calls(), HasSubstr("--pipeline-boost-state dynamic"));
+  folder.write("ncu.old", "");
+  EXPECT_EQ(profiled("-- ./app").kernels.size(), 5);
+}
+
+TEST_F(Profile, ExplainsWhatNcuSaysApartFromItsLog) {
+  const auto last_words = [&](const std::string& arguments) {
+    const Outcome outcome = shell("warpstack " + start + arguments);
+    EXPECT_EQ(outcome.status, 2);
+    return outcome.err.substr(outcome.err.rfind("warpstack: "));
+  };
+  folder.write("ncu.old", "");
+  EXPECT_THAT(last_words("--timeline -- ./app"), HasSubstr("--timeline needs Nsight Compute 2023.3 or later"));
+  folder.write("ncu.no-driver", "");
+  EXPECT_THAT(last_words("-- ./app"), HasSubstr("there is no CUDA driver"));
+}
+
 TEST_F(Profile, AnInterruptionLeavesNothingBehind) {
   write_program("slow", "touch started; exec sleep 60");
   const Outcome outcome = shell(

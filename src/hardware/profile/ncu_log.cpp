@@ -21,6 +21,8 @@ constexpr std::array known_failures{
     KnownFailure{"ERR_NVGPUCTRPERM",
                  "no permission to read the GPU's counters; run as root, give a container --cap-add SYS_ADMIN, or "
                  "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0"},
+    KnownFailure{"unrecognised option '--pm-sampling", "--timeline needs Nsight Compute 2023.3 or later ({0})"},
+    KnownFailure{"unrecognised option", "this ncu is too old; install Nsight Compute 2023.1 or later ({0})"},
     KnownFailure{"pmsampling:", "this GPU or ncu cannot sample a metric ({0}); leave out --timeline"},
     KnownFailure{"Failed to find metric", "this GPU or ncu lacks a metric ({0}); leave it out with --without {1}"},
     KnownFailure{"ampling is not supported", "this GPU cannot sample its counters ({0}); leave out --timeline"},
@@ -31,7 +33,6 @@ constexpr std::array known_failures{
     KnownFailure{"Failed to initialize the profiler",
                  "the driver gives no access to counters ({0}); use an ncu that suits the driver, outside any sandbox"},
     KnownFailure{"Profiling is not supported", "this GPU cannot be profiled ({0}); try a newer ncu or another GPU"},
-    // It also says this when it cannot start the program, and then prints the reason apart from its log.
     KnownFailure{"The application returned an error code",
                  "the command failed under ncu ({0}); check that it works alone, and see any message above"},
     KnownFailure{"No kernels were profiled",

@@ -16,6 +16,6 @@ struct ProfilerOutput {
 /// Runs `command` under the Nsight Compute at `ncu`, or under the usual one if that is empty. Throws `InputError` with
 /// the cause and the cure for a failure that the user can mend, and `Failure` for any other.
 ProfilerOutput run_nsight_compute(const std::string& ncu, const Collection& collection,
-                                  const std::vector<std::string>& command);
+                                  std::vector<std::string> command);
 
 }  // namespace warpstack::hardware

@@ -1,14 +1,19 @@
 #include "hardware/telemetry/power_watch.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <future>
+#include <list>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/foreground.hpp"
 #include "hardware/telemetry/gpu_sensor.hpp"
+#include "hardware/telemetry/visible_gpus.hpp"
 
 namespace warpstack::hardware {
 namespace {
@@ -44,27 +49,81 @@ EnergyReading next_reading(const GpuSensor& sensor) {
   throw Failure("the GPU's energy counter has not moved for {} s", patience_seconds);
 }
 
+/// Takes readings of one card on a thread of its own, until it is asked for them.
+class GpuWatcher {
+ public:
+  explicit GpuWatcher(unsigned number) : watched_(std::async(std::launch::async, &GpuWatcher::watch, this, number)) {}
+  GpuWatcher(const GpuWatcher&) = delete;
+  GpuWatcher& operator=(const GpuWatcher&) = delete;
+  ~GpuWatcher() { end(); }
+
+  /// Throws if the card cannot be read.
+  void wait_for_first_reading() {
+    while (!has_reading_) {
+      if (watched_.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready) watched_.get();
+    }
+  }
+  void end() { has_ended_ = true; }
+  WatchedGpu take() { return watched_.get(); }
+
+ private:
+  WatchedGpu watch(unsigned number) {
+    const GpuSensor sensor(number);
+    const unsigned processes = sensor.processes();
+    WatchedGpu gpu{.number = number, .name = sensor.name(), .readings = {next_reading(sensor)}};
+    has_reading_ = true;
+    do {
+      gpu.gained_a_process = gpu.gained_a_process || sensor.processes() > processes;
+      gpu.readings.push_back(next_reading(sensor));
+    } while (!has_ended_);
+    return gpu;
+  }
+
+  std::atomic<bool> has_reading_ = false;
+  std::atomic<bool> has_ended_ = false;
+  std::future<WatchedGpu> watched_;
+};
+
+/// Process ids differ inside a container, so a card is taken to be used if it gained a process.
+void choose_gpu(std::vector<WatchedGpu> gpus, WatchedCommand& watched) {
+  std::vector<unsigned> used;
+  for (const WatchedGpu& gpu : gpus) {
+    if (gpu.gained_a_process) used.push_back(gpu.number);
+  }
+  const auto draw = [](const WatchedGpu& gpu) { return gpu.gained_a_process ? mean_draw(gpu.readings).watts : 0; };
+  watched.gpu = std::move(*std::ranges::max_element(gpus, {}, draw));
+  if (used.size() > 1) {
+    watched.doubt = fmt::format("GPUs {} came into use, and this is of GPU {}, which drew most", fmt::join(used, ", "),
+                                watched.gpu.number);
+  } else if (used.empty() && gpus.size() > 1) {
+    watched.doubt =
+        fmt::format("no GPU was seen to get a process, so this is of CUDA's first, GPU {}", watched.gpu.number);
+  }
+}
+
 }  // namespace
 
-WatchedCommand watch_power(const std::vector<std::string>& command, unsigned gpu) {
+WatchedCommand watch_power(const std::vector<std::string>& command, std::optional<unsigned> gpu) {
   std::optional<AllSignalsBlocked> blocked(std::in_place);
-  const GpuSensor sensor(gpu);
-  WatchedCommand watched{.card = sensor.name(), .readings = {next_reading(sensor)}};
-  std::atomic<bool> ended = false;
-  std::future<void> watcher = std::async(std::launch::async, [&] {
-    do {
-      watched.readings.push_back(next_reading(sensor));
-    } while (!ended);
-  });
+  std::list<GpuWatcher> watchers;
+  for (const unsigned number : gpu ? std::vector{*gpu} : visible_gpus()) watchers.emplace_back(number);
   blocked.reset();
-  try {
-    watched.status = run_in_foreground({command}).status_unless_interrupted();
-  } catch (...) {
-    ended = true;
-    throw;
-  }
-  ended = true;
-  watcher.get();
+  watchers.front().wait_for_first_reading();
+  // Another card may be one for a display, without an energy counter.
+  watchers.remove_if([](GpuWatcher& watcher) {
+    try {
+      watcher.wait_for_first_reading();
+      return false;
+    } catch (const Failure&) {
+      return true;
+    }
+  });
+
+  WatchedCommand watched{.status = run_in_foreground({command}).status_unless_interrupted()};
+  std::ranges::for_each(watchers, &GpuWatcher::end);
+  std::vector<WatchedGpu> gpus;
+  std::ranges::transform(watchers, std::back_inserter(gpus), &GpuWatcher::take);
+  choose_gpu(std::move(gpus), watched);
   return watched;
 }
 

@@ -15,16 +15,27 @@ struct EnergyReading {
   double celsius = 0;
 };
 
+struct WatchedGpu {
+  /// As `nvidia-smi` counts.
+  unsigned number = 0;
+  std::string name;
+  /// From the last before the command started to the first after it ended.
+  std::vector<EnergyReading> readings;
+  /// It had more processes at some time than before the command.
+  bool gained_a_process = false;
+};
+
 struct WatchedCommand {
   /// As a shell would give it.
   int status = 0;
-  std::string card;
-  /// From the last before the command started to the first after it ended.
-  std::vector<EnergyReading> readings;
+  WatchedGpu gpu;
+  /// Says why that one, if it is not plain that the command used it and no other.
+  std::string doubt;
 };
 
-/// Runs a command on our standard streams, and meanwhile watches the GPU that `nvidia-smi` gives this number.
-WatchedCommand watch_power(const std::vector<std::string>& command, unsigned gpu);
+/// Runs a command on our standard streams, and meanwhile watches the GPU that `nvidia-smi` gives this number. Without
+/// one, it watches all that the command may use, and gives the one that it did use.
+WatchedCommand watch_power(const std::vector<std::string>& command, std::optional<unsigned> gpu);
 
 struct MeanDraw {
   double seconds = 0;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <memory>
+
+namespace warpstack::hardware {
+
+/// NVIDIA's management library. It is loaded only now, so that the program starts without a driver.
+class Nvml {
+ public:
+  static constexpr int success = 0;
+  static constexpr int invalid_argument = 2;
+  static constexpr int insufficient_size = 7;
+  static constexpr int function_not_found = 13;
+
+  /// Throws `Failure` without a driver.
+  Nvml();
+  Nvml(const Nvml&) = delete;
+  Nvml& operator=(const Nvml&) = delete;
+  ~Nvml();
+
+  /// Returns NVML's status.
+  template <class... Arguments>
+  int call(const char* function, Arguments... arguments) const {
+    auto* const entry = reinterpret_cast<int (*)(Arguments...)>(::dlsym(library_.get(), function));
+    return entry == nullptr ? function_not_found : entry(arguments...);
+  }
+  /// Throws `Failure` unless the status is success.
+  void require(int status, const char* purpose) const;
+
+ private:
+  std::unique_ptr<void, int (*)(void*)> library_;
+};
+
+}  // namespace warpstack::hardware
