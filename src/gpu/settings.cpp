@@ -33,7 +33,7 @@ void check_sm(const Settings& settings) {
 
 void check_memory(const Settings& settings) {
   const L2Settings& l2 = settings.l2;
-  if (l2.slices % l2.partitions != 0) l2.in.refuse("slices", "must be even, unless l2.partitions is 1");
+  if (l2.slices % l2.partitions != 0) l2.in.refuse("slices", "must be a multiple of l2.partitions, which may be 1");
   if (!is_power_of_two(l2.fetch_sectors)) l2.in.refuse("fetch_sectors", "must be 1, 2 or 4");
   if (l2.slice_size * kib * l2.slices > most_l2_bytes) {
     l2.in.refuse("slice_size", fmt::format("makes L2 larger than the limit of {} MiB", most_l2_bytes / mib));

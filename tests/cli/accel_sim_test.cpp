@@ -59,11 +59,10 @@ TEST_F(AccelSim, PrintsTheFiguresOfSimOnTheSameMachine) {
               ContainsRegex("^Accel-Sim \\[build .*\nkernel_name = _Z3addPf\n.*\nGPGPU-Sim: \\*\\*\\* exit detected"));
 }
 
-TEST_F(AccelSim, ListsTheOtherOptionsOnce) {
-  const Outcome outcome =
-      shell("warpstack accel-sim -trace trace -config gpgpusim.config -config gpgpusim.config -gpgpu_n_cluster 4");
+TEST_F(AccelSim, AMistypedOptionGetsAWarningAndAHint) {
+  const Outcome outcome = shell("warpstack accel-sim -trace trace -config gpgpusim.config -gpgpu_n_cluster 4");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("the values of h100 stand in: -gpgpu_num_reg_banks\n"));
+  EXPECT_THAT(outcome.out, HasSubstr("what the options do not give is as in h100, including L1\n"));
   EXPECT_THAT(outcome.err, HasSubstr("is ignored; did you mean '-gpgpu_n_clusters'?"));
 }
 

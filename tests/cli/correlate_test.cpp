@@ -41,6 +41,43 @@ TEST_F(Correlate, StillWritesTheFirstVersionOfItsJson) {
   }
 }
 
+TEST_F(Correlate, ASummaryGivesItsAverages) {
+  folder.write(
+      "summary.csv",
+      "Process ID,Kernel Name,Block Size,Grid Size,Invocations,Metric Name,Metric Unit,Minimum,Maximum,Average\n"
+      "9,add_one,32,1,10,Elapsed Cycles,cycle,3500,3530,3512\n9,add_one,32,1,10,Duration,us,1,3,2\n");
+  const nlohmann::json result = json_of("correlate trace --measured summary.csv");
+  ASSERT_EQ(result.at("pairs").size(), 1);
+  EXPECT_EQ(result.at("pairs").at(0).at("measured").at("cycles"), 3512);
+  EXPECT_EQ(result.at("pairs").at(0).at("measured").at("duration_ns"), 2000);
+  EXPECT_THAT(result.at("warnings").dump(), HasSubstr("the average of 10 measured launches with that of 1 simulated"));
+}
+
+TEST_F(Correlate, TheFoldersOfAccelSimsRunHwAreWorkloadsWithRepeats) {
+  const auto write_export = [&](const std::string& path, const std::string& metric, const std::string& value) {
+    folder.write(path,
+                 "ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,add_one," + metric + ",," + value + '\n');
+  };
+  for (const std::string app : {"a", "b"}) {
+    ASSERT_EQ(
+        shell("mkdir -p hw/" + app + "/NO_ARGS " + app + "/NO_ARGS; cp -r trace " + app + "/NO_ARGS/traces").status, 0);
+    const std::string start = "hw/" + app + "/NO_ARGS/24.10.2";
+    write_export(start + "1-Monday--09:00:00.csv.gpc__cycles_elapsed.0", "gpc__cycles_elapsed.avg", "1");
+    write_export(start + "2-Tuesday--09:00:00.csv.gpc__cycles_elapsed.0", "gpc__cycles_elapsed.avg", "4000");
+    write_export(start + "2-Tuesday--09:00:00.csv.gpc__cycles_elapsed.1", "gpc__cycles_elapsed.avg",
+                 app == "a" ? "5000" : "6000");
+    write_export(start + "2-Tuesday--09:00:00.csv.nsight", "smsp__inst_executed.sum", "4");
+  }
+  const nlohmann::json pairs =
+      json_of("correlate b/NO_ARGS/traces/kernelslist.g a/NO_ARGS/traces --measured hw").at("pairs");
+  ASSERT_EQ(pairs.size(), 2);
+  EXPECT_EQ(pairs.at(0).at("simulated").at("workload"), "a/NO_ARGS");
+  EXPECT_EQ(pairs.at(0).at("measured").at("cycles"), 4500);
+  EXPECT_EQ(pairs.at(1).at("measured").at("cycles"), 5000);
+  EXPECT_EQ(pairs.at(1).at("measured").at("warp_instructions"), 4);
+  expect_refusal("correlate trace --measured a", "holds no export");
+}
+
 TEST_F(Correlate, ATraceGivesWhatItsResultsGive) {
   output_of("sim trace --cold --gpu h200 --json trace.json --csv trace.csv");
   const auto counters = [&](const std::string& input) {

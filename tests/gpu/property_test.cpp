@@ -304,6 +304,7 @@ TEST_P(RandomTrace, AccountsForEveryCycleOfALoneWarp) {
 /// Other values to try for a parameter, as `--set` takes them.
 std::vector<std::string> alternatives(const Parameter& parameter) {
   if (!parameter.choices.empty()) return parameter.choices;
+  if (const bool* flag = std::get_if<bool>(&parameter.given.value)) return {*flag ? "false" : "true"};
   if (std::holds_alternative<std::vector<std::int64_t>>(parameter.given.value)) return {"[3,50]"};
   const auto* const integer = std::get_if<std::int64_t>(&parameter.given.value);
   const double value = integer != nullptr ? static_cast<double>(*integer) : std::get<double>(parameter.given.value);
@@ -320,8 +321,11 @@ TEST(Parameters, EveryOneChangesSomeResult) {
   const trace::Trace trace = random_trace(1, 100);
   const trace::Trace pipelined = pipelined_trace(1);
   const trace::Trace dependent = native_trace({{.program = [](int, int) { return Sass(); }, .dependent_launch = true}});
-  const std::array<std::pair<const trace::Trace&, gpu::Options>, 5> cases{
+  const Lines load = Asm().access("R2 = LDG.E R4", buffer, 4).exit();
+  const trace::Trace reread = TraceBuilder().copy_to_device(buffer, 128).kernel({}, load).kernel({}, load).build();
+  const std::array<std::pair<const trace::Trace&, gpu::Options>, 6> cases{
       {{dependent, {.cold = true}},
+       {reread, {}},
        {trace, {}},
        {pipelined, {}},
        {trace, {.cold = true}},

@@ -57,6 +57,9 @@ TEST(InferredRegisters, ComparisonsWriteThePredicateThatBranchesRead) {
 TEST(Opcodes, AreClassedByMnemonic) {
   EXPECT_EQ(Opcode("F2FP.PACK_AB").op_class(), OpClass::integer);
   EXPECT_EQ(Opcode("WARPGROUP.DEPBAR.LE").op_class(), OpClass::warpgroup_wait);
+  for (const char* rare : {"QSPC.E.G", "SUQUERY", "BPT.TRAP", "RTT", "CSMTEST", "SETLMEMBASE", "VOTE_VTG", "ULEPC",
+                           "VHMNMX", "LDGMC.E", "IMADSP"})
+    EXPECT_NE(Opcode(rare).op_class(), OpClass::unknown) << rare;
   EXPECT_EQ(Opcode("FROB").op_class(), OpClass::unknown);
   EXPECT_EQ(Opcode("").op_class(), OpClass::unknown);
 }

@@ -35,6 +35,17 @@ TEST(KernelNames, MatchHoweverAToolSpellsThem) {
       {"sm80_xmma_gemm_f32f32_f32f32_f32_nn_n_tilesize64x32x8_stage3",
        "sm80_xmma_gemm_f32f32_f32f32_f32_nn_n_tilesize"},
       {"void long_name<4, Add>(int)", "long_na..."},
+      {"void a::k<2, a::f<a::Mul<float> >(Iter&, a::Mul<float> const&)::{lambda(int)#1}>(int)",
+       "void k<(int)2, bool a::f<a::Mul<float>>(Iter &, const T1 &)::[lambda(int) (instance 1)]>(int)"},
+      {"void k<f<long>(long)::{lambda()#3}::operator()() const::{lambda(auto:1)#1}>()",
+       "void k<std::pair<int, T1> f<long>(T1)::[lambda() (instance 3)]::operator ()() const::[lambda(T1) (instance "
+       "1)]>()"},
+      {"void k<&(void f<float>(float*)), 1u>()", "void k<&f<float>, (unsigned int)1>()"},
+      {"_Z4lineILi24ELb1ELin1EEvPj", "void line<int=24, bool=1, int=-1>(unsigned int*)"},
+      {"_Z5chasePKjPji", "layer 3/chase(const unsigned int *, unsigned int *, int)"},
+      {"__nv_static_27__4b1e_6_a_cu_main__Z5chasePKjPji", "chase"},
+      {"_ZN17_GLOBAL__N__fa15d1kEv", "_ZN17_GLOBAL__N__77b0c1kEv"},
+      {"_ZN7cutlass13device_kernelIJ" + std::string(2000, 'i') + "EEEvv", "void device_kernel<int, int, int"},
   };
   for (const auto& [ours, theirs] : spellings) EXPECT_TRUE(may_be_one_kernel(ours, theirs)) << ours << ' ' << theirs;
 }
@@ -53,6 +64,33 @@ TEST(KernelNames, DifferWhereTheKernelsDo) {
   EXPECT_FALSE(may_be_one_kernel("void k<1>()", "void k<-1>()"));
   EXPECT_FALSE(may_be_one_kernel("Kernel", "Kernel2(int)"));
   EXPECT_FALSE(may_be_one_kernel("_Z1kPf", "_Z1kPd")) << "mangled names tell overloads apart";
+}
+
+TEST(KernelNames, LambdasOfOneFunctionDiffer) {
+  EXPECT_FALSE(may_be_one_kernel("void k<f()::{lambda(int)#1}>()", "void k<f()::[lambda(int) (instance 2)]>()"));
+  EXPECT_FALSE(may_be_one_kernel("void k<f()::{lambda(int)#1}>()", "void k<f()::[lambda(long) (instance 1)]>()"));
+  EXPECT_FALSE(
+      may_be_one_kernel("void k<f<int>()::{lambda()#1}>()", "void k<void g<int>()::[lambda() (instance 1)]>()"));
+}
+
+TEST(KernelNames, OneThatStaysMangledDoesNotPartTheOthers) {
+  const auto keys = matching_keys({"_Z1aPf", "_Z1bPf"}, {"_Z1aPf", "b(float *)"});
+  EXPECT_EQ(keys.at("_Z1bPf"), keys.at("b(float *)"));
+}
+
+TEST(Pairing, ASummaryIsComparedWithTheMeanOfItsLaunches) {
+  Correlation correlation;
+  for (KernelTable* table : {&correlation.simulated, &correlation.measured}) table->columns.add("cycles", "");
+  for (const double cycles : {100, 200, 600})
+    correlation.simulated.kernels.push_back({.launch = {.name = "a"}, .values = {cycles}});
+  correlation.measured.kernels = {{.launch = {.name = "a"}, .values = {400}, .invocations = 2},
+                                  {.launch = {.name = "a"}, .values = {100}, .invocations = 1}};
+  pair_kernels(correlation);
+  average_summarised_launches(correlation);
+  ASSERT_EQ(correlation.pairs.size(), 1);
+  EXPECT_THAT(correlation.simulated_of(correlation.pairs[0]).values, ElementsAre(300));
+  EXPECT_THAT(correlation.measured_of(correlation.pairs[0]).values, ElementsAre(300));
+  EXPECT_TRUE(correlation.unpaired.empty() && correlation.warnings.empty());
 }
 
 TEST(Pairing, GoesByNameAndShapeAndThenByOrder) {

@@ -175,8 +175,42 @@ TEST(NcuExports, SectorsOutrankRoundedBytes) {
 TEST(NcuExports, AFailedRunIsExplained) {
   EXPECT_THAT(refusal_of("==PROF== Connected\n==ERROR== ERR_NVGPUCTRPERM - no access\n"),
               HasSubstr("no permission to read the GPU's counters; run as root"));
-  EXPECT_THAT(refusal_of("Kernel Name,Invocations,Metric Name,Average\nk,2,Duration,5\n"),
-              HasSubstr("--print-summary"));
+}
+
+TEST(NcuExports, AverageCyclesStandInWithANote) {
+  const KernelTable average = table_from(raw_page("gpc__cycles_elapsed.avg", "cycle", "3,512.38"));
+  EXPECT_THAT(column_of(average, "cycles"), ElementsAre(3512.38));
+  EXPECT_THAT(average.warnings, ElementsAre(HasSubstr("the average over the GPCs")));
+  const KernelTable both = table_from(
+      "ID,Kernel Name,gpc__cycles_elapsed.avg,gpc__cycles_elapsed.max,sm__cycles_elapsed.avg\n"
+      ",,cycle,cycle,cycle\n0,k,\"3,500\",3600,3400\n");
+  EXPECT_THAT(column_of(both, "cycles"), ElementsAre(3600));
+  EXPECT_THAT(both.warnings, ElementsAre());
+}
+
+TEST(NcuExports, OlderNamesOfMetricsAreKnown) {
+  const KernelTable table = table_from(
+      "ID,Kernel Name,gpc__elapsed_cycles_max,gpu__time_duration,smsp__inst_executed_sum,dram__read_bytes,"
+      "gpc__frequency\n,,cycle,usecond,inst,Kbyte,cycle/nsecond\n0,k,\"3,512.00\",1.80,70,6.40,1.50\n");
+  for (const auto& [counter, value] : {std::pair{"cycles", 3512},
+                                       {"duration_ns", 1800},
+                                       {"warp_instructions", 70},
+                                       {"dram_read_sectors", 200},
+                                       {"sm_mhz", 1500}}) {
+    EXPECT_THAT(column_of(table, counter), ElementsAre(DoubleEq(value))) << counter;
+  }
+}
+
+TEST(NcuExports, NvprofsTracesAreReadWithoutTheirCopies) {
+  const KernelTable table = table_from(
+      "==7== Profiling result:\nStart,Duration,Grid X,Grid Y,Grid Z,Block X,Block Y,Block "
+      "Z,Device,Context,Stream,Name\n"
+      "us,us,,,,,,,,,,\n5.0,1.25,,,,,,,TITAN V (0),1,7,[CUDA memcpy HtoD]\n"
+      "9.0,2.5,8,2,1,64,1,1,TITAN V (0),1,7,_Z1kPf [112]\n");
+  EXPECT_THAT(column_of(table, "duration_ns"), ElementsAre(2500));
+  EXPECT_EQ(table.kernels[0].launch.name, "_Z1kPf");
+  EXPECT_EQ(table.kernels[0].launch.shape_text(), "(8, 2, 1) x (64, 1, 1)");
+  EXPECT_EQ(table.device, "TITAN V");
 }
 
 TEST(NcuSamples, PassesAreAlignedAtTheirContextSwitches) {

@@ -1,0 +1,49 @@
+#include "gpu/machines.hpp"
+
+#include <gmock/gmock.h>
+
+#include "support/input_error.hpp"
+#include "support/temp_dir.hpp"
+
+namespace warpstack::test {
+namespace {
+
+gpu::Settings h100_with(const std::vector<std::string>& overrides) { return gpu::load_machine("h100", overrides); }
+
+TEST(Machines, CarveoutsFollowASmallerL1) {
+  EXPECT_THAT(h100_with({"l1.size=128"}).shared.carveouts, testing::ElementsAre(0, 8, 16, 32, 64, 100));
+  EXPECT_EQ(h100_with({"l1.size=192"}).shared.carveouts, gpu::load_machine("a100").shared.carveouts);
+  for (int size = 2; size <= 256; ++size)
+    EXPECT_LT(h100_with({"l1.size=" + std::to_string(size)}).shared.carveouts.back(), size);
+}
+
+TEST(Machines, OtherInheritedValuesFollowToo) {
+  EXPECT_EQ(h100_with({"shared.carveouts=0,300"}).l1.size, 328);
+  EXPECT_EQ(h100_with({"sm.sub_cores=2"}).sm.warps, 32);
+  EXPECT_EQ(h100_with({"sm.sub_cores=3"}).sm.warps, 48);
+  EXPECT_EQ(h100_with({"l2.slices=1"}).l2.partitions, 1);
+  EXPECT_GE(h100_with({"dram.activate=2000"}).dram.refresh_interval, from_nanoseconds(4000));
+}
+
+TEST(Machines, AValueFollowsALaterFileButNotItsOwn) {
+  TempDir folder;
+  folder.write("parent.toml", "shared.carveouts = [0, 200]\n");
+  const std::string child = folder.write("child.toml", "extends = 'parent.toml'\nl1.size = 64\n");
+  EXPECT_THAT(gpu::load_machine(child).shared.carveouts, testing::ElementsAre(0, 36));
+  const std::string both = folder.write("both.toml", "l1.size = 64\nshared.carveouts = [0, 200]\n");
+  EXPECT_THAT(input_error_of([&] { gpu::load_machine(both); }), testing::HasSubstr("must exceed the largest"));
+  EXPECT_THAT(input_error_of([] { h100_with({"sm.sub_cores=2", "sm.warps=64"}); }), testing::HasSubstr("sm.warps"));
+}
+
+TEST(Machines, AnOlderCardClaimsNoMeasurementOfTheH100) {
+  for (const char* name : {"a100", "v100"}) {
+    const gpu::Settings machine = gpu::load_machine(name);
+    EXPECT_EQ(machine.l2.merged_reads, 1);
+    EXPECT_EQ(machine.tensor.warpgroup_rate, machine.tensor.mma_rate);
+    for (const Parameter& parameter : machine.in.declared())
+      EXPECT_THAT(parameter.given.origin, testing::Not(testing::ContainsRegex("^(measured|fitted)"))) << parameter.key;
+  }
+}
+
+}  // namespace
+}  // namespace warpstack::test
