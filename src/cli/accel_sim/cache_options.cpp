@@ -43,9 +43,9 @@ class CacheOption {
     ignore("miss queue", text(miss_queue));
   }
   /// More ways than the model has become more sets.
-  [[nodiscard]] double kept_ways() const {
-    if (option_.number_in(ways) > gpu::CacheSet::most_ways) ignore("ways above 16", ways);
-    return std::min<double>(option_.number_in(ways), gpu::CacheSet::most_ways);
+  [[nodiscard]] double kept_ways() const { return std::min<double>(option_.number_in(ways), gpu::CacheSet::most_ways); }
+  void ignore_extra_ways() const {
+    if (option_.number_in(ways) > kept_ways()) ignore("associativity", ways);
   }
 
   bool has_sectors = false;
@@ -95,7 +95,7 @@ void translate_fixed_sizes(Draft& draft, const Option* shared, const Option* cac
   if (cache == nullptr) return draft.set("l1.size", shared_size + draft.base.l1.size - base_shared, *shared);
   const CacheOption l1(draft.options, *cache);
   draft.set("l1.size", shared_size + l1.kibibytes(), *cache);
-  draft.set("l1.ways", l1.kept_ways(), *cache);
+  l1.ignore_extra_ways();
 }
 
 void translate_l1_policies(Draft& draft, const Option& option) {
@@ -104,6 +104,7 @@ void translate_l1_policies(Draft& draft, const Option& option) {
   l1.ignore("kind", l1.has_sectors ? "S" : "N");
   l1.ignore("merged misses", l1.field(CacheOption::mshrs, 2));
   l1.ignore("port width", l1.text(CacheOption::port));
+  draft.set("l1.ways", l1.kept_ways(), option);
   draft.set_as_in_accel_sim("l1.write_merge_window", 0);
   if (const std::string_view entries = l1.field(CacheOption::mshrs, 1); !entries.empty())
     draft.set("l1.read_credits", option.number_in(entries), option);
@@ -129,6 +130,7 @@ void translate_fetch(Draft& draft) {
 void translate_slice(Draft& draft, const Option& option) {
   const CacheOption slice(draft.options, option);
   slice.ignore_fixed_fields();
+  slice.ignore_extra_ways();
   slice.ignore("write policy", slice.field(CacheOption::policies, 1));
   slice.ignore("write allocation", slice.field(CacheOption::policies, 3));
   slice.ignore("MSHRs", slice.text(CacheOption::mshrs));

@@ -21,9 +21,9 @@ void translate_schedulers(Draft& draft) {
     ++sub_cores;
   draft.set("sm.sub_cores", sub_cores, *schedulers);
   if (sub_cores == schedulers->integer(1)) return;
-  draft.options.ignore(*schedulers, "issue rate",
-                       fmt::format("{} (a scheduler holds at most {} warps, so there are {})", schedulers->value,
-                                   gpu::most_warps_per_sub_core, sub_cores));
+  draft.options.ignore(*schedulers, "the issue rate of",
+                       fmt::format("{} schedulers (the warps need {}, as each holds at most {})", schedulers->value,
+                                   sub_cores, gpu::most_warps_per_sub_core));
 }
 
 /// A sub-core has at most two banks here, which get the ports of all.
@@ -69,11 +69,11 @@ class UnitKind {
     draft_.set(pipe + ".interval", std::max(std::round(cycles), 1.0), origin());
   }
 
-  /// Intervals are whole cycles here.
-  void own_up_to_rounding(double cycles) const {
-    if (count_ != nullptr && cycles > 1 && cycles != std::round(cycles)) {
-      draft_.options.ignore(*count_, "exact rate", fmt::format("one instruction in {:.2f} cycles", cycles));
-    }
+  /// Intervals are whole cycles here, in each of so many pipes.
+  void own_up_to_rounding(double pipes) const {
+    const double cycles = interval(2);
+    if (count_ == nullptr || cycles <= 1 || cycles * pipes == std::round(cycles * pipes)) return;
+    draft_.options.ignore(*count_, "the fraction in an interval of", fmt::format("{:.2f} cycles", cycles));
   }
 
   /// Of a plain count, or of `enabled,count,...` for a specialised unit. Nothing if there are none.
@@ -98,7 +98,7 @@ UnitKind plain_units(Draft& draft, const std::string& kind, const std::string& s
   const auto take_count = [&](const std::string& of) { return draft.options.take("-gpgpu_num_" + of + "_units"); };
   const Option* count = take_count(kind);
   const UnitKind units(draft, take_timing(draft, kind), UnitKind::units_in(count) ? count : take_count(stand_in));
-  units.own_up_to_rounding(units.interval(2) * (kind == "sp" ? 2 : 1));
+  units.own_up_to_rounding(kind == "sp" ? 2 : 1);
   return units;
 }
 
@@ -170,8 +170,8 @@ void translate_warpgroup_mma(Draft& draft) {
 
 void translate_sm(Draft& draft) {
   Options& options = draft.options;
-  if (const Option* major = options.take("-gpgpu_compute_capability_major"))
-    draft.set("architecture", 10 * major->integer(1) + options.integer("-gpgpu_compute_capability_minor", 0), *major);
+  if (const auto [architecture, from] = capability_of(options); from != nullptr)
+    draft.set("architecture", architecture, *from);
   if (const Option* ctas = options.take("-gpgpu_shader_cta")) draft.set("sm.ctas", ctas->integer(1), *ctas);
   if (const Option* registers = options.take("-gpgpu_shader_registers"))
     draft.set("sm.registers", registers->integer(1), *registers);

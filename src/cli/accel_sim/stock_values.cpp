@@ -65,7 +65,7 @@ constexpr std::array stock_values{
     Stock{"-gpgpu_shmem_warp_parts", "1"},
     Stock{"-gpgpu_cache:dl1 kind", "S 20=N"},
     Stock{"-gpgpu_cache:dl1 line size", "128"},
-    Stock{"-gpgpu_cache:dl1 ways above 16", "64 35=32 61=96 75=64 75=512 86=256"},
+    Stock{"-gpgpu_cache:dl1 associativity", "64 35=32 61=96 75=64 75=512 86=256"},
     Stock{"-gpgpu_cache:dl1 replacement", "L"},
     Stock{"-gpgpu_cache:dl1 write policy", "T"},
     Stock{"-gpgpu_cache:dl1 allocation", "m 35=s 61=s 75=m 75=s"},
@@ -88,7 +88,7 @@ constexpr std::array stock_values{
     Stock{"-gpgpu_n_ldst_response_buffer_size", "2"},
     // L2.
     Stock{"-gpgpu_cache:dl2 line size", "128"},
-    Stock{"-gpgpu_cache:dl2 ways above 16", "24 90=20 90=40"},
+    Stock{"-gpgpu_cache:dl2 associativity", "24 90=20 90=40"},
     Stock{"-gpgpu_cache:dl2 replacement", "L"},
     Stock{"-gpgpu_cache:dl2 write policy", "B"},
     Stock{"-gpgpu_cache:dl2 allocation", "m"},

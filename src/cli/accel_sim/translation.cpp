@@ -8,15 +8,22 @@
 
 namespace warpstack::cli::accel_sim {
 
+Capability capability_of(Options& options) {
+  if (const Option* major = options.take("-gpgpu_compute_capability_major"))
+    return {10 * major->integer(1) + options.integer("-gpgpu_compute_capability_minor", 0), major};
+  // Files for GPGPU-Sim 3 have only this.
+  const Option* of_ptx = options.take("-gpgpu_ptx_force_max_capability");
+  return of_ptx != nullptr && of_ptx->integer() > 0 ? Capability{of_ptx->integer(), of_ptx} : Capability{};
+}
+
 std::string nearest_machine(Options& options) {
-  const double major = options.integer("-gpgpu_compute_capability_major", 9, 1);
-  if (major >= 9) return std::string(gpu::default_machine);
-  return major == 8 ? "a100" : "v100";
+  const auto [architecture, from] = capability_of(options);
+  if (from == nullptr || architecture >= 90) return std::string(gpu::default_machine);
+  return architecture >= 80 ? "a100" : "v100";
 }
 
 bool describes_own_gpu(Options& options, const Context& context) {
-  return !context.names_machine &&
-         (!options.files().empty() || options.take("-gpgpu_compute_capability_major") != nullptr);
+  return !context.names_machine && (!options.files().empty() || capability_of(options).from != nullptr);
 }
 
 std::vector<std::string> parts_left_out(Options& options) {

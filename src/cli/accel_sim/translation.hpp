@@ -17,6 +17,14 @@ struct Context {
   int code_architecture = 0;
 };
 
+struct Capability {
+  /// 10 × major + minor.
+  double architecture = 0;
+  /// Null if no option gives it.
+  const Option* from = nullptr;
+};
+Capability capability_of(Options& options);
+
 /// The built-in machine of the options' generation, which gives what they do not.
 std::string nearest_machine(Options& options);
 

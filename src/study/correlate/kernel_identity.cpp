@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -132,21 +132,19 @@ class ArgumentReader {
   std::vector<Argument> open_;
 };
 
-/// The library's demangler gives up on names of over 1,024 characters. This reads only as far as the function's name.
-std::string function_in(std::string_view mangled) {
-  std::string_view function;
-  mangled.remove_prefix(2);
-  const bool is_nested = mangled.starts_with('N');
-  while (!mangled.empty() && (is_nested || function.empty())) {
-    mangled.remove_prefix(std::min(mangled.find_first_not_of("NL"), mangled.size()));
-    std::size_t length = 0;
-    const char* const digits_end = std::from_chars(mangled.data(), mangled.data() + mangled.size(), length).ptr;
-    mangled.remove_prefix(digits_end - mangled.data());
-    if (length == 0 || length > mangled.size()) break;
-    function = mangled.substr(0, length);
-    mangled.remove_prefix(length);
+/// The library's demangler gives up on names of over 1,024 characters, as CUTLASS has them. This finds a start of the
+/// name that is whole once its open lists are ended, and gives the signature as far as that start reaches.
+std::optional<std::string> start_of_signature(const std::string& mangled) {
+  constexpr std::size_t longest_start = 960;
+  constexpr std::size_t shortest_start = 800;
+  constexpr std::size_t deepest = 24;
+  for (std::size_t length = longest_start; length > shortest_start && length < mangled.size(); --length) {
+    for (std::size_t depth = 1; depth <= deepest; ++depth) {
+      const std::string signature = run::demangled(mangled.substr(0, length) + std::string(depth, 'E') + "vv");
+      if (signature.ends_with(">()")) return signature.substr(0, signature.find_last_not_of("> ()") + 1);
+    }
   }
-  return std::string(function);
+  return std::nullopt;
 }
 
 /// Separate compilation puts a prefix before a static kernel's mangled name, and `--print-nvtx-rename` a range's name
@@ -172,7 +170,7 @@ std::string exact_signature(const std::string& name) {
 
 Identity identity_of(const std::string& name) {
   std::string signature = run::demangled(without_prefix(name));
-  if (is_mangled(signature) && !function_in(signature).empty()) return {function_in(signature) + '<', true};
+  if (is_mangled(signature)) signature = start_of_signature(signature).value_or(signature);
   const bool has_dots = signature.ends_with("...");
   if (has_dots) signature.resize(signature.size() - 3);
   const Tokens tokens = tokens_of(signature);
