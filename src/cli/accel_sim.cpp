@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <memory>
@@ -29,15 +30,17 @@ struct AccelSimArguments {
   std::string toml;
 };
 
-/// Accel-Sim's scripts take any text on standard error for a failed job, so a run's remarks go with its statistics.
+/// Accel-Sim's scripts take any text on standard error for a failed job, so a run's remarks go with its statistics. A
+/// user who has sent those to a file still sees them on the terminal.
 class Remarks {
  public:
   explicit Remarks(bool has_statistics) : has_statistics_(has_statistics) {}
 
   void add(std::string_view kind, const std::string& text) {
     if (!given_.insert(text).second) return;
-    if (!has_statistics_) return print_message(kind, text);
-    print(fmt::format("warpstack: {}: {}\n", kind, trace::printable(text)));
+    if (has_statistics_) print(fmt::format("warpstack: {}: {}\n", kind, trace::printable(text)));
+    const bool is_watched_apart = ::isatty(STDERR_FILENO) != 0 && ::isatty(STDOUT_FILENO) == 0;
+    if (!has_statistics_ || is_watched_apart) print_message(kind, text);
   }
 
   /// For what is wrong with the job itself.
@@ -48,7 +51,7 @@ class Remarks {
   void add(const run::Result& result) {
     for (const std::string& warning : result.warnings) add("warning", warning);
     for (const auto& [mnemonic, count] : result.unknown_opcodes)
-      add("warning", fmt::format("the unknown opcode {} is timed as an integer instruction", mnemonic));
+      add("warning", run::describe_unknown_opcodes({mnemonic}));
   }
 
  private:
@@ -133,7 +136,7 @@ void run_accel_sim(const AccelSimArguments& arguments) {
   }
 
   // The options were checked first, since a trace can take minutes to read.
-  const trace::Trace trace = open_trace(path, {});
+  const trace::Trace trace = run::on_one_device(open_trace(path, {}), std::nullopt);
   const gpu::Settings settings = translate_arguments(arguments, options, code_architecture_of(trace)).settings;
   const run::Result foreseen = run::foresee(trace, settings);
   if (toml.wanted()) write_machine(settings, toml);

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/toml_values.hpp"
+#include "cli/accel_sim/stock_values.hpp"
 #include "cli/accel_sim/translation.hpp"
 #include "flash/place_rule.hpp"
 #include "flash/profiles/profiles.hpp"
@@ -101,7 +102,9 @@ void fuzz_accel_sim_config(std::string_view bytes) {
   cli::accel_sim::Options options({"-config", as_file(bytes, "gpgpusim.config")});
   GivenValues values = cli::accel_sim::translate(options, settings);
   values.insert(base.begin(), base.end());
-  gpu::make_settings(std::move(values));
+  const gpu::Settings machine = gpu::make_settings(std::move(values));
+  cli::accel_sim::run_options(options, machine);
+  cli::accel_sim::complaints_about(options, machine.architecture);
 }
 
 void fuzz_machine(std::string_view bytes) { gpu::load_machine(as_file(bytes, "machine.toml").string()); }

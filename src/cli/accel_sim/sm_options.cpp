@@ -18,7 +18,7 @@ void translate_schedulers(Draft& draft) {
   double sub_cores = schedulers->integer(1);
   while (sub_cores < gpu::most_sub_cores &&
          (warps > sub_cores * gpu::most_warps_per_sub_core || std::fmod(warps, sub_cores) != 0))
-    ++sub_cores;
+    sub_cores = std::min<double>(2 * sub_cores, gpu::most_sub_cores);
   draft.set("sm.sub_cores", sub_cores, *schedulers);
   if (sub_cores == schedulers->integer(1)) return;
   draft.options.ignore(*schedulers, "the issue rate of",
