@@ -184,7 +184,7 @@ TEST_F(AccelSimOptions, ARunStopsAtEachLimit) {
   EXPECT_THAT(run_with("-gpgpu_max_insn 0 -gpgpu_max_cycle 5000000000"), Not(testing::HasSubstr(break_line)));
   for (const std::string more : {"", " -gpgpu_flush_l2_cache 1"}) {
     const auto stopped = [&](const std::string& limit, const char* name) {
-      const std::string output = run_with("-gpgpu_n_clusters 2 -gpgpu_shader_cta 1 " + limit + more);
+      const std::string output = run_with(fmt::format("-gpgpu_n_clusters 2 -gpgpu_shader_cta 1 {}{}", limit, more));
       EXPECT_THAT(output, AllOf(testing::HasSubstr(break_line), testing::HasSubstr("exit detected"))) << limit;
       return series_in(output, name);
     };

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "command_test.hpp"
 #include "support/paths.hpp"
 
@@ -59,8 +61,7 @@ TEST_F(Correlate, TheFoldersOfAccelSimsRunHwAreWorkloadsWithRepeats) {
                  "ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,add_one," + metric + ",," + value + '\n');
   };
   for (const std::string app : {"a", "b"}) {
-    ASSERT_EQ(
-        shell("mkdir -p hw/" + app + "/NO_ARGS " + app + "/NO_ARGS; cp -r trace " + app + "/NO_ARGS/traces").status, 0);
+    ASSERT_EQ(shell(fmt::format("mkdir -p hw/{0}/NO_ARGS {0}/NO_ARGS; cp -r trace {0}/NO_ARGS/traces", app)).status, 0);
     const std::string start = "hw/" + app + "/NO_ARGS/24.10.2";
     write_export(start + "1-Monday--09:00:00.csv.gpc__cycles_elapsed.0", "gpc__cycles_elapsed.avg", "1");
     write_export(start + "2-Tuesday--09:00:00.csv.gpc__cycles_elapsed.0", "gpc__cycles_elapsed.avg", "4000");

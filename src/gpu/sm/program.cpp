@@ -39,6 +39,13 @@ bool carries_dependence(const Operand& operand) {
 
 bool reads_banks_at_issue(Pipe pipe) { return pipe == Pipe::fp32 || pipe == Pipe::fp32_first || pipe == Pipe::integer; }
 
+/// Turns the reads of each bank into the cycles that they take.
+void share_among_ports(int ports, Operation& operation) {
+  for (auto* banks : {&operation.bank_reads, &operation.bank_reads_with_reuse}) {
+    for (std::uint8_t& reads : *banks) reads = divide_up<int>(reads, ports);
+  }
+}
+
 /// Where a trace does not say which constant is read, each read is taken to be of the next pointer-sized parameter.
 void find_constant(const sass::Instruction& instruction, OpClass op_class, int& guesses, Operation& operation) {
   constexpr int guessed_parameters = 64;
@@ -125,9 +132,7 @@ Program::Program(const trace::Code& code, const Settings& settings)
     const int reused = operation.bank_reads[0] + operation.bank_reads[1] - operation.bank_reads_with_reuse[0] -
                        operation.bank_reads_with_reuse[1];
     lane_work_[index] = lane_work_of(opcode, operands, reused);
-    for (auto* banks : {&operation.bank_reads, &operation.bank_reads_with_reuse}) {
-      for (std::uint8_t& turns : *banks) turns = divide_up<int>(turns, settings.sm.register_ports);
-    }
+    share_among_ports(settings.sm.register_ports, operation);
     const auto result = std::ranges::find_if(
         operands, [](const Operand& operand) { return operand.written && !is_predicate(operand); });
     if (has_control_bits && result != operands.end())
