@@ -78,8 +78,13 @@ class Replay {
 
   void preload(const trace::Command& command) {
     const auto* copy = std::get_if<trace::Copy>(&command.action);
-    if (copy != nullptr && copy->kind != trace::Copy::Kind::device_to_host)
-      chip_->preload(copy->destination, copy->bytes);
+    if (copy == nullptr || copy->kind == trace::Copy::Kind::device_to_host) return;
+    // Only the last rows can stay in L2.
+    const std::uint64_t l2_bytes = settings_.l2.slice_size * kib * settings_.l2.slices;
+    const std::uint64_t kept = divide_up(l2_bytes, std::max<std::uint64_t>(copy->row_bytes(), line_bytes));
+    for (std::uint64_t row = copy->rows - std::min(copy->rows, kept); row < copy->rows; ++row) {
+      chip_->preload(copy->destination + row * copy->destination_pitch, copy->row_bytes());
+    }
   }
 
   [[nodiscard]] std::optional<std::size_t> next_command() {

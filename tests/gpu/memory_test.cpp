@@ -72,6 +72,27 @@ TEST_F(Memory, SharedAtomicsOnOneWordTakeTurns) {
   EXPECT_EQ(shared_passes("R1 = ATOMS.ADD R2 R3", 0), 32 * settings.shared.atomic_passes);
 }
 
+TEST_F(Memory, SharedIncrementsOfOneWordShareAPass) {
+  EXPECT_EQ(shared_passes("ATOMS.POPC.INC.32 R2", 0), settings.shared.atomic_passes);
+  EXPECT_EQ(shared_passes("ATOMS.POPC.INC.32 R2", 128), 32 * settings.shared.atomic_passes);
+}
+
+TEST_F(Memory, ASharedCompareAndSwapTakesTwoPasses) {
+  EXPECT_EQ(shared_passes("R1 = ATOMS.CAS R2 R4 R5", 4), 2 * settings.shared.atomic_passes);
+}
+
+TEST_F(Memory, APitchedCopyLeavesItsRowsInL2AndNotItsGaps) {
+  const auto misses_at = [&](Address offset) {
+    const trace::Trace loads =
+        TraceBuilder().kernel({}, Asm().access("R1 = LDG.E R2", buffer + offset, 0).exit()).build();
+    trace::Trace trace = loads.without_commands();
+    trace.add({trace::Copy{.destination = buffer, .bytes = 512, .rows = 4, .destination_pitch = 4096}});
+    trace.add(loads.commands()[0], loads.body_of(0));
+    return run_all(trace, settings)[0].counts[Counter::dram_read_sectors];
+  };
+  EXPECT_LT(misses_at(3 * 4096), misses_at(256));
+}
+
 TEST_F(Memory, EachFurtherPassAddsThePassLatency) {
   EXPECT_EQ(cycles_per_round([](Asm& code, int) { code.access("R1 = LDS R1", 0, 32); }),
             settings.shared.latency + 7 * settings.l1.pass_latency);

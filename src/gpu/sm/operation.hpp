@@ -145,6 +145,8 @@ struct Operation {
   std::uint8_t address_lanes = 32;
   bool moves_matrices = false;
   bool floating = false;
+  /// Of an atomic on shared memory: lanes that increment one word share a pass, and a swap needs two.
+  enum class SharedAtomic : std::uint8_t { plain, increment, compare_and_swap } shared_atomic{};
 
   /// A barrier's number and its warps (0 for all), a wait's counter and the groups that it allows, an MMA's
   /// shared-memory passes, or the registers that a warp asks for.

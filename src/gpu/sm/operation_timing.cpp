@@ -118,6 +118,11 @@ Operation constant_load(const PipeSettings& timing) {
   return operation;
 }
 
+Operation::SharedAtomic shared_atomic_of(const Opcode& opcode) {
+  using enum Operation::SharedAtomic;
+  return opcode.has("POPC") ? increment : opcode.has("CAS") ? compare_and_swap : plain;
+}
+
 Operation memory(Action action, const Opcode& opcode, const L1Settings& l1) {
   const int matrices = opcode.matrices_moved();
   const int data_registers = matrices > 0 ? matrices : divide_up(opcode.access_bytes(), 4);
@@ -133,7 +138,8 @@ Operation memory(Action action, const Opcode& opcode, const L1Settings& l1) {
           .access_bytes = static_cast<std::uint8_t>(opcode.access_bytes()),
           .address_lanes = static_cast<std::uint8_t>(matrices > 0 ? 8 * matrices : trace::warp_size),
           .moves_matrices = matrices > 0,
-          .floating = action == Action::atomic && opcode.is_floating()};
+          .floating = action == Action::atomic && opcode.is_floating(),
+          .shared_atomic = shared_atomic_of(opcode)};
 }
 
 Operation waiting_for_groups(Action action, const sass::Instruction& instruction) {
