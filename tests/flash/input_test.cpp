@@ -163,12 +163,13 @@ TEST_F(ForeignProfiles, HbfsimsFieldsHaveTheirPhysicalMeaning) {
   EXPECT_THAT(
       profile.warnings,
       ElementsAre(
-          HasSubstr("no effect: read_latency_ns, time_scale, timing_tolerance_ns, thermal_reliability.zone_bytes"),
+          HasSubstr("time_scale 100 paces live emulation only"),
+          HasSubstr("no effect: read_latency_ns, timing_tolerance_ns, thermal_reliability.zone_bytes"),
           HasSubstr("the cap of 100 GB/s cannot be reached: page reads get at most 7.5 GB/s, set by channels")));
 }
 
 TEST_F(ForeignProfiles, ACapThatCanBeReachedGetsNoWarning) {
-  EXPECT_EQ(load("hbfsim.json", "100000000000", "1e9").warnings.size(), 1U);
+  EXPECT_EQ(load("hbfsim.json", "100000000000", "1e9").warnings.size(), 2U);
 }
 
 TEST_F(ForeignProfiles, FaultsInJsonNameTheirLine) {
@@ -193,7 +194,8 @@ TEST_F(ForeignProfiles, MqsimsFieldsHaveTheirPhysicalMeaning) {
   EXPECT_EQ(std::pair(settings.queue.depth, settings.queue.bandwidth_cap), std::pair(16, 2.0));
   EXPECT_EQ(settings.gc.policy, "oldest");
   EXPECT_THAT(profile.warnings,
-              ElementsAre("these fields have no effect: Seed, Preemptible_GC_Enabled, Page_Read_Latency_MSB"));
+              ElementsAre(HasSubstr("a whole SSD"), HasSubstr("Block_PE_Cycles_Limit 10000"),
+                          "these fields have no effect: Seed, Preemptible_GC_Enabled, Page_Read_Latency_MSB"));
 }
 
 TEST_F(ForeignProfiles, FaultsInXmlNameTheirLine) {
@@ -205,7 +207,7 @@ TEST_F(ForeignProfiles, FaultsInXmlNameTheirLine) {
 }
 
 TEST_F(ForeignProfiles, AnOrderThatPartsChipsFromDiesIsSaidToBeApproximated) {
-  EXPECT_THAT(load("mqsim.xml", ">PCWD<", ">WCPD<").warnings.front(), HasSubstr("WCPD is approximated"));
+  EXPECT_THAT(load("mqsim.xml", ">PCWD<", ">WCPD<").warnings, testing::Contains(HasSubstr("WCPD is approximated")));
 }
 
 }  // namespace

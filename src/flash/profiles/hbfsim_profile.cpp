@@ -14,8 +14,8 @@ using Json = nlohmann::json;
 
 constexpr std::string_view thermal_prefix = "thermal_reliability.";
 
-/// Lists the top-level members, and those of the thermal object as `thermal_reliability.NAME`.
-void add_json_fields(ForeignProfile& profile, const std::string& text, const std::string& file) {
+/// Lists the top-level members, and those of the thermal object as `thermal_reliability.NAME`. Returns all.
+Json add_json_fields(ForeignProfile& profile, const std::string& text, const std::string& file) {
   constexpr int deepest = 32;
   std::istringstream stream(text);
   std::string outer;
@@ -39,7 +39,7 @@ void add_json_fields(ForeignProfile& profile, const std::string& text, const std
     return true;
   };
   try {
-    std::ignore = Json::parse(stream, visit, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    return Json::parse(stream, visit, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::parse_error& error) {
     const std::string_view message = error.what();
     throw InputError("{}: not valid JSON: {}", place_in(file, text, error.byte - 1),
@@ -108,11 +108,38 @@ void copy_hbfsim_thermal(ForeignProfile& profile) {
   }
 }
 
+void copy_hbfsim_curve(ForeignProfile& profile, const Json& document) {
+  constexpr std::string_view field = "empirical_vmem";
+  if (!profile.has(field) || profile.accept(field, {"null"})) return;
+  const auto column = [&](const char* name) {
+    std::vector<std::int64_t> numbers;
+    for (const Json& point : document.at(field).at("read_curve")) numbers.push_back(point.at(name));
+    return numbers;
+  };
+  try {
+    profile.set("timing.curve_pages", column("pages"), field);
+    profile.set("timing.curve_times", column("cumulative_ns"), field);
+    if (const Json& measured = document.at(field); measured.contains("program_p50_ns"))
+      profile.set("timing.program", measured.at("program_p50_ns").get<double>(), field);
+  } catch (const Json::exception&) {
+    profile.refuse(field, "must have a read_curve whose points give pages and cumulative_ns as numbers");
+  }
+}
+
+/// HBFSim stretches its delays so that its emulator can keep up, and reports modelled time without that.
+void copy_hbfsim_time_scale(ForeignProfile& profile) {
+  if (!profile.has("time_scale")) return;
+  const double scale = profile.number("time_scale", {1e-9, 1e9});
+  profile.time_scale = scale;
+  if (scale != 1)
+    profile.add_note(fmt::format("time_scale {} paces live emulation only, and is no part of modelled time", scale));
+}
+
 }  // namespace
 
 ForeignProfile read_hbfsim_profile(const std::string& text, const std::string& file) {
   ForeignProfile profile(file);
-  add_json_fields(profile, text, file);
+  const Json document = add_json_fields(profile, text, file);
   profile.set("name", profile.text("name"), "name");
   profile.copy_number("geometry.capacity", "capacity_bytes", 1 / bytes_per_gib);
   profile.copy_number("geometry.page_bytes", "page_bytes");
@@ -141,6 +168,8 @@ ForeignProfile read_hbfsim_profile(const std::string& text, const std::string& f
     profile.copy_number("hybrid.window", "reference_warmup_requests");
   }
   copy_hbfsim_thermal(profile);
+  copy_hbfsim_curve(profile, document);
+  copy_hbfsim_time_scale(profile);
   return profile;
 }
 
