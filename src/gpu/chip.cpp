@@ -245,6 +245,14 @@ void Chip::preload(Address address, std::uint64_t bytes) {
   }
 }
 
+std::vector<Packet> Chip::dirty_flash_lines(const Launch& launch) {
+  std::vector<Packet> lines;
+  slices_.for_each_built([&](L2Slice& slice) { slice.list_dirty_flash_lines(lines); });
+  for (const Packet& line : lines)
+    ledgers_.front()[launch.slot][Counter::flash_write_sectors] += count_of(line.sectors);
+  return lines;
+}
+
 void Chip::report_deadlock() const {
   constexpr std::size_t most_listed = 16;
   std::vector<std::string> warps;

@@ -55,6 +55,9 @@ class Chip {
   /// Has L2 start with this much of somebody else's dirty data. Call it before anything runs.
   void leave_dirty(std::int64_t bytes) { dirty_lines_per_slice_ = bytes / line_bytes / slices_.size(); }
 
+  /// The write-backs that L2 still owes to flash, which count as the launch's.
+  std::vector<Packet> dirty_flash_lines(const Launch& launch);
+
   /// Only during a heartbeat, and after the launches.
   void persist(Archive& archive);
 

@@ -77,7 +77,7 @@ namespace warpstack::gpu {
   X(dependence, "It waited for an arithmetic result.")                                \
   X(shared_memory, "It waited for shared memory or a shuffle.")                       \
   X(global_memory, "It waited for global or local memory.")                           \
-  X(flash, "It waited for a load or a TMA copy whose page had to come from flash.")   \
+  X(flash, "It waited for flash, or behind an access or a warp that did.")            \
   X(constant, "It waited for a constant.")                                            \
   X(tensor, "It waited for a matrix product.")                                        \
   X(barrier, "It waited for other warps at a barrier.")                               \

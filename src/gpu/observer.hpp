@@ -8,13 +8,9 @@
 #include "gpu/ledger.hpp"
 #include "trace/kernel.hpp"
 
-namespace warpstack::flash {
-struct Assessment;
-}
-
 namespace warpstack::gpu {
 
-struct PlacedRange;
+struct FlashRun;
 
 // `command` is a position in `Trace::commands()`, `cta` a position in the trace's order, and times count from the start
 // of the run.
@@ -68,7 +64,7 @@ struct ReplayObserver {
   /// Asked in a run with flash after each kernel has `ended`. The stacks feel this temperature from then on.
   std::function<double()> chip_celsius;
   /// At the end of a run with flash.
-  std::function<void(const std::vector<PlacedRange>& placed, const flash::Assessment& assessment)> flash_assessed;
+  std::function<void(const FlashRun& run)> flash_assessed;
   /// What the observer has gathered, for `Options::keeper`.
   std::function<void(Archive& archive)> persist;
 };

@@ -36,8 +36,7 @@ class Replay {
     options_.cold ? run_cold() : run_warm();
     chip_.reset();
     if (options_.keeper != nullptr) options_.keeper->on_end(state_);
-    if (flash_ && observer_.flash_assessed)
-      observer_.flash_assessed(flash_->placed(), flash_->assess(chip_built_at_ + now_));
+    if (flash_ && observer_.flash_assessed) observer_.flash_assessed(flash_->assess(chip_built_at_ + now_));
   }
 
  private:
@@ -239,7 +238,11 @@ class Replay {
     if (observer_.advanced) observer_.advanced(issued);
   }
 
+  /// Nothing runs on this chip after the kernel that has just ended.
+  [[nodiscard]] bool is_chip_done() const { return options_.cold || (launches_ == kernels_ && running_.size() == 1); }
+
   void finish(const KernelEnd& end) {
+    if (flash_ && is_chip_done()) now_ += flash_->write_back(chip_->dirty_flash_lines(*end.launch), now_);
     auto node = running_.extract(end.launch->slot);
     const auto& [launch, start, samples] = node.mapped();
     KernelRun run{.command = launch->command,
@@ -267,6 +270,9 @@ class Replay {
   LimitWatch limits_{options_.limits};
   Workers workers_;
   CommandOrder order_;
+  std::int64_t kernels_ = std::ranges::count_if(trace_.commands(), [](const trace::Command& command) {
+    return std::holds_alternative<trace::Kernel>(command.action);
+  });
   std::size_t cold_command_ = 0;
   std::unique_ptr<FlashTier> flash_;
   std::optional<Chip> chip_;

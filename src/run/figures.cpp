@@ -90,8 +90,9 @@ Figures figures_of(Time duration, Time launch_cost, Cycle sm_active_cycles, cons
     figures.bound = unit.name;
   }
   if (launch_cost > working) figures.bound = "launch";
+  const char* const after_warps = counts[gpu::Counter::flash_write_sectors] > 0 ? "flash latency" : "write latency";
   if (figures.bound.empty())
-    figures.bound = sm_active_cycles < clock.cycle_at(working) / 2 ? "write latency" : longest_stall(counts);
+    figures.bound = sm_active_cycles < clock.cycle_at(working) / 2 ? after_warps : longest_stall(counts);
   return figures;
 }
 

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
 #include "base/parameter_formats.hpp"
 #include "flash/report.hpp"
 #include "trace/malformed.hpp"
@@ -15,12 +19,57 @@ std::uint64_t placed_bytes(const FlashResult& flash) {
   return bytes;
 }
 
-double flash_stall_share(const gpu::Counts& counts) {
+double share_of_warp_cycles(const gpu::Counts& counts) {
   return static_cast<double>(counts[gpu::Stall::flash]) /
          static_cast<double>(std::max<std::int64_t>(counts.warp_cycles(), 1));
 }
 
+/// The last write-back has no warps, and all of its time is a wait for flash.
+double flash_stall_share(const Figures& total, const FlashResult& flash) {
+  const double written_back = to_nanoseconds(flash.write_back) / to_nanoseconds(std::max(total.duration, Time{1}));
+  return std::lerp(share_of_warp_cycles(total.counts), 1.0, written_back);
+}
+
+/// Copies from the host, and all before the first kernel, only stand for data that is in the flash already.
+std::uint64_t untimed_copies(const trace::Trace& trace, const gpu::FlashOptions& options) {
+  using enum trace::Copy::Kind;
+  gpu::FlashPlacement placement(trace.commands(), options.rules, options.settings.geometry.page_bytes);
+  const auto is_placed = [&](Address address) { return placement.flash_address_of(gpu::line_of(address)).has_value(); };
+  std::uint64_t copies = 0;
+  bool has_launched = false;
+  for (std::size_t position = 0; position < trace.commands().size(); ++position) {
+    const auto& action = trace.commands()[position].action;
+    has_launched |= std::holds_alternative<trace::Kernel>(action);
+    const auto* copy = std::get_if<trace::Copy>(&action);
+    if (!has_launched || copy == nullptr || copy->kind == host_to_device) continue;
+    placement.follow_until(position);
+    const bool reads = copy->kind != fill && is_placed(copy->source);
+    copies += reads || (copy->kind != device_to_host && is_placed(copy->destination)) ? 1 : 0;
+  }
+  return copies;
+}
+
 }  // namespace
+
+void warn_about_flash(const trace::Trace& trace, const gpu::FlashOptions& options, Result& result) {
+  if (result.flash)
+    std::ranges::copy(flash::warnings_of(result.flash->assessment), std::back_inserter(result.warnings));
+  if (const std::uint64_t copies = untimed_copies(trace, options); copies > 0) {
+    result.warnings.push_back(fmt::format(
+        "copies and fills that are no kernels cost no time, energy or wear, and the trace has {} to or from flash",
+        with_commas(copies)));
+  }
+}
+
+void extrapolate_flash(const flash::Settings& settings, Result& estimate) {
+  if (!estimate.flash) return;
+  const gpu::Counts& counts = estimate.total.counts;
+  estimate.flash->assessment =
+      flash::extrapolate(settings, estimate.flash->assessment,
+                         {.duration = estimate.total.duration,
+                          .asked_bytes = counts[gpu::Counter::flash_read_sectors] * gpu::sector_bytes,
+                          .stored_bytes = counts[gpu::Counter::flash_write_sectors] * gpu::sector_bytes});
+}
 
 void write_flash_json(JsonWriter& json, const Report& report, const FlashResult& flash) {
   const gpu::FlashOptions& options = *report.options.flash;
@@ -28,7 +77,8 @@ void write_flash_json(JsonWriter& json, const Report& report, const FlashResult&
     json.key("mode").value(name_of(options.mode));
     json.key("synthetic").value(!options.settings.validated);
     if (report.result.total.hbm_duration) json.key("slowdown").value(report.result.total.slowdown());
-    json.key("stall_share").value(flash_stall_share(report.result.total.counts));
+    json.key("stall_share").value(flash_stall_share(report.result.total, flash));
+    json.key("write_back_ns").value(to_nanoseconds(flash.write_back));
     flash::write_assessment(json, options.settings, flash.assessment);
     json.key("placed_bytes").value(placed_bytes(flash));
     json.key("placed").array([&] {
@@ -59,9 +109,15 @@ void write_flash_summary(const Report& report, const FlashResult& flash, const T
         {"slowdown", fmt::format("{:.2f}x: {}, against {} with everything in HBM", total.slowdown(),
                                  flash::describe_seconds(flash::to_seconds(total.duration)),
                                  flash::describe_seconds(flash::to_seconds(total.hbm_duration.value_or(Time{}))))});
-  table.add({"stalls", fmt::format("{:.0f}% of warp cycles waited for flash", 100 * flash_stall_share(total.counts))});
+  table.add(
+      {"stalls", fmt::format("{:.0f}% of warp cycles waited for flash", 100 * share_of_warp_cycles(total.counts))});
+  if (flash.write_back > Time{}) {
+    table.add({"write-back", fmt::format("{} after {} kernel's warps, for data that was still dirty",
+                                         flash::describe_seconds(flash::to_seconds(flash.write_back)),
+                                         report.options.cold ? "each" : "the last")});
+  }
   if (report.result.sample)
-    table.add({"sampled", "the figures above are estimates, and those below cover only what was simulated"});
+    table.add({"sampled", "limit and temperature are those of what was simulated, and the rest are estimates"});
   flash::describe_assessment(table, settings, flash.assessment);
   out("\n");
   table.write(out);

@@ -5,6 +5,11 @@
 
 namespace warpstack::run {
 
+/// Scales what the flash saw of a sample to the whole run that `estimate` stands for.
+void extrapolate_flash(const flash::Settings& settings, Result& estimate);
+/// Adds the warnings about what the run has left untimed, or timed badly.
+void warn_about_flash(const trace::Trace& trace, const gpu::FlashOptions& options, Result& result);
+
 /// The parts of each format that a run with flash adds.
 void write_flash_json(JsonWriter& json, const Report& report, const FlashResult& flash);
 void write_flash_summary(const Report& report, const FlashResult& flash, const TextSink& out);

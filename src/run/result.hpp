@@ -90,10 +90,7 @@ struct LayerResult {
   Figures figures;
 };
 
-struct FlashResult {
-  std::vector<gpu::PlacedRange> placed;
-  flash::Assessment assessment;
-};
+using FlashResult = gpu::FlashRun;
 
 /// What a sampled run did simulate.
 struct SampleResult {
@@ -110,7 +107,6 @@ struct Result {
   /// In order of first use. Empty if the trace names no layer or phase.
   std::vector<LayerResult> layers;
   Figures total;
-  /// Its assessment covers only what was simulated.
   std::optional<FlashResult> flash;
   std::optional<SampleResult> sample;
   power::Choice power;

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "gpu/replay.hpp"
 #include "run/figures.hpp"
+#include "run/flash_report.hpp"
 #include "run/layers.hpp"
 #include "run/perfetto.hpp"
 #include "run/power_figures.hpp"
@@ -104,7 +105,7 @@ Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, c
     archive(result.kernels, result.unknown_opcodes, total.duration, total.launch_cost, total.sm_active_cycles,
             total.counts, cta_ends);
   };
-  observer.flash_assessed = [&](const auto& placed, const auto& assessment) { result.flash = {placed, assessment}; };
+  observer.flash_assessed = [&](const FlashResult& flash) { result.flash = flash; };
   if (perfetto) {
     events.emplace(trace, options, Clock(settings.sm.clock).period(), perfetto);
     observer.issued = [&](const gpu::WarpIssue& issue) { events->add(issue); };
@@ -179,6 +180,7 @@ Result simulate_or_sample(const trace::Trace& trace, const gpu::Settings& settin
     Result estimate = Sample(trace, settings, chosen).estimate([&](const trace::Trace& part, CtaEnds& cta_ends) {
       return simulate_once(part, settings, chosen, heard, {}, power, cta_ends);
     });
+    if (chosen.flash != nullptr) extrapolate_flash(chosen.flash->settings, estimate);
     add_power(estimate, power, settings, chosen);
     const bool is_exact = estimate.total.error == Time{};
     if (is_exact || chosen.flash == nullptr || !may_throttle_flash(estimate, chosen.flash->settings)) return estimate;
@@ -254,6 +256,7 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
   if (trace.has_unrecorded_repeats()) {
     result.warnings.emplace_back("repeats that were not recorded are taken to use flash as their representatives do");
   }
+  warn_about_flash(trace, *options.flash, result);
   const gpu::Counts& counts = result.total.counts;
   if (counts[gpu::Counter::flash_read_sectors] + counts[gpu::Counter::flash_write_sectors] == 0) {
     result.warnings.emplace_back("no access reached the flash: the placed memory was not used, or stayed in L2");

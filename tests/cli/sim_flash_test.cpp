@@ -55,6 +55,29 @@ TEST_F(SimFlash, WarnsIfNothingReachesTheFlash) {
               testing::HasSubstr("no access reached the flash"));
 }
 
+TEST_F(SimFlash, SaysThatOnlyTheMediaAreModelled) {
+  EXPECT_THAT(json_of(placed_).at("flash").at("scope").get<std::string>(), testing::HasSubstr("media only"));
+  EXPECT_THAT(output_of(placed_), testing::HasSubstr("media only"));
+}
+
+TEST_F(SimFlash, ACopyOfAProfileStillGivesEachStackItsBuffer) {
+  ASSERT_EQ(shell("warpstack flash profiles nominal --toml > own.toml").status, 0);
+  const nlohmann::json flash =
+      json_of("sim pages --flash own.toml --place 0x0+1MiB --set flash.geometry.stacks=3").at("flash");
+  EXPECT_EQ(flash.at("profile").at("front_end").at("buffer"), 120);
+}
+
+TEST_F(SimFlash, TokenFiguresAreThoseOfOnePassOfALoop) {
+  const nlohmann::json result = json_of(placed_ + " --cold --prefill 8 --loop 4").at("tokens");
+  const nlohmann::json once = json_of(placed_ + " --cold --prefill 8").at("tokens");
+  for (const char* key : {"first_token_ns", "per_s", "joules_each"})
+    EXPECT_NEAR(result.at(key).get<double>() / once.at(key).get<double>(), 1, 0.02) << key;
+}
+
+TEST_F(SimFlash, TokenFiguresNeedNumberedLayersToRepeat) {
+  expect_refusal("sim pages --repeat 4 --decode 1", "no kernel is in a numbered layer");
+}
+
 TEST_F(SimFlash, RefusesHalfARequest) {
   expect_refusal("sim pages --flash nominal", "--flash needs --place");
   expect_refusal("sim pages --place '*'", "need --flash");

@@ -46,8 +46,8 @@ TEST(WriteBack, PagesInAnyOrderAndPlaceCostOneProgramEach) {
 }
 
 TEST(WriteBack, RewritingWhatFitsTheBufferIsPaidOnce) {
-  std::vector<std::uint64_t> pages;
-  for (int n = 0; n < 320; ++n) pages.push_back(n % 32);
+  std::vector<std::uint64_t> pages = pages_from(0, 320);
+  for (std::uint64_t& page : pages) page %= 32;
   EXPECT_EQ(Replayed(strict_ocp(), stores_to(pages), {.front_end = true}).counts().pages_programmed, 32);
 }
 
@@ -99,6 +99,7 @@ TEST(HostFtl, WritesEachBlockInOrderAndNeverLosesAPage) {
       const std::uint64_t page = random() % filled;
       const HostFtl::Write write = ftl.write(page);
       std::vector<std::uint64_t> kept;
+      kept.reserve(write.moves.size());
       for (const HostFtl::Move& move : write.moves) kept.push_back(content[move.from]);
       for (std::size_t m = 0; m < kept.size(); ++m) program(write.moves[m].to, kept[m]);
       program(write.to, page);

@@ -130,6 +130,29 @@ TEST(FlashTier, SlowProgramsHoldWritersBack) {
   EXPECT_GT(duration("timing.program=400000"), 2 * duration("timing.program=100000"));
 }
 
+TEST(FlashTier, WhatIsStillDirtyInL2IsProgrammedBeforeTheRunEnds) {
+  const Lines store = Asm().access("STG.E R2 R4", buffer, 4).exit();
+  const trace::Trace trace = TraceBuilder().kernel({}, store).kernel({}, store).build();
+  TierBench bench;
+  const std::vector<gpu::KernelRun> warm = bench.run(trace);
+  EXPECT_EQ(bench.requests.size(), 2) << "the rest of the page is read, and then the page is written";
+  EXPECT_LT(warm[0].duration, microseconds(10));
+  EXPECT_GT(warm[1].duration, microseconds(111));
+  EXPECT_EQ(warm[1].counts[Counter::flash_write_sectors], 4);
+  EXPECT_GT(bench.run(trace, {.cold = true})[0].duration, microseconds(111));
+}
+
+TEST(FlashTier, WaitingAtABarrierForAWarpThatWaitsForFlashIsChargedToFlash) {
+  const auto program = [](int, int warp) {
+    Asm code;
+    if (warp == 0) code.access("R1 = LDG.E R2", buffer, 4).op("R3 = FADD R1");
+    return code.op("BAR.SYNC").op("R5 = FADD R4").exit();
+  };
+  const gpu::KernelRun run = TierBench().run(TraceBuilder().kernel({.threads = 128}, program).build()).back();
+  EXPECT_GT(run.counts[Stall::flash], 4 * Bench().sm_cycles(microseconds(11)));
+  EXPECT_LT(run.counts[Stall::barrier], 1000);
+}
+
 TEST(FlashTier, GivesTheSameResultOnTwoThreads) {
   const auto program = [](int cta, int warp) {
     const Address own = buffer + Address{40'000} * (8 * cta + warp) / 16 * 16;

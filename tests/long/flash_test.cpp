@@ -72,6 +72,48 @@ TEST(Mqsim, TheFastModeFollowsTheReferenceOnEachProfilesReadTraces) {
   EXPECT_GE(checked, 12);
 }
 
+nlohmann::json with_flash(const std::string& arguments) {
+  const Outcome outcome = run_shell(source_path("examples"), "warpstack sim " + arguments + " --json -");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return nlohmann::json::parse(outcome.out);
+}
+
+TEST(FlashWrites, AFillAndACopyProgramEachPageOnceAtAboutTheDevicesRate) {
+  // 2,048 banks, half of them at a time, each erase a block and program 16 pages.
+  constexpr double least_ns = 2 * (2e6 + 16 * 75e3);
+  for (const char* choice : {"--kernel 16", "--kernel 15", "--kernel 16 --flash-mode hybrid"}) {
+    SCOPED_TRACE(choice);
+    const nlohmann::json result =
+        with_flash(std::string("micro.wst --flash ocp-grade2 --place 'size>=16MiB' --skip-baseline ") + choice);
+    EXPECT_GT(result.at("total").at("duration_ns"), least_ns);
+    EXPECT_LT(result.at("total").at("duration_ns"), 1.5 * least_ns);
+    EXPECT_EQ(result.at("total").at("bound"), "flash latency");
+    EXPECT_NEAR(result.at("flash").at("pages_programmed"), 32768, 2);
+    EXPECT_EQ(result.at("flash").at("limit"), "pending_writes");
+  }
+}
+
+TEST(FlashBuffer, OneThatIsTooSmallIsNamedAndItsStallsCoverTheSlowdown) {
+  const nlohmann::json flash =
+      with_flash("decode_layer.wst --kernel 6 --flash ocp-grade2 --place '*gate*' --set flash.front_end.buffer=1")
+          .at("flash");
+  EXPECT_EQ(flash.at("limit"), "buffer");
+  EXPECT_GT(flash.at("stall_share"), 1 - 1 / flash.at("slowdown").get<double>());
+}
+
+TEST(FlashSample, GivesTheEnergyBytesLifetimeAndTokensOfTheFullRun) {
+  const std::string run =
+      "decode_layer.wst --kernel 3-4 --repeat 16 --decode 1 --launch graph --flash ocp-grade2 --place '*.weight' "
+      "--skip-baseline";
+  const nlohmann::json full = with_flash(run);
+  const nlohmann::json sampled = with_flash(run + " --sample");
+  for (const char* key :
+       {"/flash/energy_j", "/flash/read_bytes", "/flash/lifetime_years", "/tokens/per_s", "/tokens/joules_each"}) {
+    const nlohmann::json::json_pointer figure(key);
+    EXPECT_NEAR(sampled.at(figure).get<double>() / full.at(figure).get<double>(), 1, 0.03) << key;
+  }
+}
+
 TEST(FlashBacklog, RequestsThatWaitUnreadKeepTheirArrivalAndTheirOrder) {
   const TempDir folder;
   // With one slot, the n-th of the requests that all arrive at once ends after n idle reads.

@@ -164,7 +164,7 @@ void run_flash_replay(const FlashReplayArguments& arguments) {
   flash::RequestTrace trace(RowReader(name, request_bytes(arguments.trace, bar->listener())), options);
   const flash::ReplayResult result = replay_requests(arguments, profile.settings, trace, latencies, flash_requests);
   bar.reset();
-  warn_about_profile(profile);
+  warn_about_run(profile, result.assessment);
   for (const std::string& warning : trace.warnings()) warn(fmt::format("{}: {}", name, warning));
   if (const std::int64_t failed = result.requests - result.completed(); failed > 0) {
     warn(fmt::format("{} failed; --latencies gives each one's status", counted(failed, "request")));
@@ -177,7 +177,7 @@ void run_flash_replay(const FlashReplayArguments& arguments) {
       write_trace_json(json.key("trace"), trace);
       write_replay_figures(json, result);
       flash::write_assessment(json, profile.settings, result.assessment);
-      write_profile(json, profile);
+      write_profile(json, profile, flash::warnings_of(result.assessment));
       host.write(json, result.requests);
     });
   }

@@ -80,6 +80,7 @@ double Calibrator::reference_mean(std::span<const Request> window) {
 double Calibrator::fast_mean(std::span<const Request> window, double occupancy) const {
   FastModel model = fast_model_of(settings_);
   model.occupancy = occupancy;
+  model.write_slots = 0;  // The reference of a window has no limit on pending writes either.
   std::vector<Picoseconds> state(model.state_size());
   double seconds = 0;
   for (const Request& request : window) {

@@ -207,6 +207,7 @@ void L2Slice::acknowledge(const Packet& packet, Time leaves) {
   if (held_acknowledgements_.empty() && !writes_backed_up()) return reply(packet, leaves);
   Packet held = packet;
   held.at = leaves;
+  held.waited_for_flash = held.waited_for_flash || 2 * flash_writes_ > dram_.write_queue;
   held_acknowledgements_.push(held);
 }
 
@@ -284,6 +285,13 @@ void L2Slice::leave_dirty(std::int64_t lines) {
     CacheLine evicted;
     set.mark_dirty(set.replace(line_of(foreign_base) + n * settings_.slices, tags_.ways() - 1, evicted, true),
                    all_sectors);
+  }
+}
+
+void L2Slice::list_dirty_flash_lines(std::vector<Packet>& write_backs) {
+  for (const CacheLine& line : tags_.lines()) {
+    if (line.dirty != 0 && placement_->flash_address_of(line.address))
+      write_backs.push_back({.line = line.address, .purpose = Purpose::write, .sectors = line.dirty});
   }
 }
 

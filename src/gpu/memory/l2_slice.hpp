@@ -33,6 +33,7 @@ class L2Slice {
   void preload(LineAddress address);
   /// Puts in dirty lines that no program addresses.
   void leave_dirty(std::int64_t lines);
+  void list_dirty_flash_lines(std::vector<Packet>& write_backs);
 
   /// Replies for GPCs, and packets for the twin and for flash. Whoever delivers them clears it.
   std::vector<Packet> outbox;

@@ -43,6 +43,10 @@ inline void Sm::issue(int warp) {
   counts[issuing.ready.reason()] += ready - issuing.last_issue - 1;
   counts[Stall::not_selected] += passed_over;
   counts[operation.pipe == Pipe::memory ? Stall::memory_queue : Stall::pipe_busy] += now_ - ready - passed_over;
+  if (flash_blame_.is_needed()) [[unlikely]] {
+    flash_blame_.reassign(issuing.ready.reason(), issuing.last_issue + 1, ready, counts);
+    if (operation.pipe == Pipe::memory) flash_blame_.reassign(Stall::memory_queue, ready + passed_over, now_, counts);
+  }
   ledger_->tally(issuing.launch->slot, instruction) += {1, std::popcount(mask), now_ - issuing.last_issue - 1};
   if (issuing.watched) note_issue(issuing);
 

@@ -54,6 +54,7 @@ void Sm::prefetch_for(std::span<const Packet> replies) {
 
 void Sm::handle_reply(const Packet& reply) {
   if (is_fetch(reply.purpose)) return handle_fetched(reply);
+  if (reply.waited_for_flash) flash_blame_.note(reply, !TmaUnit::owns(reply) && load_store_.is_stalled(), now_);
   if (TmaUnit::owns(reply)) {
     handle_tma_reply(reply);
   } else {
@@ -169,6 +170,9 @@ void Sm::start_cta(Cta& cta) {
 void Sm::end_warp(int warp, Cycle at) {
   Warp& ended = warps_[warp];
   ended.state = Warp::State::ended;
+  // Its last stores may have waited for flash, with no later instruction to count that.
+  if (flash_blame_.is_needed())
+    counts_of(ended)[Stall::flash] += flash_blame_.cycles_of(Stall::memory_queue, ended.last_issue + 1, at);
   Cta& cta = ctas_[ended.cta];
   cta.ended_at = std::max(cta.ended_at, at);
   if (--cta.running_warps == 0) end_cta(cta, *ended.launch);
@@ -255,7 +259,8 @@ std::vector<std::string> Sm::describe_blocked_warps() const {
 void Sm::persist(Archive& archive) {
   archive(inbox_, now_, sub_cores_, memory_handover_free_, tensor_cores_free_, barrier_unit_free_, launcher_free_,
           occupied_warps_, next_sub_core_, launched_warps_, latest_launch_, starts_, mail_, mail_due_, gated_warps_,
-          open_checks_, port_, fetch_, fetching_warps_, constant_loads_, load_store_, tma_, warps_, ctas_, residences_);
+          open_checks_, port_, fetch_, fetching_warps_, constant_loads_, load_store_, tma_, warps_, ctas_, residences_,
+          flash_blame_);
   for (const int slot : SetBits(occupied_warps_)) {
     Warp& warp = warps_[slot];
     if (archive.restores()) {

@@ -15,6 +15,7 @@
 #include "gpu/sm/load_store_unit.hpp"
 #include "gpu/sm/sub_core.hpp"
 #include "gpu/sm/warp.hpp"
+#include "gpu/tier/flash_blame.hpp"
 #include "trace/values.hpp"
 
 namespace warpstack::gpu {
@@ -174,6 +175,7 @@ class Sm {
   Cycle tensor_cores_free_ = 0;
   Cycle barrier_unit_free_ = 0;
   Cycle launcher_free_ = 0;
+  FlashBlame flash_blame_;
   SmWarpSet occupied_warps_ = 0;
   int next_sub_core_ = 0;
   std::int64_t launched_warps_ = 0;

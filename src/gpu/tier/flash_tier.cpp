@@ -29,7 +29,7 @@ FlashTier::FlashTier(const FlashOptions& options, std::span<const trace::Command
       is_cached_(settings_.front_end.attachment == "cached"),
       map_(l2),
       placement_(commands, options.rules, settings_.geometry.page_bytes),
-      device_(settings_, options.mode),
+      device_(settings_, options.mode, flash::Device::Check::against_reference),
       front_end_(settings_, device_),
       inbox_(Clock(l2.clock)) {
   FlashPlacement whole = placement_;
@@ -70,6 +70,33 @@ void FlashTier::run_until(Time end) {
   front_end_.advance(epoch_ + end - Time{1});
   for (const flash::Completion& completion : front_end_.completions) answer(completion);
   front_end_.completions.clear();
+}
+
+Time FlashTier::write_back(std::vector<Packet> dirty_lines, Time now) {
+  inbox_.take_before(window_end_ + std::chrono::microseconds(1), due_);
+  for (const Packet& packet : due_) submit(packet);
+  std::ranges::sort(dirty_lines, {}, &Packet::line);
+  // Lines that complete a page in the buffer go first, or the others might push it out.
+  std::stable_partition(dirty_lines.begin(), dirty_lines.end(), [this](const Packet& packet) {
+    return front_end_.holds(placement_.flash_address_of(packet.line).value_or(0));
+  });
+  for (Packet& packet : dirty_lines) {
+    packet.at = now;
+    submit(packet);
+  }
+  if (front_end_.counts().stored_bytes == 0) return {};
+
+  Time end = epoch_ + now;
+  front_end_.advance(end);
+  for (front_end_.flush(); front_end_.pending() > 0; front_end_.flush()) {
+    end = std::max(end, front_end_.step());
+    outbox.clear();
+  }
+  if (front_end_.counts().failed_write_backs > 0) {
+    throw Failure("the flash refused to write back {}", counted(front_end_.counts().failed_write_backs, "page"));
+  }
+  write_back_ += end - epoch_ - now;
+  return end - epoch_ - now;
 }
 
 void FlashTier::submit(const Packet& packet) {
@@ -118,9 +145,9 @@ void FlashTier::move_through_cache(const flash::Request& request) {
   }
 }
 
-flash::Assessment FlashTier::assess(Time duration) {
+FlashRun FlashTier::assess(Time duration) {
   front_end_.advance(duration);
-  return flash::assess(settings_, device_, duration, front_end_.counts());
+  return {placed_, flash::assess(settings_, device_, duration, front_end_.counts()), write_back_};
 }
 
 }  // namespace warpstack::gpu

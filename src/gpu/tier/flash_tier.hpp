@@ -23,6 +23,14 @@ struct FlashOptions {
   bool skips_baseline = false;
 };
 
+/// What a run did with its flash.
+struct FlashRun {
+  std::vector<PlacedRange> placed;
+  flash::Assessment assessment;
+  /// The time spent on programming what was still dirty at the end, or in a cold run at the end of each kernel.
+  Time write_back{};
+};
+
 /// High-Bandwidth Flash behind L2. Slices send it their misses and write-backs of placed lines in place of DRAM, and it
 /// hands them to the flash's front end. With a page cache in HBM, the data then comes through DRAM after all.
 ///
@@ -43,12 +51,15 @@ class FlashTier {
   /// For slices. Whoever delivers these clears it.
   std::vector<Packet> outbox;
 
-  /// Over the whole trace.
-  [[nodiscard]] const std::vector<PlacedRange>& placed() const { return placed_; }
-  flash::Assessment assess(Time duration);
+  /// Ends the chip's part in the run at `now`. Programs `dirty_lines` from L2 and all else that has changed, and
+  /// returns how much longer that takes.
+  Time write_back(std::vector<Packet> dirty_lines, Time now);
+
+  FlashRun assess(Time duration);
 
   void persist(auto& archive) {
-    archive(outbox, placement_, device_, front_end_, inbox_, accesses_, epoch_, window_end_, latest_kernel_);
+    archive(outbox, placement_, device_, front_end_, inbox_, accesses_, epoch_, window_end_, latest_kernel_,
+            write_back_);
   }
 
  private:
@@ -77,6 +88,7 @@ class FlashTier {
   Time epoch_{};
   Time window_end_{};
   KernelSlot latest_kernel_ = 0;
+  Time write_back_{};
 };
 
 }  // namespace warpstack::gpu
