@@ -53,14 +53,17 @@ WrittenKernel copy_kernel(const Kernel& kernel, KernelReader& from, TraceWriter&
 /// common.
 class Joiner {
  public:
-  explicit Joiner(TraceWriter& to) : to_(to) {}
+  /// `are_whole` says that no trace has lost anything, even if its file has no end.
+  explicit Joiner(TraceWriter& to, bool are_whole = false) : to_(to), are_whole_(are_whole) {}
 
   void add(const Trace& from, const ImportProgress& progress = {}) {
     const std::uint64_t first_stream = streams_;
     const std::uint64_t earlier_classes = classes_;
     std::map<std::uint32_t, std::uint32_t> device_numbers;
     for (const Device& device : from.devices()) device_numbers[device.number] = add_device(device);
-    for (const std::string& warning : from.stored_warnings()) to_.add_warning(warning);
+    for (const std::string& warning : from.stored_warnings()) {
+      if (!are_whole_ || !is_unfinished_warning(warning)) to_.add_warning(warning);
+    }
 
     const std::size_t count = from.commands().size();
     for (std::size_t position = 0; position < count; ++position) {
@@ -95,6 +98,7 @@ class Joiner {
   }
 
   TraceWriter& to_;
+  bool are_whole_;
   std::vector<Device> devices_;
   std::uint64_t commands_ = 0;
   std::uint64_t streams_ = 0;
@@ -113,7 +117,6 @@ void convert_to_native(const Source& source, const fs::path& out, const ConvertO
   TraceWriter writer([&](std::string_view bytes) { file.write(bytes); }, {.compression = archive_compression});
   if (source.kind == Source::Kind::native) {
     const Trace trace = open_with_warnings(source, {}, options.warn);
-    if (!trace.finished()) writer.add_warning(unfinished_warning(trace.commands().size()));
     Joiner(writer).add(trace, options.progress);
   } else {
     accelsim::import_trace(source, writer, {.progress = options.progress, .warn = options.warn});
@@ -144,13 +147,8 @@ void convert_to_text(const Source& source, const fs::path& out, const ConvertOpt
 void concatenate(const std::vector<fs::path>& traces, const fs::path& out, bool are_whole) {
   OutputFile file(out);
   TraceWriter writer([&](std::string_view bytes) { file.write(bytes); });
-  Joiner joiner(writer);
-  for (const fs::path& path : traces) {
-    const Trace trace = Trace::open(path);
-    if (!trace.finished() && !are_whole)
-      writer.add_warning("in one process, " + unfinished_warning(trace.commands().size()));
-    joiner.add(trace);
-  }
+  Joiner joiner(writer, are_whole);
+  for (const fs::path& path : traces) joiner.add(Trace::open(path));
   writer.finish();
   file.commit();
 }

@@ -66,7 +66,7 @@ Trace::Trace(File file, const KernelFilter& keep) {
     pieces_->read_all(native::Section::notes, [this](std::string_view record) { take_notes(record); });
   });
 
-  if (!pieces_->finished()) warnings_.push_back(fmt::format("{}: {}", name, unfinished_warning(position)));
+  if (!pieces_->finished()) stored_warnings_.insert(stored_warnings_.begin(), unfinished_warning(position));
   for (std::string& warning : warnings_about(commands_)) warnings_.push_back(std::move(warning));
   for (const std::string& warning : stored_warnings_) warnings_.push_back(fmt::format("{}: {}", name, warning));
 }
@@ -142,7 +142,7 @@ bool Trace::has_unrecorded_repeats() const {
   });
 }
 
-bool Trace::finished() const { return pieces_->finished(); }
+bool Trace::finished() const { return std::ranges::none_of(stored_warnings_, is_unfinished_warning); }
 
 std::unique_ptr<KernelReader> Trace::read_kernel(std::size_t command) const {
   const auto& [piece, alteration] = bodies_.at(command);

@@ -33,7 +33,7 @@ class Trace {
   [[nodiscard]] bool finished() const;
   /// What the user should know before trusting a result, one line each.
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
-  /// Those that the file holds as text. The others follow from its commands, or from its missing end.
+  /// Those that a conversion must carry over. The others follow from its commands.
   [[nodiscard]] const std::vector<std::string>& stored_warnings() const { return stored_warnings_; }
 
   /// The GPUs that it was recorded on. Accel-Sim's traces name none, and nor do those of warpstack 0.1.

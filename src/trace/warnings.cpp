@@ -7,6 +7,8 @@
 namespace warpstack::trace {
 namespace {
 
+constexpr std::string_view cut_short = "the recording did not finish";
+
 /// The first kernel for which something holds, and how many others there are.
 struct Affected {
   template <class Holds>
@@ -34,8 +36,10 @@ struct Affected {
 }  // namespace
 
 std::string unfinished_warning(std::uint64_t commands) {
-  return fmt::format("the recording did not finish; its first {} commands are whole", commands);
+  return fmt::format("{}; its first {} commands are whole", cut_short, commands);
 }
+
+bool is_unfinished_warning(std::string_view warning) { return warning.starts_with(cut_short); }
 
 std::vector<std::string> warnings_about(std::span<const Command> commands) {
   std::vector<std::string> warnings;

@@ -60,6 +60,7 @@ TEST_F(TraceNotes, TheCardAndAMissingEndSurviveEveryConversion) {
                                  {"cut.wst", "kernelslist.g"}}) {
     const trace::Trace trace = converted(from, to);
     EXPECT_THAT(trace.warnings(), ElementsAre(HasSubstr("did not finish; its first 2 commands are whole"))) << to;
+    EXPECT_FALSE(trace.finished());
     ASSERT_EQ(trace.devices_with_kernels().size(), 1);
     EXPECT_EQ(trace.devices()[0].name, h100.name);
     EXPECT_EQ(trace.devices()[0].sms, 132);

@@ -10,7 +10,6 @@
 #include "trace/accelsim/kernel_exporter.hpp"
 #include "trace/accelsim/kernel_list.hpp"
 #include "trace/malformed.hpp"
-#include "trace/warnings.hpp"
 
 namespace warpstack::trace::accelsim {
 namespace {
@@ -63,7 +62,6 @@ void export_trace(const Trace& trace, const std::filesystem::path& list, const E
   }
 
   std::vector<std::string> warnings = trace.stored_warnings();
-  if (!trace.finished()) warnings.push_back(unfinished_warning(commands.size()));
   if (!lost.empty()) {
     warnings.push_back(fmt::format("Accel-Sim's formats cannot hold what the original had: {}", fmt::join(lost, ", ")));
     if (options.warn) options.warn(warnings.back());
