@@ -105,13 +105,16 @@ TEST(RequestFormats, WhatCouldBeReadInTwoWaysIsRefusedWithTheOptionThatSettlesIt
       {"1600000000000 0 0 8 1\n", "--time-unit ms"},
       {"128166372003061629 0 0 8 1\n", "--time-unit 100ns"},
       {"1600000000 0 0 8 1\n1600000000 0 0 8 1\n1600000001 0 0 8 1\n", "--time-unit s"},
+      {"7,R,0,512,5\n", "--format alibaba"},
+      {"100 0 64 R 8\n", "--format spc"},
       {"0.25 0 0 8 1\n", "--time-unit"},
       {"1538323200,16,8,0,1\n", "--format mqsim or --format tencent"},
-      {"7,R,0,512,5\n9,R,0,512,6\n", "f:2: the device is 9, not 7; pass --merge-devices"},
+      {"7,R,0,512,1600000000000005\n9,R,0,512,1600000000000006\n", "f:2: the device is 9, not 7; pass --merge-devices"},
       {"0 0 4000000000 16 1\n", "--wrap-addresses"}};
   for (const auto& [text, advice] : doubts) EXPECT_THAT(refusal_of(text), HasSubstr(advice)) << text;
   EXPECT_EQ(in_mqsims_columns("1600000000 0 0 8 1\n1600005000 0 0 8 1\n"), "0 0 0 8 1\n5000 0 0 8 1\n");
-  EXPECT_THAT(refusal_of("7,R,0,512,5\n", {.given = {.sector_bytes = 512}}), HasSubstr("nothing to change"));
+  EXPECT_THAT(refusal_of("7,R,0,512,1600000000000005\n", {.given = {.sector_bytes = 512}}),
+              HasSubstr("nothing to change"));
 }
 
 TEST(RequestFormats, OptionsGiveTheUnits) {
@@ -120,13 +123,15 @@ TEST(RequestFormats, OptionsGiveTheUnits) {
             "0 0 2 8 1\n300 0 0 1 0\n");
   EXPECT_EQ(in_mqsims_columns("1.000 0 0 8 1\n1.250 0 0 8 1\n", {.given = {.time_unit = 1ms}}),
             "0 0 0 8 1\n250000 0 0 8 1\n");
+  EXPECT_EQ(in_mqsims_columns("1.456135200013118000e+09,0,R,0,0,512\n1.456135200013120000e+09,0,R,0,0,512\n"),
+            "0 0 0 1 1\n2000 0 0 1 1\n");
   EXPECT_EQ(parse_time_unit("100ns"), 100ns);
   EXPECT_EQ(parse_time_unit("0.5 µs"), 500ns);
   for (const char* text : {"", "100", "0ns", "-1us", "2s", "nan ns"}) EXPECT_FALSE(parse_time_unit(text)) << text;
 }
 
 TEST(RequestFormats, LogsArePutInOrderAndCanBeNarrowedToADevice) {
-  const std::string log = "7,R,512,512,6\n9,R,0,512,1\n7,W,1024,512,4\n";
+  const std::string log = "device_id,opcode,offset,length,timestamp\n7,R,512,512,6\n9,R,0,512,1\n7,W,1024,512,4\n";
   EXPECT_EQ(in_mqsims_columns(log, {.only_device = 7}), "0 0 2 1 0\n2000 0 1 1 1\n");
   EXPECT_EQ(in_mqsims_columns(log, {.merge_devices = true}), "0 0 0 1 1\n3000 0 2 1 0\n5000 0 1 1 1\n");
 }

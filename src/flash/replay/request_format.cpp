@@ -24,7 +24,7 @@ constexpr std::array known_formats{
            .is_log = false},
     Format{.name = "alibaba",
            .positions = {4, 0, 2, 3, 1},
-           .headings = {"timestamp", "device_id", "offset", "length", "opcode"},
+           .headings = {"timestamp", "deviceid", "offset", "length", "opcode"},
            .time_unit = 1us,
            .address_unit = Format::Unit::bytes,
            .size_unit = Format::Unit::bytes},
@@ -90,6 +90,15 @@ bool could_be_tencent(const RowCells& cells) {
          (cells[3] == "0" || cells[3] == "1") && !is_operation_word(cells[4]);
 }
 
+/// Other tools have the same columns. What tells a format is a date in its unit, or the decimals of a second.
+bool has_times_of(const Format& format, const RowCells& cells) {
+  const std::string_view time = cells[format.positions[Format::arrival]];
+  if (time.empty() || !is_digit(time.front()) || time.find_first_of("eE") != std::string_view::npos) return true;
+  if (format.name == "spc") return time.find_first_of(".,") != std::string_view::npos || time == "0";
+  const std::size_t digits = std::min(time.find_first_of(".,"), time.size());
+  return format.name == "alibaba" ? digits == 16 : format.name == "msr" ? digits == 18 : true;
+}
+
 bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words, [&](auto word) { return name.find(word) != std::string_view::npos; });
 }
@@ -119,7 +128,8 @@ Format::Unit unit_in(std::string_view name) {
 }
 
 /// A public format's own header, whose columns may have been moved.
-std::optional<Format> known_format_of(const std::vector<std::string>& names) {
+std::optional<Format> known_format_of(std::vector<std::string> names) {
+  for (std::string& name : names) std::erase_if(name, [](char c) { return c == ' ' || c == '_'; });
   for (Format format : known_formats) {
     if (format.headings.front().empty()) continue;
     for (std::size_t column = 0; column < Format::columns; ++column)
@@ -190,8 +200,12 @@ const RequestFormat& format_of_row(const RowCells& cells) {
     // The rows of MSR and SPC both have the operation in fourth place, but MSR's name a host.
     const bool names_host = cells.size() > 1 && !cells[1].empty() && !is_digit(cells[1].front());
     if (format.read_code == Format::ReadCode::none && has_width && is_operation_word(cells[operation]) &&
-        (format.name != "msr" || names_host))
-      return format;
+        (format.name != "msr" || names_host)) {
+      if (has_times_of(format, cells)) return format;
+      throw InputError(
+          "this row has the columns of {0} but other times; pass --format {0}, with --time-unit if need be",
+          format.name);
+    }
   }
   if (!could_be_tencent(cells)) return known_formats.front();
   if (cells[4] != "0" && cells[4] != "1") return request_format_named("tencent");

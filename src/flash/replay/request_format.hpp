@@ -24,7 +24,8 @@ struct RequestFormat {
   enum class ReadCode : std::uint8_t { none, zero, one };
 
   std::string_view name;
-  /// By column: its place in a row, and what the format's own description calls it. Only the device may be nowhere.
+  /// By column: its place in a row, and what the format's own description calls it, in letters alone.
+  /// Only the device may be nowhere.
   std::array<std::size_t, columns> positions{};
   std::array<std::string_view, columns> headings{};
   std::size_t width = columns;

@@ -55,6 +55,19 @@ bool is_event(const RowCells& words) {
          !starts_with_digit(words[action_position]);
 }
 
+/// A number such as `1.2500e+02` as `125`, if it has a digit for every whole unit.
+std::optional<std::string> without_exponent(std::string_view cell) {
+  const std::size_t mark = cell.find_first_of("eE");
+  if (mark == std::string_view::npos || mark < 2 || cell[1] != '.') return std::nullopt;
+  std::size_t exponent = 0;
+  const char* const start = cell.data() + mark + (cell.substr(mark + 1).starts_with('+') ? 2 : 1);
+  const auto [end, error] = std::from_chars(start, cell.data() + cell.size(), exponent);
+  if (error != std::errc() || end != cell.data() + cell.size() || exponent > mark - 2) return std::nullopt;
+  const std::string_view decimals = cell.substr(2 + exponent, mark - 2 - exponent);
+  const bool is_whole = decimals.find_first_not_of('0') == std::string_view::npos;
+  return fmt::format("{}{}{}{}", cell[0], cell.substr(2, exponent), is_whole ? "" : ".", is_whole ? "" : decimals);
+}
+
 /// Whether a number of `unit` would be a date from 2001 to 2039.
 bool is_unix_time(WideCount count, Time unit) {
   const WideCount seconds = count / (std::chrono::seconds(1) / unit);
@@ -160,7 +173,7 @@ std::optional<RequestRow> RequestRows::parse_row(const RowCells& cells) {
   const auto is_beyond = [&](std::size_t at) { return at != RequestFormat::nowhere && at >= cells.size(); };
   if (std::ranges::any_of(format_.positions, is_beyond) || cells.size() > format_.width) {
     const std::size_t width = format_.width == RequestFormat::nowhere ? RequestFormat::columns : format_.width;
-    lines_.refuse(fmt::format("expected {} columns, as in the format {}, not {}; a header can name other columns",
+    lines_.refuse(fmt::format("expected {} columns, as in the format {}, not {}; --format or a header gives others",
                               width, format_.name, cells.size()));
   }
   RequestRow row = parse_numbers(cells);
@@ -207,6 +220,7 @@ RequestRow RequestRows::parse_numbers(const RowCells& cells) const {
 }
 
 WideCount RequestRows::parse_arrival(std::string_view cell) const {
+  if (const std::optional<std::string> plain = without_exponent(cell)) return parse_arrival(*plain);
   const auto unit = static_cast<std::uint64_t>(format_.time_unit.count());
   // A fraction in a column of nanoseconds shows that it is not one.
   const bool may_have_fraction = given_.time_unit || format_.time_unit != std::chrono::nanoseconds(1);
