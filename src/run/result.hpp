@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -47,8 +48,10 @@ struct Figures {
   std::optional<Time> error;
   std::optional<PowerFigures> power;
 
+  /// As a share of the shortest time that a full run can take, so that it holds for any.
   [[nodiscard]] double relative_error() const {
-    return duration > Time{} ? to_nanoseconds(error.value_or(Time{})) / to_nanoseconds(duration) : 0;
+    const Time most = error.value_or(Time{});
+    return to_nanoseconds(most) / to_nanoseconds(std::max({duration - most, duration / 100, Time{1}}));
   }
   [[nodiscard]] double slowdown() const {
     return hbm_duration > Time{} ? to_nanoseconds(duration) / to_nanoseconds(hbm_duration.value_or(duration)) : 1;

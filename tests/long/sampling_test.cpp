@@ -31,6 +31,21 @@ TEST(SampledModel, IsWithinItsBoundAndTwoPercentOfTheFullRun) {
   }
 }
 
+TEST(SampledModel, HoldsEveryBoundWhileAFlashCacheFills) {
+  const std::string run =
+      "../studies/llm/small-1.wst --loop 2 --flash nominal --place '*.weight' --skip-baseline "
+      "--set flash.front_end.attachment=cached";
+  const nlohmann::json full = example_result(run);
+  const nlohmann::json sampled = example_result(run + " --sample");
+  const auto expect_within = [](const nlohmann::json& estimate, const nlohmann::json& truth) {
+    EXPECT_NEAR(estimate.at("duration_ns"), truth.at("duration_ns"), estimate.at("error_ns"));
+  };
+  expect_within(sampled.at("total"), full.at("total"));
+  for (std::size_t n = 0; n < full.at("kernels").size(); ++n) expect_within(sampled["kernels"][n], full["kernels"][n]);
+  EXPECT_LT(sampled.at("sample").at("error"), 0.1);
+  EXPECT_LT(sampled.at("sample").at("kernels"), 160);
+}
+
 TEST(RepeatedTrace, MovesTensorMapsAndAsyncCopiesToo) {
   for (const char* kernel : {"1", "2"}) {
     const nlohmann::json kernels =

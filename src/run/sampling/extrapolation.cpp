@@ -98,8 +98,8 @@ class Extrapolation {
         ++result_.sample->cut_kernels;
         follows_gap = true;
       }
-      // What a gap has left otherwise in the caches shows against the launch of its class before the gap.
-      if (!follows_its_like && !alike.series.empty())
+      // What a gap has left otherwise in the caches shows against the launch of its class before.
+      if (timed.result.figures.error > Time{} && !alike.series.empty())
         timed.scatter = range_of(std::span(alike.series.back()).last(1), Series{&timed});
       (follows_its_like ? alike.series.back() : alike.series.emplace_back()).push_back(&timed);
     }
@@ -123,7 +123,7 @@ class Extrapolation {
       total.sm_active_cycles += std::min(figures.sm_active_cycles, clock_.cycle_at(added));
       total.counts += figures.counts;
       *total.error += *figures.error;
-      if (figures.error > Time{}) scatter += chance_in(figures);
+      if (figures.error > Time{}) scatter += chance_in(launch, figures);
       *figures.error += scatter;
       squared_scatter += std::pow(to_nanoseconds(scatter), 2);
       result_.kernels.push_back(std::move(kernel));
@@ -150,11 +150,13 @@ class Extrapolation {
 
   /// After a gap, refreshes of DRAM may meet a kernel that they miss in a full run or the other way round, and its
   /// lines and its code lie otherwise in the caches.
-  [[nodiscard]] Time chance_in(const Figures& figures) const {
+  [[nodiscard]] Time chance_in(const Sample::Launch& launch, const Figures& figures) const {
     constexpr double share = 0.04;
-    const bool reads_flash = figures.counts[gpu::Counter::flash_read_sectors] > 0;
-    return 2 * sample_.settings_.dram.refresh + scaled(figures.duration, share) +
-           (reads_flash ? sample_.late_page_ : Time{});
+    return 2 * sample_.settings_.dram.refresh + scaled(figures.duration, share) + late_page_of(launch);
+  }
+
+  [[nodiscard]] Time late_page_of(const Sample::Launch& launch) const {
+    return sample_.flash_readers_.contains(launch.class_number) ? sample_.late_page_ : Time{};
   }
 
   /// Derives the rest from the times and counts.
@@ -189,8 +191,14 @@ class Extrapolation {
     const auto warm = warm_part_of(alike.series[later]);
     const std::size_t half = warm.size() / 2;
     alike.estimate_is_after = before;
-    alike.estimate = std::make_unique<TimedLaunch>(later > 0 ? between(warm_part_of(alike.series[later - 1]), warm)
-                                                             : between(warm.first(half), warm.subspan(half)));
+    const auto first = later > 0 ? warm_part_of(alike.series[later - 1]) : warm.first(half);
+    const auto second = later > 0 ? warm : warm.subspan(half);
+    alike.estimate = std::make_unique<TimedLaunch>(between(first, second));
+    // Waits for flash come in whole pages, so a few launches can agree with each other and not with the rest.
+    if (const auto timed = static_cast<double>(first.size() + second.size()); late_page_of(launch) > Time{}) {
+      *alike.estimate->result.figures.error +=
+          std::max(scaled(sample_.late_page_, 1 / timed), scaled(alike.estimate->scatter, 1 / std::sqrt(timed)));
+    }
     return *alike.estimate;
   }
 

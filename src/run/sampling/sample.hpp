@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "gpu/observer.hpp"
@@ -27,7 +28,12 @@ class Sample {
 
  private:
   friend class SamplePlanner;
+  friend class PartBuilder;
   friend class Extrapolation;
+
+  using Cuts = std::map<std::size_t, WaveCut>;
+  /// By the tracer's class: the memory that one of its recorded launches touches.
+  using BytesByClass = std::map<std::uint64_t, std::int64_t>;
 
   /// A launch that leads in is simulated only for the sake of the next, and estimated like one that is left out.
   enum class Role : std::uint8_t { left_out, leads_in, measured };
@@ -42,14 +48,19 @@ class Sample {
     std::size_t simulated_as = 0;
   };
 
+  /// Once the launches have their roles. `cuts` are by position in the whole trace.
+  void make_part(const Cuts& cuts, const BytesByClass& recorded_bytes, bool warms);
+
   const trace::Trace& whole_;
   const gpu::Settings& settings_;
-  /// With prefetch, what a launch may wait for a page that had arrived in time for the others of its class.
+  /// The classes some of whose pages are neither in the flash's buffer nor in its cache.
+  std::set<std::uint64_t> flash_readers_;
+  /// What such a launch may wait for one page more than the others of its class, as its pages fall on the banks.
   Time late_page_{};
   trace::Trace part_;
   std::vector<Launch> launches_;
   /// By position in the part.
-  std::map<std::size_t, WaveCut> cuts_;
+  Cuts cuts_;
 };
 
 }  // namespace warpstack::run
