@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "gpu/settings.hpp"
 #include "trace/trace.hpp"
 
 namespace warpstack::run {
@@ -13,5 +14,9 @@ inline bool lacks_ctas(const trace::Kernel& kernel) {
 
 /// Why a run's totals would be less than the program's, such as `kernel 3 was not traced`. Empty if they would not.
 std::string describe_gaps(const trace::Trace& trace);
+
+/// The model gives copies and fills no time. This warns of those between kernels, if they would matter to a run of that
+/// duration, and is otherwise empty.
+std::string describe_untimed_copies(const trace::Trace& trace, const gpu::Settings& settings, Time duration);
 
 }  // namespace warpstack::run

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "gpu/replay.hpp"
+#include "run/coverage.hpp"
 #include "run/figures.hpp"
 #include "run/flash_report.hpp"
 #include "run/layers.hpp"
@@ -236,8 +237,11 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
       return writes_streams ? simulate_or_sample(trace, machine, chosen, heard, events, power)
                             : simulate_or_sample(trace, machine, silent, heard, {}, power);
     };
-    return within_power_limit(settings, power, events || (chosen.flash != nullptr && chosen.flash->on_request),
-                              attempt);
+    Result result =
+        within_power_limit(settings, power, events || (chosen.flash != nullptr && chosen.flash->on_request), attempt);
+    std::string copies = chosen.cold ? "" : describe_untimed_copies(trace, settings, result.total.duration);
+    if (!copies.empty()) result.warnings.push_back(std::move(copies));
+    return result;
   };
   if (options.flash == nullptr) return run(options, progress, perfetto);
 

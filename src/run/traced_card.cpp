@@ -99,14 +99,14 @@ MachineChoice machine_for(const std::filesystem::path& path, const trace::Kernel
                           std::optional<int> device) {
   if (trace::identify(path).kind == trace::Source::Kind::native)
     return machine_for(on_one_device(trace::Trace::open(path, keep), device));
-  // Text names no card, and only the kernels that are kept are parsed.
+  // Only the kernels that are kept are parsed. Text names a card only if it was converted from a recording.
   std::uint32_t architecture = 0;
   const auto note_architecture = [&](const trace::Kernel& kernel) {
     if (!keep || keep(kernel)) architecture = std::max(architecture, kernel.architecture);
     return false;
   };
-  on_one_device(trace::Trace::open(path, note_architecture), device);
-  return machine_for_code(architecture);
+  const trace::Trace text = trace::Trace::open(path, note_architecture);
+  return text.devices().empty() ? machine_for_code(architecture) : machine_for_card(text.devices().front());
 }
 
 }  // namespace warpstack::run

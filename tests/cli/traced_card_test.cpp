@@ -52,6 +52,8 @@ TEST_F(TracedCard, ChoosesTheMachineAndIsNamedInTheResult) {
   EXPECT_EQ(result.at("trace").at("card"), "NVIDIA H200");
   EXPECT_TRUE(result.at("warnings").empty());
   EXPECT_THAT(output_of("sim t.wst --gpu h100"), HasSubstr("on h100\ntraced on GPU 1: NVIDIA H200, with 132 SMs\n"));
+  output_of("convert t.wst -o kernelslist.g");
+  EXPECT_EQ(json_of("sim kernelslist.g").at("gpu").at("name"), "h200");
   record({h100});
   EXPECT_EQ(json_of("sim t.wst").at("gpu").at("name"), "h100");
 }

@@ -35,6 +35,19 @@ class Simulate : public testing::Test {
 
 TEST_F(Simulate, AShortKernelIsBoundByItsLaunch) { EXPECT_EQ(bound_of({}, loop_of("0 NOP 0 0", 1)), "launch"); }
 
+TEST_F(Simulate, ACopyBetweenKernelsThatWouldTakeTimeIsNamed) {
+  const auto warnings_with = [&](std::uint64_t bytes) {
+    return run_of(TraceBuilder()
+                      .copy_to_device(0, 64 * mib)
+                      .kernel({}, chain_)
+                      .copy_to_device(0, bytes)
+                      .kernel({}, chain_))
+        .warnings;
+  };
+  EXPECT_THAT(warnings_with(kib), testing::IsEmpty());
+  EXPECT_THAT(warnings_with(16 * mib), testing::ElementsAre(testing::HasSubstr("copies and fills take no time")));
+}
+
 TEST_F(Simulate, AChainIsBoundByLatency) { EXPECT_EQ(bound_of({}, chain_), "dependence latency"); }
 
 TEST_F(Simulate, OneCtaIsBoundByThePipeThatItFillsInItsSm) {
