@@ -30,7 +30,7 @@ TEST_F(InterruptedSweep, Of200RunsRepeatsNoFinishedWork) {
     warpstack sweep s.toml -j 2 >/dev/null &
     until [ -d s.sweep ] && [ "$(finished | wc -l)" -ge 100 ]; do sleep 0.02; done
     kill -KILL $!; wait
-    for log in s.sweep/runs/*/log; do flock "$log" true; done
+    while grep -qs "$PWD/s[.]sweep/runs" /proc/[0-9]*/cmdline; do sleep 0.02; done
     finished | sed s/figures/log/ >before
     warpstack sweep s.toml | grep -c -e " $((200 - $(wc -l <before))) to simulate" -e '^200 done'
     xargs grep -ch started <before | uniq

@@ -166,10 +166,10 @@ std::optional<Format> doubted_by(const std::vector<std::string>& names, std::siz
   if (is_out_of_order && names.size() == Format::columns && named > 2)
     throw InputError("the header must name the columns arrival, device, sector, size and operation");
   Format format = known_formats.front();
-  for (std::size_t n = 0; n < names.size(); ++n) {
-    const bool is_about_time = column_called(names[n]) == Format::arrival || names[n].find_first_of("([") == 0;
-    if (is_about_time) format.time_unit = time_unit_in(names[n]).value_or(format.time_unit);
-    if (named > 2 && unit_in(names[n]) == Format::Unit::bytes)
+  for (const std::string& name : names) {
+    const bool is_about_time = column_called(name) == Format::arrival || name.find_first_of("([") == 0;
+    if (is_about_time) format.time_unit = time_unit_in(name).value_or(format.time_unit);
+    if (named > 2 && unit_in(name) == Format::Unit::bytes)
       format.address_unit = format.size_unit = Format::Unit::unknown;
   }
   const bool differs = format.time_unit != 1ns || format.size_unit != Format::Unit::sectors;

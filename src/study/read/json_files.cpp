@@ -193,41 +193,45 @@ class DocumentReader {
   }
 
  private:
-  /// By depth, the latest key on the way to what is being parsed.
-  using Keys = std::array<std::string, deepest_nesting + 2>;
+  using Event = Json::parse_event_t;
 
-  static bool is_entry_of_run(const Keys& keys, int depth) {
-    return depth == 2 ? keys[1] == "kernels" || keys[1] == "layers" : depth == 3 && keys[2] == "placed";
+  /// Where the parser stands at one depth.
+  struct Level {
+    /// Empty in a list.
+    std::string key;
+    int keys = 0;
+    /// The values that the document held when the latest object of this depth began.
+    std::size_t held_before = 0;
+  };
+
+  /// Returns whether the document is to hold it. Each kernel is taken out as soon as it is whole, so that memory holds
+  /// only their compact form.
+  bool keeps(int depth, Event event, const Json& parsed) {
+    if (depth > deepest_nesting) throw InputError("{}: is nested more than {} deep", file_, deepest_nesting);
+    if (event == Event::value && take_timeline_value(depth, parsed)) return false;
+    Level& level = levels_[depth];
+    if (event == Event::object_start) level.held_before = held_values_;
+    if (++held_values_ > most_values) throw InputError("{}: has a part with more than {} values", file_, most_values);
+    if (event == Event::object_start || event == Event::array_start) levels_[depth + 1] = {};
+    if (event == Event::key) {
+      level.key = parsed;
+      if (++level.keys > most_keys) throw InputError("{}: has an object of more than {} keys", file_, most_keys);
+    }
+    if (event != Event::object_end || !take_entry(depth, parsed)) return true;
+    held_values_ = level.held_before;
+    return false;
   }
 
-  /// Takes each kernel out of the document as soon as it is whole, so that memory holds only their compact form.
+  bool take_entry(int depth, const Json& object) {
+    const std::string_view list = depth == 2 || depth == 3 ? std::string_view(levels_[depth - 1].key) : "";
+    if (depth == 2 && list == "kernels") add_kernel(object);
+    if (depth == 2 && list == "pairs") add_pair(object);
+    // Layers and placed ranges grow with the run too, and no page needs them.
+    return depth == 2 ? list == "kernels" || list == "pairs" || list == "layers" : list == "placed";
+  }
+
   Json parse(std::string_view text) {
-    Keys keys;
-    std::array<int, deepest_nesting + 2> keys_at_depth{};
-    std::size_t held_values = 0;
-    std::array<std::size_t, deepest_nesting + 2> held_before_object{};
-    const auto keep = [&](int depth, Json::parse_event_t event, Json& parsed) {
-      if (depth > deepest_nesting) throw InputError("{}: is nested more than {} deep", file_, deepest_nesting);
-      if (event == Json::parse_event_t::key) keys[depth] = parsed;
-      const bool is_kernels = keys[1] == "kernels";
-      if (is_kernels && event == Json::parse_event_t::value && take_timeline_value(keys, depth, parsed)) return false;
-      if (event == Json::parse_event_t::object_start) held_before_object[depth] = held_values;
-      if (++held_values > most_values) throw InputError("{}: has a part with more than {} values", file_, most_values);
-      if (event == Json::parse_event_t::object_start) keys_at_depth[depth + 1] = 0;
-      if (event == Json::parse_event_t::key && ++keys_at_depth[depth] > most_keys) {
-        throw InputError("{}: has an object of more than {} keys", file_, most_keys);
-      }
-      if (event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start)
-        keys[depth + 1].clear();
-      if (event != Json::parse_event_t::object_end) return true;
-      const bool is_pair = depth == 2 && keys[1] == "pairs";
-      if (depth == 2 && is_kernels) add_kernel(parsed);
-      if (is_pair) add_pair(parsed);
-      // Layers and placed ranges grow with the run too, and no page needs them.
-      if (!is_pair && !is_entry_of_run(keys, depth)) return true;
-      held_values = held_before_object[depth];
-      return false;
-    };
+    const auto keep = [this](int depth, Event event, Json& parsed) { return keeps(depth, event, parsed); };
     try {
       return Json::parse(text, keep, true, true);
     } catch (const Json::parse_error& error) {
@@ -240,11 +244,12 @@ class DocumentReader {
   }
 
   /// A timeline can have millions of intervals, so its numbers never enter the document.
-  bool take_timeline_value(const Keys& keys, int depth, const Json& value) {
-    if (keys[3] != "timeline" || !Members::is_amount(value)) return false;
-    const bool is_count = depth == 6 && keys[4] == "series" && keys[6].empty();
-    const bool is_power = depth == 5 && keys[4] == "power_w" && keys[5].empty();
-    if (is_count) timeline_.add_count(keys[5], value);
+  bool take_timeline_value(int depth, const Json& value) {
+    const auto key = [this](int at) -> const std::string& { return levels_[at].key; };
+    if (key(1) != "kernels" || key(3) != "timeline" || !Members::is_amount(value)) return false;
+    const bool is_count = depth == 6 && key(4) == "series" && key(6).empty();
+    const bool is_power = depth == 5 && key(4) == "power_w" && key(5).empty();
+    if (is_count) timeline_.add_count(key(5), value);
     if (is_power) timeline_.add_watts(value);
     return is_count || is_power;
   }
@@ -300,6 +305,8 @@ class DocumentReader {
   }
 
   std::string file_;
+  std::array<Level, deepest_nesting + 2> levels_;
+  std::size_t held_values_ = 0;
   TimelineReader timeline_;
   RunResult run_;
   Correlation correlation_;
