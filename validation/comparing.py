@@ -91,7 +91,17 @@ class Comparison:
 
     def loop(self, trace: Path, ids: list[int], row: dict[str, str]) -> Loop:
         """The second of two passes finds the caches as a loop leaves them."""
-        options = ["--kernel", f"{min(ids)}-{max(ids)}", "--loop", 2, "--launch", "graph", "--full-clock", "--json", "-"]
+        options = [
+            "--kernel",
+            f"{min(ids)}-{max(ids)}",
+            "--loop",
+            2,
+            "--launch",
+            "graph",
+            "--full-clock",
+            "--json",
+            "-",
+        ]
         result = json.loads(output_of(self.warpstack, "sim", trace, *self.machine_options, *options))
         kernels = result["kernels"][len(ids) :]
         nanoseconds = sum(kernel["duration_ns"] for kernel in kernels)
