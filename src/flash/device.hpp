@@ -36,7 +36,9 @@ struct Deviation {
   std::int64_t requests = 0;
   /// In the mean latency.
   double mean = 0;
-  /// In that, in the mean latency of reads or of writes, or in the time of the last completion.
+  /// In the time of the whole run.
+  double time = 0;
+  /// In those, or in the mean latency of reads or of writes.
   double worst = 0;
 };
 

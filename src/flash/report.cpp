@@ -33,8 +33,8 @@ std::string describe_figure(std::optional<double> figure, std::string_view unit)
 }
 
 std::string describe_deviation(const Deviation& deviation) {
-  return fmt::format("off by {:.1f}% in mean latency, and by {:.1f}% at worst", 100 * deviation.mean,
-                     100 * deviation.worst);
+  return fmt::format("off by {:.1f}% in the run's time, {:.1f}% in mean latency and {:.1f}% at worst",
+                     100 * deviation.time, 100 * deviation.mean, 100 * deviation.worst);
 }
 
 std::string describe_bottleneck(const Bottleneck& bottleneck) {
@@ -88,6 +88,7 @@ void write_assessment(JsonWriter& json, const Settings& settings, const Assessme
     json.key(fit ? "hybrid" : "fast").object([&] {
       json.key("checked_requests").value(deviation->requests);
       json.key("mean_error").value(deviation->mean);
+      json.key("time_error").value(deviation->time);
       json.key("worst_error").value(deviation->worst);
       if (!fit) return;
       json.key("windows").value(fit->windows);

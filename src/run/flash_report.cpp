@@ -51,6 +51,13 @@ std::uint64_t untimed_copies(const trace::Trace& trace, const gpu::FlashOptions&
 
 }  // namespace
 
+void note_reference_time(Time reference, Result& result) {
+  if (!result.flash || !result.flash->assessment.deviation) return;
+  flash::Deviation& deviation = *result.flash->assessment.deviation;
+  deviation.time = flash::relative_error(to_nanoseconds(result.total.duration), to_nanoseconds(reference));
+  deviation.worst = std::max(deviation.worst, deviation.time);
+}
+
 void warn_about_flash(const trace::Trace& trace, const gpu::FlashOptions& options, Result& result) {
   if (result.flash)
     std::ranges::copy(flash::warnings_of(result.flash->assessment), std::back_inserter(result.warnings));

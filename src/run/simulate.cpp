@@ -257,6 +257,13 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
                                .keeper = options.keeper};
     note_baseline(run(all_hbm, half(0.5), {}), result);
   }
+  if (options.flash->mode != flash::Mode::reference) {
+    const gpu::FlashOptions in_detail{.settings = options.flash->settings, .rules = options.flash->rules};
+    gpu::Options again = options;
+    again.flash = &in_detail;
+    again.timeline_interval.reset();
+    note_reference_time(run(again, {}, {}).total.duration, result);
+  }
   if (trace.has_unrecorded_repeats()) {
     result.warnings.emplace_back("repeats that were not recorded are taken to use flash as their representatives do");
   }

@@ -2,6 +2,7 @@
 #include "flash/rig.hpp"
 #include "flash/thermal/scenario.hpp"
 #include "support/input_error.hpp"
+#include "support/paths.hpp"
 
 namespace warpstack::flash {
 namespace {
@@ -39,6 +40,11 @@ TEST(Buffer, EachStackBringsItsOwnUnlessTheWholeIsGiven) {
                 grade2({"front_end.buffer=64", "front_end.stack_buffer=8"});
               }),
               HasSubstr("has no effect"));
+}
+
+TEST(Buffer, AProfileThatAnEarlierReleaseWroteKeepsItsSharedOne) {
+  const Settings settings = load_profile(test::fixture_path("flash/shared-buffer.toml").string()).settings;
+  EXPECT_EQ(std::pair(settings.geometry.stacks, settings.front_end.buffer), std::pair(4, 40.0));
 }
 
 TEST(Buffer, IsTheLimitWhenReadsWaitForFramesAndTheDeviceIsNotBusy) {

@@ -103,7 +103,7 @@ TEST(Property, ADeviceGoesOnFromItsSavedStateAsIfUnbroken) {
       std::string state;
       std::string story;
       for (std::size_t first = 0; first < trial.requests.size(); first += requests_in_one_go) {
-        Device device(trial.settings, trial.mode);
+        Device device(trial.settings, trial.mode, Device::Check::against_reference);
         FrontEnd front_end(trial.settings, device);
         Server& server = seed % 3 == 0 ? static_cast<Server&>(front_end) : device;
         if (first > 0) Archive{state}(device, front_end);
@@ -120,6 +120,7 @@ TEST(Property, ADeviceGoesOnFromItsSavedStateAsIfUnbroken) {
           story += fmt::format("{} {} ", joules_of(stack.activity.counts, trial.settings),
                                stack.thermal.value_or(ThermalRecord{}).celsius);
         }
+        story += fmt::format("{}", device.deviation().value_or(Deviation{}).worst);
       }
       return story;
     };

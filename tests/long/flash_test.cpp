@@ -93,6 +93,17 @@ TEST(FlashWrites, AFillAndACopyProgramEachPageOnceAtAboutTheDevicesRate) {
   }
 }
 
+TEST(FlashWrites, AFastModeStatesTheTrueErrorOfTheRunsTime) {
+  const std::string run = "micro.wst --kernel 17 --flash ocp-grade2 --place 'size>=16MiB' --skip-baseline";
+  const double truth = with_flash(run).at("total").at("duration_ns");
+  for (const std::string mode : {"fast", "hybrid"}) {
+    const nlohmann::json result = with_flash(std::string(run).append(" --flash-mode ").append(mode));
+    const double error = std::abs(result.at("total").at("duration_ns").get<double>() / truth - 1);
+    EXPECT_NEAR(result.at("flash").at(mode).at("time_error"), error, 1e-6);
+    EXPECT_GE(result.at("flash").at(mode).at("worst_error"), error - 1e-6);
+  }
+}
+
 TEST(FlashBuffer, OneThatIsTooSmallIsNamedAndItsStallsCoverTheSlowdown) {
   const nlohmann::json flash =
       with_flash("decode_layer.wst --kernel 6 --flash ocp-grade2 --place '*gate*' --set flash.front_end.buffer=1")

@@ -24,10 +24,11 @@ Deviation CrossCheck::finish() {
   const auto [reads, writes] = fast_.seconds;
   const auto [true_reads, true_writes] = reference_.seconds;
   const double mean = relative_error(reads + writes, true_reads + true_writes);
+  const double time = relative_error(to_seconds(fast_.end), to_seconds(reference_.end));
   return {.requests = fast_.requests,
           .mean = mean,
-          .worst = std::max({mean, relative_error(reads, true_reads), relative_error(writes, true_writes),
-                             relative_error(to_seconds(fast_.end), to_seconds(reference_.end))})};
+          .time = time,
+          .worst = std::max({mean, time, relative_error(reads, true_reads), relative_error(writes, true_writes)})};
 }
 
 void CrossCheck::Tally::add(const Completion& completion) {
