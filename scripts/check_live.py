@@ -233,7 +233,7 @@ def check_llama_cpp() -> Iterator[Finding]:
 
 
 def check_vllm() -> Iterator[Finding]:
-    command = [sys.executable, PROGRAMS / "served.py"]
+    command: list[Word] = [sys.executable, PROGRAMS / "served.py"]
     with gpu(SHARED):
         # The second run finds the kernels that the first has chosen.
         native = run("vllm_native", *command, "native", limit=300)

@@ -46,6 +46,7 @@ class Worker(GpuWorker):  # type: ignore[misc, unused-ignore]
         weights = dict(self.get_model().named_parameters(remove_duplicate=False))
         proposer = getattr(self.model_runner, "drafter", None) or getattr(self.model_runner, "speculator", None)
         # Some proposers have no model.
-        if hasattr(draft := getattr(proposer, "model", None), "named_parameters"):
+        draft: Any = getattr(proposer, "model", None)
+        if hasattr(draft, "named_parameters"):
             weights |= dict(draft.named_parameters(prefix="draft", remove_duplicate=False))
         return weights
