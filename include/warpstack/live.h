@@ -26,7 +26,7 @@ typedef struct {
   const char* profile;     /* A built-in profile or a file; "nominal" */
   const char* overrides;   /* KEY=VALUE, one to a line */
   const char* mode;        /* "fast", "reference" or "hybrid"; "fast" */
-  double time_scale;       /* 1 */
+  double time_scale;       /* That of an HBFSim profile, or else 1 */
   uint64_t timeout_ns;     /* The longest that the GPU waits for a page; 10 s */
   uint32_t ring_capacity;  /* Requests on their way to the host, a power of two; 65536 */
   int32_t allow_unmodeled; /* Lets kernels that cannot be covered run in timing mode */

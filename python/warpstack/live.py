@@ -68,7 +68,7 @@ def start(
     *,
     overrides: Mapping[str, object] | None = None,
     mode: str = "fast",
-    time_scale: float = 1,
+    time_scale: float | None = None,
     timeout: float = 10,
     allow_unmodeled: bool = False,
 ) -> Iterator[None]:
@@ -77,13 +77,13 @@ def start(
     Raises:
         LiveError: On entering, for bad options. On leaving, if a launch was refused or nothing was modelled.
     """
-    if not (time_scale > 0 and 0 < timeout < 1e9):
+    if not ((time_scale is None or time_scale > 0) and 0 < timeout < 1e9):
         raise LiveError("time_scale and timeout must be positive")
     lines = [
         f"{key}={json.dumps(value) if isinstance(value, bool) else value}" for key, value in (overrides or {}).items()
     ]
     texts = (os.fsencode(text) for text in (profile, "\n".join(lines), mode))
-    _call("start", ctypes.byref(_Options(*texts, time_scale, max(1, round(timeout * 1e9)), 0, allow_unmodeled)))
+    _call("start", ctypes.byref(_Options(*texts, time_scale or 0, max(1, round(timeout * 1e9)), 0, allow_unmodeled)))
     try:
         yield
         flush()

@@ -62,7 +62,7 @@ live::Options live_options_of(const LiveArguments& arguments, const std::vector<
       std::chrono::nanoseconds(std::llround(real_number("--timeout", arguments.timeout, {1e-3, 3600}) * 1e9));
   options.logs_requests = !arguments.requests.empty();
   static_cast<void>(options.rules());
-  return options;
+  return options.paced_by_profile();
 }
 
 void export_requests(const std::filesystem::path& folder, Destination& to) {

@@ -116,19 +116,12 @@ void Emulator::stage(Span span) {
 
 void Emulator::flush() {
   timed([&] { cache_.flush(); });
-  write_back_changed_pages();
+  const Record programmed = timing_.write_back();
+  edit([&] { own_.merge(programmed); });
   update_record();
   const std::string forbidden_write = std::exchange(forbidden_write_, "");
   if (const std::string fault = timing_.fault(); !fault.empty()) throw Failure("{}", fault);
   if (!forbidden_write.empty()) throw Failure("{}", forbidden_write);
-}
-
-void Emulator::write_back_changed_pages() {
-  const std::vector<FlashPage> pages = timing_.take_changed_pages();
-  if (options_.mode == flash::Mode::reference) return timing_.write_back(pages);
-  timed([&] {
-    for (const FlashPage page : pages) charge(page, flash::Direction::write);
-  });
 }
 
 void Emulator::stage_for(const std::vector<const FlashRange*>& reached) {
@@ -168,15 +161,13 @@ Verdict Emulator::admit(const Candidate& launch) {
 }
 
 void Emulator::charge(Span piece, flash::Direction direction) {
-  const FlashRange& range = *ranges_.holding(piece.first);
-  for (Address at = piece.first; at < piece.end; at += profile_.settings.geometry.page_bytes) {
-    charge(ranges_.page_of(range, at), direction);
-  }
-}
-
-void Emulator::charge(FlashPage page, flash::Direction direction) {
   const auto page_bytes = static_cast<std::uint32_t>(profile_.settings.geometry.page_bytes);
-  transfers_.push_back({.address = std::uint64_t{page} * page_bytes, .bytes = page_bytes, .direction = direction});
+  const FlashRange& range = *ranges_.holding(piece.first);
+  for (Address at = piece.first; at < piece.end; at += page_bytes) {
+    transfers_.push_back({.address = std::uint64_t{ranges_.page_of(range, at)} * page_bytes,
+                          .bytes = page_bytes,
+                          .direction = direction});
+  }
 }
 
 void Emulator::timed(const std::function<void()>& work) {

@@ -64,8 +64,6 @@ class Emulator {
   /// Runs work on the cache, and returns no sooner than the flash would have done its transfers.
   void timed(const std::function<void()>& work);
   void charge(Span piece, flash::Direction direction);
-  void charge(FlashPage page, flash::Direction direction);
-  void write_back_changed_pages();
   /// Changes a part of the record.
   void edit(const std::function<void()>& change);
 

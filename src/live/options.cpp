@@ -30,10 +30,17 @@ Options Options::completed_by(const Options& program) const {
   }
   if (!given.mode) both.mode = program.mode;
   if (!given.time_scale) both.time_scale = program.time_scale;
+  both.given.time_scale |= program.given.time_scale;
   if (!given.timeout) both.timeout = program.timeout;
   both.ring_slots = program.ring_slots;
   both.allow_unmodeled |= program.allow_unmodeled;
   return both;
+}
+
+Options Options::paced_by_profile() const {
+  Options paced = *this;
+  if (!given.time_scale) paced.time_scale = load_profile().time_scale.value_or(1);
+  return paced;
 }
 
 flash::Profile Options::load_profile() const {
@@ -54,6 +61,9 @@ flash::Profile Options::load_profile() const {
   }
   if (settings.front_end.prefetch > 0 && mode != flash::Mode::reference) {
     throw InputError("front_end.prefetch needs the reference mode in live emulation");
+  }
+  if (settings.timing.has_curve() && mode != flash::Mode::reference) {
+    throw InputError("a profile with a measured curve needs the reference mode in live emulation");
   }
   if (logs_requests && mode != flash::Mode::reference) {
     throw InputError("--export needs --mode reference, since only there the host sees all requests");

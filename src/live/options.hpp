@@ -33,7 +33,7 @@ struct Options {
   std::filesystem::path folder;
   /// It also leaves a `RequestLog` there.
   bool logs_requests = false;
-  /// Which options the user gave to `warpstack live`.
+  /// Which options were chosen, and are not just defaults.
   struct Given {
     bool profile = false;
     bool mode = false;
@@ -43,6 +43,8 @@ struct Options {
 
   /// The command's options, with the program's own wherever the user gave none.
   [[nodiscard]] Options completed_by(const Options& program) const;
+  /// With the time scale of an HBFSim profile, unless one was given. Throws InputError.
+  [[nodiscard]] Options paced_by_profile() const;
   /// Throws InputError if these options cannot be emulated.
   [[nodiscard]] flash::Profile load_profile() const;
   [[nodiscard]] std::vector<flash::PlaceRule> rules() const;

@@ -135,12 +135,23 @@ std::vector<FlashPage> Timing::take_changed_pages() {
   return pages;
 }
 
-void Timing::write_back(std::span<const FlashPage> pages) {
+Record Timing::write_back() {
+  const std::vector<FlashPage> pages = take_changed_pages();
   const Clock::time_point start = Clock::now();
-  auto lock = lock_ahead(service_mutex_, service_wanted_);
-  const Time taken = service_.write_back(pages, start - started_);
-  lock.unlock();
+  Record record;
+  Time taken{};
+  if (world_.asks_host()) {
+    const auto lock = lock_ahead(service_mutex_, service_wanted_);
+    taken = service_.write_back(pages, start - started_);
+  } else if (!pages.empty()) {
+    // The rate model is on the GPU, so the detailed one stands in for it.
+    Mailbox unused;
+    RingService detailed({.mode = flash::Mode::reference}, settings_, unused, {ring_.on_host<RingSlot>(), 1});
+    taken = detailed.write_back(pages, {});
+    detailed.add_to(record);
+  }
   std::this_thread::sleep_until(start + nanoseconds(std::llround(to_nanoseconds(taken) * options_.time_scale)));
+  return record;
 }
 
 void Timing::fail(std::string_view problem) {

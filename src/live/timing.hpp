@@ -32,10 +32,9 @@ class Timing {
   void set_ranges(const Ranges& ranges);
   void end_prefetch_at(FlashPage page);
 
-  /// With no kernel running: takes the marks off the pages that stores have changed, and returns those pages in order.
-  std::vector<FlashPage> take_changed_pages();
-  /// In the reference mode: programs them, and returns when the flash would have.
-  void write_back(std::span<const FlashPage> pages);
+  /// With no kernel running: programs the pages that stores have changed, and returns when the flash would have.
+  /// The result has what `listener` will not hear of.
+  Record write_back();
 
   /// Why no more can be timed, if that is so. It does not call the GPU.
   [[nodiscard]] std::string fault() const;
@@ -49,6 +48,8 @@ class Timing {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Takes the marks off them, and returns them in order.
+  std::vector<FlashPage> take_changed_pages();
   void serve_ring();
   void watch();
   [[nodiscard]] Record record();

@@ -8,6 +8,7 @@
 #include "host_gpu.hpp"
 #include "live/calibration.hpp"
 #include "live/report.hpp"
+#include "support/paths.hpp"
 
 namespace warpstack::test {
 namespace {
@@ -271,6 +272,13 @@ TEST(LiveWrites, AFlushProgramsWhatStoresHaveChangedAndOnlyOnce) {
     rig.emulator.flush();
     EXPECT_EQ(rig.counts().busy_ps, counts.busy_ps);
   }
+}
+
+TEST(LiveOptions, AnHbfsimProfileSetsTheTimeScaleUnlessOneWasGiven) {
+  live::Options options{.profile = fixture_path("flash/hbfsim.json")};
+  EXPECT_EQ(options.paced_by_profile().time_scale, 100);
+  options.given.time_scale = true;
+  EXPECT_EQ(options.paced_by_profile().time_scale, 1);
 }
 
 }  // namespace

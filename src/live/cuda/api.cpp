@@ -49,6 +49,7 @@ Options options_from(const warpstack_live_options& given) {
   if (given.overrides != nullptr) options.overrides = probe::lines_of(given.overrides);
   if (given.mode != nullptr) options.mode = flash::mode_named(given.mode);
   if (given.time_scale != 0) options.time_scale = given.time_scale;
+  options.given.time_scale = given.time_scale != 0;
   if (given.timeout_ns != 0) options.timeout = std::chrono::nanoseconds(given.timeout_ns);
   if (given.ring_capacity != 0) options.ring_slots = given.ring_capacity;
   options.allow_unmodeled = given.allow_unmodeled != 0;
@@ -86,10 +87,10 @@ warpstack_live_status warpstack_live_start(const warpstack_live_options* options
   return status_of([&] {
     const Options own = options == nullptr ? Options{} : options_from(*options);
     if (const std::optional<Options> assigned = take_up_assignment()) {
-      return Session::of_process().change_options(assigned->completed_by(own));
+      return Session::of_process().change_options(assigned->completed_by(own).paced_by_profile());
     }
     sass::Disassembler::find_program();
-    Session::of_process().start(own);
+    Session::of_process().start(own.paced_by_profile());
     for (const std::string& warning : own.load_profile().warnings) {
       write_all(STDERR_FILENO, fmt::format("warpstack: warning: {}\n", warning));
     }
