@@ -18,7 +18,9 @@ Emulator::Emulator(Gpu& gpu, Options options, Record& record)
       timing_(gpu, options_, profile_.settings, [this](const Record& latest) { edit([&] { of_timing_ = latest; }); }),
       ranges_(profile_.settings.geometry.page_bytes, timing_.pages()),
       cache_(gpu, static_cast<std::uint64_t>(profile_.settings.front_end.cache * mib),
-             [this](Span piece, flash::Direction direction) { charge(piece, direction); }) {}
+             [this](Span piece, flash::Direction direction) { charge(piece, direction); }) {
+  if (profile_.settings.mapping.kind == "sequential") ftl_.emplace(profile_.settings.geometry);
+}
 
 void Emulator::edit(const std::function<void()>& change) {
   const std::lock_guard lock(record_mutex_);
@@ -54,7 +56,9 @@ Record Emulator::update_record() {
 void Emulator::add(const FlashRange& range) {
   const FlashRange& added = ranges_.add(range);
   ranges_changed_ = true;
-  timing_.end_prefetch_at(ranges_.page_of(added, added.span.end - 1) + 1);
+  const FlashPage end = ranges_.page_of(added, added.span.end - 1) + 1;
+  timing_.end_prefetch_at(end);
+  if (ftl_) ftl_->fill_until(end);
   edit([&] {
     own_.counts.most_ranges = std::max<std::uint64_t>(own_.counts.most_ranges, ranges_.size());
     own_.counts.most_placed_bytes = std::max(own_.counts.most_placed_bytes, ranges_.bytes());
@@ -162,11 +166,20 @@ Verdict Emulator::admit(const Candidate& launch) {
 
 void Emulator::charge(Span piece, flash::Direction direction) {
   const auto page_bytes = static_cast<std::uint32_t>(profile_.settings.geometry.page_bytes);
+  const auto transfer = [&](std::uint64_t page, flash::Direction way) {
+    transfers_.push_back({.address = page * page_bytes, .bytes = page_bytes, .direction = way});
+  };
   const FlashRange& range = *ranges_.holding(piece.first);
   for (Address at = piece.first; at < piece.end; at += page_bytes) {
-    transfers_.push_back({.address = std::uint64_t{ranges_.page_of(range, at)} * page_bytes,
-                          .bytes = page_bytes,
-                          .direction = direction});
+    const FlashPage page = ranges_.page_of(range, at);
+    if (!ftl_ || direction == flash::Direction::read) {
+      transfer(ftl_ ? ftl_->place_of(page) : page, direction);
+      continue;
+    }
+    const auto [moves, to] = ftl_->write(page);
+    for (const flash::HostFtl::Move& move : moves) transfer(move.from, flash::Direction::read);
+    for (const flash::HostFtl::Move& move : moves) transfer(move.to, flash::Direction::write);
+    transfer(to, direction);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "flash/front_end/host_ftl.hpp"
 #include "live/capacity/page_cache.hpp"
 #include "live/rewrite/reach.hpp"
 #include "live/timing.hpp"
@@ -88,6 +89,8 @@ class Emulator {
   std::string forbidden_write_;
   /// Times the cache's transfers.
   std::unique_ptr<flash::Device> device_;
+  /// Granules leave the cache in any order, which a device with ordered blocks cannot take.
+  std::optional<flash::HostFtl> ftl_;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Time device_time_{};
   std::vector<flash::Request> transfers_;

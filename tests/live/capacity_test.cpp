@@ -173,6 +173,21 @@ TEST_F(LiveCapacity, FailuresRollBackAndUnregisteringWaitsForKernels) {
   EXPECT_EQ(rig.gpu.reservations, 0);
 }
 
+TEST(LiveWriteBack, GranulesInAnyOrderCostOneProgramForEachPage) {
+  TempDir folder;
+  LiveRig rig({.profile = "ocp-grade2", .overrides = {"front_end.cache=2"}});
+  std::filesystem::resize_file(folder.write("a", ""), 64 * granule);
+  const Address file = rig.emulator.map_file(folder / "a", 0, 64 * granule, true);
+  for (const Address n : {40, 8, 56, 24}) {
+    rig.emulator.stage({file + n * granule, file + n * granule + 1});
+    *reinterpret_cast<char*>(file + n * granule) = 1;
+  }
+  rig.emulator.flush();
+  const flash::Settings& settings = rig.emulator.profile().settings;
+  EXPECT_EQ(rig.counts().page_writes, 4 * granule / settings.geometry.page_bytes);
+  EXPECT_LT(rig.counts().busy_ps, 4 * (settings.timing.erase + 4 * settings.timing.program).count());
+}
+
 TEST(LiveGate, NothingRunsUnmodelledBesideAFile) {
   TempDir folder;
   LiveRig rig({.allow_unmodeled = true});
