@@ -30,7 +30,8 @@ def run_llama(action: str) -> None:
 def simulate(step: str, gpu: str, threads: int) -> str:
     """The step's row of the table."""
     trace, output = Path(f"{step}.wst"), Path(f"{step}.json")
-    options = [f"--gpu={gpu}", "--launch=graph", f"--threads={threads}", f"--json={output}", *STEPS[step]]
+    options = [f"--gpu={gpu}", "--launch=graph", "--full-clock", f"--threads={threads}", f"--json={output}"]
+    options += STEPS[step]
     with open(f"{step}.txt", "w") as summary:
         if subprocess.run(["warpstack", "sim", trace, "--sample", *options], stdout=summary).returncode != 0:
             return f"| {step} | failed |"
