@@ -43,7 +43,10 @@ CUfunction KernelCopy::prepare(const Launch& launch) {
     if (driver_->attribute(function_, attribute) == value) return;
     driver_->check(driver_->cuFuncSetAttribute(function_, attribute, value), "copy its attributes");
   };
-  set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, launch.wanted_carveout(*driver_).value_or(-1));
+  // With no preference the driver gives all the shared memory that the CTAs can use, and the rest serves probes as L1.
+  constexpr auto carveout = CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+  set(carveout, launch.cache_config == CU_FUNC_CACHE_PREFER_SHARED ? driver_->attribute(original_, carveout)
+                                                                   : launch.wanted_carveout(*driver_).value_or(-1));
   for (const CUfunction_attribute attribute :
        {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
         CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
