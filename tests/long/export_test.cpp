@@ -15,14 +15,17 @@ TEST(ExportedRecording, RunsTheSameCopiesAndWaits) {
   const TempDir folder;
   const std::string recording = shell_word(source_path("examples/features.wst"));
   ASSERT_EQ(run_shell(folder.path(), "warpstack convert --tracez -o kernelslist.g " + recording).status, 0);
-  const auto kernels_of = [&](const std::string& trace) {
+  const auto kernels_of = [&](const std::string& trace, const std::string& warning) {
     // Named barriers, a pipelined product, a multicast and bulk copies.
     const Outcome outcome = run_shell(folder.path(), "warpstack sim --cold --kernel 12,14-16 --json - " + trace);
-    EXPECT_EQ(outcome.err, "");
+    EXPECT_EQ(outcome.err, warning);
     return nlohmann::json::parse(outcome.out).at("kernels");
   };
-  const nlohmann::json recorded = kernels_of(recording);
-  const nlohmann::json exported = kernels_of(".");
+  const nlohmann::json recorded = kernels_of(recording, "");
+  const nlohmann::json exported =
+      kernels_of(".",
+                 "warpstack: warning: ./kernelslist.g: Accel-Sim's formats cannot hold what the original had: "
+                 "dependent launches, the order between streams, waits on memory\n");
   ASSERT_EQ(exported.size(), 4);
   for (std::size_t n = 0; n < exported.size(); ++n) {
     for (const char* key : {"warp_instructions", "thread_instructions", "tma_write_sectors", "tensor_flops"}) {
