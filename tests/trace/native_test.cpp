@@ -119,6 +119,15 @@ TEST(NativeFile, ReadsBackAnyTrace) {
 
 TEST(NativeFile, StillOpensVersion1) { EXPECT_EQ(read(Trace::open(fixture_path("version-1.wst"))), every_field()); }
 
+TEST(NativeFile, StillOpensVersion1WithNotes) {
+  const Trace trace = Trace::open(fixture_path("version-1-notes.wst"));
+  const Device card{
+      .name = "NVIDIA H200", .architecture = 90, .sms = 132, .l2_bytes = 62'914'560, .memory_bytes = 150'109'880'320};
+  EXPECT_EQ(trace.devices(), std::vector{card});
+  EXPECT_THAT(trace.stored_warnings(), testing::ElementsAre("a kernel was not traced"));
+  EXPECT_EQ(trace.commands().size(), 1);
+}
+
 TEST(NativeFile, SurvivesConversionToItself) {
   TempDir folder;
   const auto path = folder.write("a.wst", wst_of(every_field()));
