@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(warpstack VERSION 0.1.0 LANGUAGES CXX)
+project(warpstack VERSION 0.2.0 LANGUAGES CXX)
 
 option(WARPSTACK_TESTS "Build the tests" OFF)
 option(WARPSTACK_WERROR "Treat warnings as errors" OFF)
