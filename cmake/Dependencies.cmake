@@ -10,7 +10,7 @@ foreach(package IN ITEMS fmt CLI11 nlohmann_json)
     list(APPEND missing ${package})
   endif()
 endforeach()
-foreach(header IN ITEMS zstd.h lz4.h lzma.h xxhash.h pugixml.hpp)
+foreach(header IN ITEMS zstd.h lz4.h lzma.h xxhash.h pugixml.hpp hwy/highway.h)
   get_filename_component(name ${header} NAME_WE)
   find_path(${name}_INCLUDE_DIR ${header})
   if(NOT ${name}_INCLUDE_DIR)
@@ -21,7 +21,7 @@ if(missing)
   list(JOIN missing ", " missing)
   message(FATAL_ERROR "These libraries are missing: ${missing}. On Debian or Ubuntu, run\n"
     "  apt-get install libcli11-dev libfmt-dev nlohmann-json3-dev liblzma-dev libxxhash-dev libzstd-dev liblz4-dev "
-    "libpugixml-dev libjs-chart.js\nWithout root, use environment.yml. See docs/guides/installing.md.")
+    "libpugixml-dev libhwy-dev libjs-chart.js\nWithout root, use environment.yml. See docs/guides/installing.md.")
 endif()
 
 # NVIDIA's Python packages, which a build by pip brings along, hold what the probe needs of CUDA.
@@ -51,6 +51,14 @@ warpstack_import_static(lz4 lz4.h)
 warpstack_import_static(lzma lzma.h)
 warpstack_import_static(xxhash xxhash.h)
 warpstack_import_static(pugixml pugixml.hpp)
+
+# Only Highway's headers are used, for one kind of vector: on x86-64, that of processors since 2013.
+add_library(third_party::highway INTERFACE IMPORTED GLOBAL)
+set_target_properties(third_party::highway PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${highway_INCLUDE_DIR})
+target_compile_definitions(third_party::highway INTERFACE HWY_IS_DEBUG_BUILD=0 HWY_DISABLE_PCLMUL_AES)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(third_party::highway INTERFACE -mavx2 -mfma -mf16c -mbmi -mbmi2)
+endif()
 
 # toml++'s own package file asks for the shared library.
 find_path(toml_INCLUDE_DIR toml++/toml.h)

@@ -8,7 +8,7 @@ build_needs=(
   g++:c++ cmake:cmake ninja-build:ninja
   libcli11-dev:CLI/CLI.hpp libfmt-dev:fmt/core.h libtomlplusplus-dev:toml++/toml.h
   nlohmann-json3-dev:nlohmann/json.hpp liblzma-dev:lzma.h libxxhash-dev:xxhash.h libzstd-dev:zstd.h
-  libpugixml-dev:pugixml.hpp
+  libpugixml-dev:pugixml.hpp libhwy-dev:hwy/highway.h
   liblz4-dev:lz4.h libjs-chart.js:/usr/share/javascript/chart.js
 )
 # shellcheck disable=SC2034 # For the scripts that read this file.

@@ -156,6 +156,15 @@ std::uint32_t Cubin::registers(std::size_t kernel) const {
 
 std::uint32_t Cubin::stack_bytes(std::size_t kernel) const { return attribute_of(min_stack_size, kernel); }
 
+std::vector<std::string_view> Cubin::kernel_attributes(std::size_t kernel, std::uint8_t attribute) const {
+  const std::optional<std::size_t> section = elf_.find(".nv.info." + symbols_[kernel].name);
+  const std::string_view table = section ? elf_.content(*section) : "";
+  std::vector<std::string_view> entries;
+  for_each_attribute(table, attribute,
+                     [&](std::size_t offset, std::size_t length) { entries.push_back(table.substr(offset, length)); });
+  return entries;
+}
+
 void Cubin::replace_code(std::size_t section, const std::vector<Word>& code) {
   const std::uint64_t old_size = elf_.section(section).sh_size;
   elf_.replace(section, bytes_of(code));

@@ -47,6 +47,8 @@ class Cubin {
   [[nodiscard]] std::vector<std::uint32_t> jump_targets(std::size_t section) const;
   [[nodiscard]] std::uint32_t registers(std::size_t kernel) const;
   [[nodiscard]] std::uint32_t stack_bytes(std::size_t kernel) const;
+  /// The data of each entry of that kind in a kernel's own table of attributes.
+  [[nodiscard]] std::vector<std::string_view> kernel_attributes(std::size_t kernel, std::uint8_t attribute) const;
 
   void replace_code(std::size_t section, const std::vector<Word>& code);
   /// Calls `change` on each of a section's relocations, and removes those for which it returns false.

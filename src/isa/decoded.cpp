@@ -66,7 +66,10 @@ class OperandParser {
 
   void parse_all(std::string_view text) {
     // Indirect branches have no comma before their offset.
-    for (const std::string_view operand : split(text, ", ")) parse(operand);
+    for (const std::string_view operand : split(text, ", ")) {
+      parse(operand);
+      decoded_.spellings.resize(operands_.size(), std::string(operand));
+    }
     if (predicate_file_) list_predicate_file();
   }
 
@@ -164,6 +167,7 @@ class OperandParser {
     const bool written = position == 0;
     const bool known = !operands_.empty() && operands_.back().kind == OperandKind::immediate;
     for (const int bit : SetBits((known ? static_cast<std::uint64_t>(operands_.back().value) : 0x7f) & 0x7f)) {
+      decoded_.spellings.emplace(decoded_.spellings.begin() + static_cast<std::ptrdiff_t>(position), "PR");
       operands_.insert(operands_.begin() + static_cast<std::ptrdiff_t>(position++),
                        {.kind = kind, .index = static_cast<std::uint16_t>(bit), .width = 1, .written = written});
     }

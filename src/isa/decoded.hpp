@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct Decoded {
   std::vector<MemoryOperand> addresses;
   /// For an opcode that counts from its own place, the offset that it comes to.
   std::optional<std::int64_t> target;
+  /// For each operand, the text that it came from, such as `-|R4|.H0_H0`.
+  std::vector<std::string> spellings;
 };
 
 /// Decodes one instruction from its machine word and nvdisasm's text for it, such as `@P0 LDG.E R2, [R4.64+0x10]`.

@@ -77,8 +77,12 @@ TensorMap::TensorMap(std::span<const std::uint8_t, 128> bytes) {
   }
 }
 
-/// A tile's rows fill its box. Those of im2col are consecutive pixels, which wrap at the map's corners.
 void TensorMap::for_each_row(const TensorCopy& copy, const RangeVisitor& visit) const {
+  for_each_row_start(copy, [&](const Coordinates& row) { visit_row(*this, row, visit); });
+}
+
+/// A tile's rows fill its box. Those of im2col are consecutive pixels, which wrap at the map's corners.
+void TensorMap::for_each_row_start(const TensorCopy& copy, const std::function<void(const Sides&)>& visit) const {
   Coordinates row{};
   Coordinates first{};
   Coordinates end{};
@@ -89,7 +93,7 @@ void TensorMap::for_each_row(const TensorCopy& copy, const RangeVisitor& visit) 
     end[d] = im2col ? sizes[d] + upper_corner[d] + offsets[d] : row[d] + box[d];
   }
   for (std::int64_t rows = tile_bytes / (divide_up(box[0], steps[0]) * element_bytes); rows > 0; --rows) {
-    visit_row(*this, row, visit);
+    visit(row);
     next_row(*this, first, end, row);
   }
 }

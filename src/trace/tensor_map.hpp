@@ -22,6 +22,8 @@ struct TensorMap {
 
   /// Visits the rows of global memory that a copy touches, in order. Elements outside the tensor are left out.
   void for_each_row(const TensorCopy& copy, const RangeVisitor& visit) const;
+  /// Visits the coordinates at which each row of a copy starts, in order, whether or not they lie inside the tensor.
+  void for_each_row_start(const TensorCopy& copy, const std::function<void(const Sides&)>& visit) const;
 
   Address base = 0;
   int rank = 1;

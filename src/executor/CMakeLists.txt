@@ -1,0 +1,9 @@
+# What the command line needs. The rest runs inside users' programs.
+warpstack_part(executor_launcher FOLDER launcher USES warpstack_tracer USES_PRIVATELY nlohmann_json::nlohmann_json)
+warpstack_compile_quickly(launcher/device_properties.cpp)
+
+warpstack_part(executor HOT EXCEPT "(launcher|runtime)" USES warpstack_executor_launcher third_party::highway)
+# Results must not depend on whether the compiler fuses operations, and no instruction looks at errno or traps.
+target_compile_options(warpstack_executor PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
+set_target_properties(warpstack_executor warpstack_executor_launcher warpstack_tracer warpstack_instrument
+  warpstack_trace warpstack_isa warpstack_base PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

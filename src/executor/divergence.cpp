@@ -1,0 +1,106 @@
+#include "executor/divergence.hpp"
+
+#include <algorithm>
+
+namespace warpstack::executor {
+
+void Divergence::start(LaneMask lanes) {
+  position = 0;
+  active = live_ = lanes;
+  others_.clear();
+}
+
+bool Divergence::has_other_ready() const { return std::ranges::count(others_, State::ready, &Group::state) > 0; }
+
+bool Divergence::any_at_barrier() const { return std::ranges::count(others_, State::barrier, &Group::state) > 0; }
+
+std::pair<std::uint32_t, int> Divergence::some_waiter() const {
+  if (active != 0) return {position, first_lane(active)};
+  return {others_.back().position - 1, first_lane(others_.back().lanes)};
+}
+
+/// The side with more lanes runs first, as on the card.
+void Divergence::split(LaneMask lanes, std::uint32_t target) {
+  if (2 * std::popcount(lanes) <= std::popcount(active)) return set_aside(lanes, target);
+  set_aside(active & ~lanes, position);
+  position = target;
+}
+
+void Divergence::put(const Group& group) {
+  others_.push_back(group);
+  active &= ~group.lanes;
+}
+
+void Divergence::set_aside(LaneMask lanes, std::uint32_t target) { put({target, lanes}); }
+
+void Divergence::exit(LaneMask lanes) {
+  active &= ~lanes;
+  live_ &= ~lanes;
+}
+
+void Divergence::meet(LaneMask lanes, Meeting meeting, LaneMask needed) {
+  put({position, lanes, State::meeting, meeting, needed | lanes});
+}
+
+void Divergence::enter_barrier(LaneMask lanes) { put({position, lanes, State::barrier}); }
+
+void Divergence::excuse(LaneMask lanes, Meeting meeting) {
+  for (Group& group : others_) {
+    if (group.meeting == meeting) group.needed &= ~lanes;
+  }
+}
+
+LaneMask Divergence::wake(State state, Meeting meeting, LaneMask among) {
+  LaneMask woken = 0;
+  std::size_t waiting = others_.size();
+  for (std::size_t n = waiting; n-- > 0;) {
+    const Group group = others_[n];
+    if (group.state != state || group.meeting != meeting || (group.lanes & among) == 0) continue;
+    woken |= group.lanes;
+    others_.erase(others_.begin() + static_cast<std::ptrdiff_t>(n));
+    const auto same = std::ranges::find(others_.begin() + static_cast<std::ptrdiff_t>(--waiting), others_.end(),
+                                        group.position, &Group::position);
+    (same == others_.end() ? others_.emplace_back(Group{group.position}) : *same).lanes |= group.lanes;
+  }
+  return woken;
+}
+
+void Divergence::settle_others() {
+  for (std::size_t n = 0; n < others_.size();) {
+    const Group waiter = others_[n++];
+    if (waiter.state != State::meeting) continue;
+    LaneMask absent = waiter.needed & live_;
+    for (const Group& group : others_) absent &= group.meeting == waiter.meeting ? ~group.lanes : all_lanes;
+    if (absent != 0) continue;
+    wake(State::meeting, waiter.meeting, waiter.needed);
+    n = 0;
+  }
+  if (active != 0) return;
+  const auto next = std::ranges::find(others_.rbegin(), others_.rend(), State::ready, &Group::state);
+  if (next == others_.rend()) return;
+  position = next->position;
+  active = next->lanes;
+  others_.erase(std::next(next).base());
+}
+
+void Divergence::leave_barrier() {
+  wake(State::barrier, 0, all_lanes);
+  settle();
+}
+
+void Divergence::yield() {
+  if (!has_other_ready()) return;
+  others_.insert(others_.begin(), {position, std::exchange(active, 0)});
+  settle();
+}
+
+std::pair<Divergence::Meeting, LaneMask> Divergence::release_waiters() {
+  const auto waiter = std::ranges::find_if(others_, [&](const Group& group) {
+    return group.state == State::meeting && group.meeting < meeting_of(0) && (active == 0 || (group.needed & active) != 0);
+  });
+  if (waiter == others_.end()) return {};
+  const Meeting meeting = waiter->meeting;
+  return {meeting, wake(State::meeting, meeting, waiter->needed)};
+}
+
+}  // namespace warpstack::executor

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+
+#include "base/process.hpp"
+#include "executor/launch.hpp"
+#include "executor/system_calls.hpp"
+#include "trace/writer.hpp"
+
+namespace warpstack::executor {
+
+struct ExecutedKernel {
+  /// Less its number and labels.
+  trace::Kernel kernel;
+  trace::WrittenKernel written;
+  /// It had too many accesses to flags, and its trace holds none.
+  bool lost_flags = false;
+};
+
+/// A GPU that executes machine code on the host's cores. It takes one thread at a time.
+class Gpu {
+ public:
+  explicit Gpu(DeviceProperties device);
+
+  [[nodiscard]] const DeviceProperties& device() const { return device_; }
+  DeviceMemory& memory() { return memory_; }
+  SystemCalls& system() { return system_; }
+
+  /// It lasts as long as the GPU. Throws InputError.
+  Module& load(isa::Cubin cubin);
+  /// Runs a kernel to its end, and writes its warps into the trace if there is one. Throws LaunchRefusal, KernelFault,
+  /// or Failure if it is interrupted.
+  ExecutedKernel execute(const Launch& launch, trace::TraceWriter* trace);
+  /// Ends the kernel that runs, or else the next. Any thread may call it.
+  void interrupt() { interrupted_ = true; }
+
+  std::size_t threads = usable_cores();
+  /// For each thread, beyond its kernel's own frame, if the kernel calls functions that have frames.
+  std::uint32_t stack_bytes = 1024;
+  /// If set, it is what `%globaltimer` reads. Otherwise that counts instructions, so that every run is the same.
+  std::function<std::uint64_t()> host_timer;
+
+ private:
+  DeviceProperties device_;
+  DeviceMemory memory_;
+  SystemCalls system_{memory_};
+  std::list<Module> modules_;
+  DeviceMemory::Allocation launch_constants_;
+  std::uint64_t launches_ = 0;
+  std::uint64_t nanoseconds_ = 0;
+  std::atomic<bool> interrupted_ = false;
+};
+
+}  // namespace warpstack::executor

@@ -1,0 +1,147 @@
+#include "executor/memory_access.hpp"
+
+#include "base/bits.hpp"
+
+namespace warpstack::executor {
+namespace {
+
+using isa::MemorySpace;
+
+/// Memory that is contiguous both for the GPU and for the host.
+struct Region {
+  Address first = 0;
+  std::uint64_t bytes = 0;
+  std::byte* data = nullptr;
+  /// Local memory: from that of one lane to the next one's.
+  std::uint32_t lane_pitch = 0;
+  bool is_global = false;
+};
+
+MemorySpace space_of(MemorySpace space, Address address) {
+  if (space != MemorySpace::generic) return space;
+  if (address - DeviceMemory::shared_window < DeviceMemory::window_bytes) return MemorySpace::shared;
+  return address - DeviceMemory::local_window < DeviceMemory::window_bytes ? MemorySpace::local : MemorySpace::global;
+}
+
+/// It is empty if there is no memory at the address.
+Region region_at(Warp& warp, MemorySpace space, Address address, bool own_cta) {
+  const RunningLaunch& launch = warp.launch();
+  constexpr Address rank_unit = Address{1} << 24;
+  switch (space_of(space, address)) {
+    case MemorySpace::shared: {
+      const Cta* const cta = own_cta ? &warp.cta() : warp.cluster().cta_of_rank(static_cast<std::uint32_t>(address) / rank_unit);
+      return cta == nullptr ? Region{} : Region{address / rank_unit * rank_unit, launch.shared_bytes, cta->shared_memory()};
+    }
+    case MemorySpace::local:
+      return {address / DeviceMemory::window_bytes * DeviceMemory::window_bytes + LaunchConstants::stack_top - launch.local_bytes,
+              launch.local_bytes, warp.local_memory(), launch.local_bytes};
+    default:
+      const DeviceMemory::Allocation* const found = launch.memory.find(address);
+      return found == nullptr ? Region{} : Region{found->address, found->bytes, found->data, 0, true};
+  }
+}
+
+[[noreturn]] void out_of_bounds(Warp& warp, MemorySpace space, Address address, std::uint64_t bytes, int lane) {
+  const RunningLaunch& launch = warp.launch();
+  const auto low = static_cast<std::uint32_t>(address);
+  const auto reserved = static_cast<std::int32_t>(launch.device.sm.reserved_shared_bytes);
+  const std::string where = [&] {
+    if (space_of(space, address) == MemorySpace::global) return fmt::format("{:#x}, {}", address, launch.memory.describe(address));
+    if (space_of(space, address) == MemorySpace::local) {
+      return fmt::format("{:#x} in local memory, outside the thread's stack of {} bytes", low, launch.local_bytes);
+    }
+    if (warp.cluster().cta_of_rank(low >> 24) == nullptr) return fmt::format("{:#x} in shared memory, which no CTA of its cluster has", low);
+    return fmt::format("offset {} of {} bytes of shared memory", static_cast<std::int32_t>(low & 0xffffff) - reserved,
+                       launch.shape.shared_bytes());
+  }();
+  throw LaneFault(FaultKind::address, lane, "accesses {} bytes out of bounds, at {}", bytes, where);
+}
+
+bool fits_in(const Region& region, Address address, std::uint64_t bytes) {
+  return address - region.first <= region.bytes && bytes <= region.bytes - (address - region.first);
+}
+
+}  // namespace
+
+bool Range::prepare_write(Warp& warp, bool known, int lane) const {
+  if (data == nullptr || !warp.launch().has_shapes) return data != nullptr;
+  if (!is_global) warp.cluster().known_bytes().mark(data, bytes, known);
+  if (is_global && !known) {
+    throw LaneFault(FaultKind::missing_data, lane,
+                    "stores a value that is missing into a tensor that has values; give that tensor by its shape too");
+  }
+  return known;
+}
+
+Range find_range(Warp& warp, MemorySpace space, Address address, std::uint64_t bytes, int lane) {
+  const Region region = region_at(warp, space, address, false);
+  if (!fits_in(region, address, bytes)) out_of_bounds(warp, space, address, bytes, lane);
+  return Range{region.data, 0, region.is_global}.part(address - region.first + Address{region.lane_pitch} * lane, bytes);
+}
+
+void check_alignment(Address address, std::uint64_t alignment, int lane) {
+  if (address % alignment == 0) return;
+  throw LaneFault(FaultKind::alignment, lane, "uses the address {:#x}, which is not a multiple of {}", address, alignment);
+}
+
+LaneMask AccessPart::missing_lanes(Warp& warp, int bytes) const {
+  if (origin == nullptr) return lanes;
+  if (is_global || !warp.launch().has_shapes) return 0;
+  if (warp.cluster().known_bytes().is_empty()) return lanes;
+  LaneMask missing = 0;
+  for (const int lane : SetBits(lanes)) missing |= range(lane, bytes).is_known(warp) ? 0 : lane_bit(lane);
+  return missing;
+}
+
+LaneMask AccessPart::prepare_write(Warp& warp, int bytes, LaneMask missing) const {
+  if (origin == nullptr) return 0;
+  if (!warp.launch().has_shapes) return lanes;
+  const bool changes_nothing = is_global ? (missing & lanes) == 0 : (lanes & ~missing) == 0 && warp.cluster().known_bytes().is_empty();
+  for (const int lane : SetBits(changes_nothing ? 0 : lanes)) range(lane, bytes).prepare_write(warp, !has_lane(missing, lane), lane);
+  return lanes & ~missing;
+}
+
+AccessPart first_part(Warp& warp, MemorySpace space, const Addresses& addresses, int bytes, LaneMask lanes) {
+  const int leader = first_lane(lanes);
+  const Address address = addresses[leader];
+  const Region region = region_at(warp, space, address, space == MemorySpace::shared);
+  if (!fits_in(region, address, bytes)) out_of_bounds(warp, space, address, bytes, leader);
+
+  // Offsets have 32 bits, so a part ends where the upper half of the address changes.
+  const Address first = std::max(region.first, address >> 32 << 32);
+  const Address last = std::min(region.first + region.bytes - bytes, address | UINT32_MAX);
+  AccessPart part{.origin = region.data == nullptr ? nullptr : region.data + (first - region.first),
+                  .offsets = addresses.low - static_cast<std::uint32_t>(first),
+                  .is_global = region.is_global};
+  part.lanes = lanes & where_equal(addresses.high, addresses.high[leader]) &
+               ~where_less(Row(static_cast<std::uint32_t>(last - first)), part.offsets);
+  if (const LaneMask misaligned = part.lanes & ~where_equal(addresses.low & (bytes - 1), 0); misaligned != 0) {
+    check_alignment(addresses[first_lane(misaligned)], bytes, first_lane(misaligned));
+  }
+  if (part.lanes != all_lanes) part.offsets = select(part.lanes, part.offsets, part.offsets[leader]);
+  if (region.lane_pitch != 0) part.offsets = part.offsets + lane_numbers() * region.lane_pitch;
+  if (part.lanes == all_lanes && region.lane_pitch == 0) part.stride = addresses.stride;
+  return part;
+}
+
+LaneMask global_lanes(MemorySpace space, const Addresses& addresses, LaneMask lanes) {
+  if (space != MemorySpace::generic) return space == MemorySpace::global ? lanes : 0;
+  return lanes & ~where_equal(addresses.high, DeviceMemory::shared_window >> 32) &
+         ~where_equal(addresses.high, DeviceMemory::local_window >> 32);
+}
+
+bool waits_for_updates(Warp& warp, MemorySpace space, const Addresses& addresses, int bytes, LaneMask lanes) {
+  const UpdateQueue& queue = warp.cluster().updates();
+  if (queue.empty()) return false;
+  for (const int lane : SetBits(global_lanes(space, addresses, lanes))) {
+    if (queue.may_touch(addresses[lane], addresses[lane] + bytes)) return warp.waits_for_turn();
+  }
+  return false;
+}
+
+void post_update(Warp& warp, const Update& update, Address address, std::byte* place, const std::byte* operand) {
+  if (!warp.cluster().has_turn()) return warp.cluster().updates().add(update, address, place, operand);
+  update.apply(place, operand, nullptr, warp.launch().memory.is_shared_with_host());
+}
+
+}  // namespace warpstack::executor
