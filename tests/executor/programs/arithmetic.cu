@@ -19,6 +19,10 @@
 #define FLOAT_ORDERS(X, op, rest) ORDERS(X, op, rest) X(op ".equ" rest) X(op ".neu" rest) X(op ".ltu" rest) \
   X(op ".leu" rest) X(op ".gtu" rest) X(op ".geu" rest) X(op ".num" rest) X(op ".nan" rest)
 #define SIGNS(X, op, rest) X(op ".s" rest) X(op ".u" rest)
+// The compiler moves such bits to predicates all at once.
+#define TEST_BIT(bit, code) "and.b32 t,a," bit "; setp.ne.u32 r,t,0; @r " code ";"
+#define TEST_BITS(v, w, x, y, z) TEST_BIT(v, "add.u32 d,d,b") TEST_BIT(w, "xor.b32 d,d,c") TEST_BIT(x, "mul.lo.u32 d,d,b") \
+  TEST_BIT(y, "add.u32 d,d,c") TEST_BIT(z, "xor.b32 d,d,b") "not.b32 d,d"
 
 #define INTEGER_CASES(X) \
   X("add.s32 d,a,b") X("sub.s32 d,a,b") X("add.sat.s32 d,a,b") X("sub.sat.s32 d,a,b") X("neg.s32 d,a") X("abs.s32 d,a") \
@@ -54,6 +58,8 @@
   X("prmt.b32.b4e d,a,c,b") X("prmt.b32.rc8 d,a,c,b") X("prmt.b32.ecl d,a,c,b") X("prmt.b32.ecr d,a,c,b") \
   X("prmt.b32.rc16 d,a,c,b") X("selp.b32 d,a,b,p") X("slct.b32.s32 d,a,b,c") ORDERS(X, "setp", ".s32 q,a,b") \
   ORDERS(X, "setp", ".u32 q,a,b") X("setp.lt.and.s32 q,a,b,p") X("setp.lt.or.u32 q,a,b,!p") X("setp.ge.xor.s32 q,a,b,p") \
+  ORDERS(X, "setp", ".or.s32 q,a,c,p") ORDERS(X, "setp", ".and.u32 q,a,c,p") X(TEST_BITS("1", "2", "4", "16", "32")) \
+  X(TEST_BITS("0x100", "0x400", "0x800", "0x2000", "0x4000")) \
   X("setp.gt.and.s32 r|q,a,b,p; selp.b32 d,a,c,r") X("set.lt.u32.s32 d,a,b") X("set.le.f32.u32 d,a,b") \
   X("setp.lt.s32 r,a,0; setp.lt.s32 q,b,0; xor.pred q,q,r; and.pred q,q,p") \
   X("add.s16 hd,ha,hb") X("mul.lo.s16 hd,ha,hb") SIGNS(X, "mul.hi", "16 hd,ha,hb") SIGNS(X, "mul.wide", "16 d,ha,hb") \
@@ -84,7 +90,8 @@
   X("shl.b64 D,A,b") SIGNS(X, "shr", "64 D,A,b") X("and.b32 t,c,63; shl.b64 D,A,t") X("and.b32 t,c,63; shr.s64 D,A,t") \
   X("shl.b64 T,A,4; add.s64 D,T,B") X("shl.b64 T,A,4; sub.s64 D,B,T") X("shl.b64 T,A,6; sub.s64 D,T,B") \
   X("shr.u64 T,A,63; add.s64 D,T,B") X("shr.s64 T,A,9; add.s64 D,T,B") ORDERS(X, "setp", ".s64 q,A,B") \
-  ORDERS(X, "setp", ".u64 q,A,B") X("setp.lt.or.s64 q,A,C,p") X("cvt.sat.s32.s64 d,A") X("match.any.sync.b64 d,B,-1") \
+  ORDERS(X, "setp", ".u64 q,A,B") ORDERS(X, "setp", ".or.s64 q,A,C,p") \
+  X("cvt.sat.s32.s64 d,A") X("match.any.sync.b64 d,B,-1") \
   X("match.all.sync.b64 d|q,A,-1") ROUNDINGS(X, "cvt", ".f32.s64 d,A") ROUNDINGS(X, "cvt", ".f32.u64 d,A") \
   ROUNDINGS(X, "cvt", ".f64.s64 D,A") ROUNDINGS(X, "cvt", ".f64.u64 D,A") X("cvt.rn.f16.s64 hd,A") X("cvt.rn.bf16.u64 hd,A")
 
@@ -94,16 +101,21 @@
   X("add.sat.f32 d,a,b") X("mul.sat.f32 d,a,b") X("fma.rn.sat.f32 d,a,b,c") X("add.ftz.sat.f32 d,a,b") X("sub.f32 d,a,b") \
   X("add.f32 d,a,0f3fc00000") X("abs.f32 t,a; neg.f32 t,t; fma.rn.f32 d,t,b,c") X("neg.f32 d,a") X("abs.ftz.f32 d,a") \
   X("mul.ftz.f32 t,a,0f3f000000; mul.ftz.f32 d,t,c") X("mul.ftz.f32 t,a,0f40800000; mul.ftz.f32 d,t,c") \
+  X("mul.ftz.f32 t,b,c; mul.ftz.f32 d,t,0f3e800000") X("mul.ftz.f32 t,a,c; mul.ftz.f32 d,t,0f41000000") \
+  X("add.ftz.f32 t,c,c; mul.ftz.f32 d,t,a") X("neg.ftz.f32 t,a; abs.ftz.f32 d,b; selp.f32 d,t,d,p") \
   X("mul.f32 t,b,0f40000000; mul.f32 d,t,c") X("copysign.f32 d,a,b") ROUNDINGS(X, "div", ".f32 d,a,b") \
   X("div.rn.ftz.f32 d,a,b") ROUNDINGS(X, "rcp", ".f32 d,a") ROUNDINGS(X, "sqrt", ".f32 d,a") X("min.f32 d,a,b") \
   X("max.f32 d,a,b") X("min.ftz.f32 d,a,b") X("max.NaN.f32 d,a,b") X("min.xorsign.abs.f32 d,a,b") \
   X("max.NaN.xorsign.abs.f32 d,a,b") X("abs.f32 t,a; max.f32 d,t,b") FLOAT_ORDERS(X, "setp", ".f32 q,a,b") \
-  X("setp.eq.ftz.f32 q,a,b") X("setp.gtu.or.f32 q,a,b,p") X("set.lt.f32.f32 d,a,b") X("set.geu.u32.f32 d,a,b") \
+  X("setp.eq.ftz.f32 q,a,b") FLOAT_ORDERS(X, "setp", ".or.f32 q,a,c,p") \
+  FLOAT_ORDERS(X, "setp", ".and.ftz.f32 q,b,c,p") X("setp.gtu.xor.f32 q,a,b,p") X("set.lt.f32.f32 d,a,b") X("set.geu.u32.f32 d,a,b") \
   X("set.ne.ftz.f32.f32 d,a,b") X("selp.f32 d,a,b,p") X("neg.f32 t,a; selp.f32 d,t,b,p") X("slct.ftz.f32.f32 d,a,b,c") \
   X("testp.subnormal.f32 q,a") X("testp.finite.f32 q,a") X("cvt.sat.f32.f32 d,a") TO_INTEGER(X, ".f32.f32 d,a") \
   TO_INTEGER(X, ".ftz.f32.f32 d,a") TO_INTEGER(X, ".s32.f32 d,a") TO_INTEGER(X, ".u32.f32 d,a") \
   TO_INTEGER(X, ".ftz.s32.f32 d,a") TO_INTEGER(X, ".s64.f32 D,a") TO_INTEGER(X, ".u64.f32 D,a") \
   SIGNS(X, "cvt.rni", "16.f32 hd,a") SIGNS(X, "cvt.rzi", "8.f32 d,a") SIGNS(X, "cvt.rni.sat", "8.f32 d,a") \
+  X("cvt.rzi.s32.f32 t,c; cvt.rzi.s32.f32 d,b; cvt.pack.sat.u8.s32.b32 d,t,d,a") \
+  X("cvt.rmi.s32.f32 t,c; cvt.rmi.s32.f32 d,a; cvt.pack.sat.s8.s32.b32 d,t,d,b") X("cvt.rm.ftz.f16.f32 hd,a") \
   X("cvt.rni.s32.f32 t,a; cvt.rni.s32.f32 d,b; cvt.pack.sat.s8.s32.b32 d,t,d,c") X("cvt.f64.f32 D,a") X("cvt.ftz.f64.f32 D,a") \
   ROUNDINGS(X, "cvt", ".f16.f32 hd,a") ROUNDINGS(X, "cvt", ".bf16.f32 hd,a") X("cvt.rn.f16x2.f32 d,a,b") \
   X("cvt.rz.f16x2.f32 d,a,b") X("cvt.rn.relu.f16x2.f32 d,a,b") X("cvt.rn.satfinite.f16x2.f32 d,a,b") \
@@ -117,7 +129,8 @@
   X("sub.f64 D,A,B") X("add.f64 D,A,0d3ff8000000000000") X("mul.f64 D,A,0d3ff8000000000123") X("neg.f64 D,A") X("abs.f64 D,A") \
   X("neg.f64 T,C; fma.rn.f64 D,A,B,T") ROUNDINGS(X, "div", ".f64 D,A,B") ROUNDINGS(X, "rcp", ".f64 D,A") \
   ROUNDINGS(X, "sqrt", ".f64 D,A") X("min.f64 D,A,B") X("max.f64 D,A,B") FLOAT_ORDERS(X, "setp", ".f64 q,A,B") \
-  X("setp.lt.or.f64 q,A,B,p") TO_INTEGER(X, ".f64.f64 D,A") TO_INTEGER(X, ".s32.f64 d,A") TO_INTEGER(X, ".u32.f64 d,A") \
+  FLOAT_ORDERS(X, "setp", ".or.f64 q,A,C,p") X("setp.lt.xor.f64 q,A,B,p") \
+  TO_INTEGER(X, ".f64.f64 D,A") TO_INTEGER(X, ".s32.f64 d,A") TO_INTEGER(X, ".u32.f64 d,A") \
   TO_INTEGER(X, ".s64.f64 D,A") TO_INTEGER(X, ".u64.f64 D,A") X("cvt.rzi.s16.f64 hd,A") ROUNDINGS(X, "cvt", ".f32.f64 d,A") \
   X("cvt.rn.ftz.f32.f64 d,A") ROUNDINGS(X, "cvt", ".f16.f64 hd,A") X("cvt.rn.bf16.f64 hd,A") X("cvt.sat.f64.f64 D,A")
 
@@ -129,12 +142,14 @@
   X("min." type "x2 d,a,b") X("max." type "x2 d,a,b") X("max.NaN." type "x2 d,a,b") X("min.xorsign.abs." type "x2 d,a,b") \
   X("min." type " hd,ha,hb") X("max." type "x2 t,a,c; max." type "x2 d,t,b") FLOAT_ORDERS(X, "setp", "." type " q,ha,hb") \
   X("setp.lt.or." type "x2 r|q,a,b,p; selp.b32 d,1,2,r") X("setp.eq." type "x2 r|q,a,b; and.pred q,q,r") \
+  FLOAT_ORDERS(X, "setp", ".or." type " q,ha,hc,p") \
   X("set.gt." type "x2." type "x2 d,a,b") X("set.leu.u32." type "x2 d,a,b") X("cvt.f32." type " d,ha") \
   X("mov.b32 {hd,ht},a; cvt.f32." type " d,ht") X("cvt.f64." type " D,ha") TO_INTEGER(X, ".s32." type " d,ha") \
   TO_INTEGER(X, "." type "." type " hd,ha") X("cvt.rzi.u16." type " hd,ha") X("cvt.rni.s64." type " D,ha")
 
 #define HALF_CASES(X) SIXTEEN_BIT_CASES(X, "f16") \
-  X("add.ftz.f16x2 d,a,b") X("mul.sat.f16x2 d,a,b") X("fma.rn.ftz.sat.f16x2 d,a,b,c") X("min.ftz.f16x2 d,a,b") \
+  X("add.ftz.f16x2 d,a,b") X("mul.sat.f16x2 d,a,b") X("mul.ftz.f16x2 d,a,c") X("mul.ftz.sat.f16 hd,hb,hc") \
+  X("fma.rn.ftz.sat.f16x2 d,a,b,c") X("min.ftz.f16x2 d,a,b") \
   X("setp.eq.ftz.f16 q,ha,hb") X("cvt.rn.satfinite.e4m3x2.f16x2 hd,a") X("cvt.rn.satfinite.e5m2x2.f16x2 hd,a") \
   X("cvt.rn.f16x2.e4m3x2 d,hc") X("cvt.rn.f16x2.e5m2x2 d,hc") X("cvt.rn.relu.f16x2.e4m3x2 d,ha") \
   X("mov.b32 {hd,ht},a; cvt.rn.f16x2.e4m3x2 d,ht") X("cvt.rn.bf16.f16 hd,ha")
@@ -193,25 +208,43 @@ KERNEL(halves, HALF_CASES(RUN))
 KERNEL(bfloats, BFLOAT_CASES(RUN))
 KERNEL(approximations, APPROXIMATE_CASES(RUN_NEAR))
 
+constexpr int uniform_results = 26;
+
 /// The compiler puts arithmetic on parameters and CTA numbers on the uniform datapath.
-extern "C" __global__ void uniforms(u64 a, long long b, u32 c, int d, u64* out) {
+extern "C" __global__ void uniforms(u64 a, long long b, u32 c, int d, float x, float y, u8 byte, u64* out) {
   const u32 e = blockIdx.x * 0x9e3779b9 + c;
   const u64 f = a * e + b;
-  const u64 values[] = {f,
-                        f - b,
-                        f << (e & 63),
-                        static_cast<u64>(b >> (e & 63)),
-                        f + (a << 3),
-                        static_cast<u64>(static_cast<long long>(d) * static_cast<int>(e) + b),
-                        e < c ? a : f,
-                        static_cast<long long>(f) < b ? c : e,
-                        __brev(e),
-                        static_cast<u64>(__popc(e) + __clz(e)),
-                        __byte_perm(e, c, d),
-                        (e & c) ^ ~d,
-                        __umulhi(e, c),
-                        static_cast<u64>(static_cast<int>(e << 20) >> 20)};
-  out += (blockIdx.x * blockDim.x + threadIdx.x) * 14;
+  const int g = static_cast<int>(e);
+  u32 field = 0, halves = 0;
+  asm("bmsk.clamp.b32 %0,%1,%2;" : "=r"(field) : "r"(blockIdx.x), "r"(e % 32));
+  asm("cvt.rn.f16x2.f32 %0,%1,%2;" : "=r"(halves) : "f"(x), "f"(y));
+  const u64 values[uniform_results] = {f,
+                                       f - b,
+                                       f << (e & 63),
+                                       static_cast<u64>(b >> (e & 63)),
+                                       f >> (e & 63),
+                                       f + (a << 3),
+                                       static_cast<u64>(static_cast<long long>(d) * g + b),
+                                       e < c ? a : f,
+                                       static_cast<long long>(f) < b ? c : e,
+                                       (g > d ? c : e) + 1,
+                                       (g < d || e >= c ? 5 : e) + 2,
+                                       ((e % 2 == 0) != (g < d) ? c : e) + 3,
+                                       (e == c || f > a ? byte : e) + 4,
+                                       __brev(e),
+                                       static_cast<u64>(__popc(e) + __clz(e)),
+                                       __byte_perm(e, c, d),
+                                       (e & c) ^ ~d,
+                                       __umulhi(e, c),
+                                       static_cast<u64>(static_cast<int>(e << 20) >> 20),
+                                       static_cast<u32>((static_cast<int>(e << 9) >> 9) + d),
+                                       (e >> 7) + c,
+                                       static_cast<u32>(g / 32),
+                                       __funnelshift_r(e, c, e),
+                                       field + c,
+                                       halves + c,
+                                       e * byte};
+  out += (blockIdx.x * blockDim.x + threadIdx.x) * uniform_results;
   for (const u64 value : values) *out++ = value ^ threadIdx.x;
 }
 
@@ -225,8 +258,9 @@ std::vector<u64> edges_of(Format format) {
   const u64 sign = 1ULL << (format.bits - 1);
   const u64 all = sign | (sign - 1);
   if (format.mantissa == 0) {
-    return {0,   1,   2,      3,      7,      8,       31,       32,   33,       63,      64,      65,
-            127, 128, 255,    256,    0x7fff, 0x8000,  0xffff,   all,  all - 1,  all - 31, sign,   sign - 1,
+    return {0,        1,         2,          3,          7,          8,          31,      32,
+            33,       63,        64,         65,         127,        128,        255,     256,
+            0x7fff,   0x8000,    0xffff,     all,        all - 1,    all - 31,   sign,    sign - 1,
             sign + 1, 0x1000001, 0xffffffff, 0x80000000, 0x80008000, 0x7f80ff01, all / 3, all - 0x7fff};
   }
   const u64 normal = 1ULL << format.mantissa;
@@ -321,7 +355,7 @@ int main() {
   run(bfloats, {16, 7}, {BFLOAT_CASES(NAME)});
   run_approximations();
 
-  const Buffer<u64> out(64 * 32 * 14);
-  uniforms<<<64, 32>>>(0x89abcdef01234567, -0x123456789abcd, 0x80000123, -0x4321, out);
+  const Buffer<u64> out(64 * 32 * uniform_results);
+  uniforms<<<64, 32>>>(0x89abcdef01234567, -0x123456789abcd, 0x80000123, -0x4321, 0.1F, -70000.F, 200, out);
   report("the uniform datapath", out.read());
 }

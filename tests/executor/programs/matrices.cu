@@ -66,6 +66,7 @@ constexpr int registers = 16;
   X(MMA("m16n8k256.row.col.s32.b1.b1.s32.and.popc", D4, "a0,a1,a2,a3", "b0,b1"), bits, bits, bits) \
   X(MMA("m8n8k128.row.col.s32.b1.b1.s32.xor.popc", D2, "a0", "b0"), bits, bits, bits) \
   X(DMMA("m8n8k4", "{D0,D1}", "A0", "B0"), f64, f64, f64) \
+  X(MMA("m8n8k4.row.col.rz.f64.f64.f64.f64", "{D0,D1}", "A0", "B0") "; mov.b64 {d0,d1},D0; mov.b64 {d2,d3},D1", f64, f64, f64) \
   X(DMMA("m16n8k4", "{D0,D1,D2,D3}", "A0,A1", "B0"), f64, f64, f64) \
   X(DMMA("m16n8k8", "{D0,D1,D2,D3}", "A0,A1,A2,A3", "B0,B1"), f64, f64, f64) \
   X(DMMA("m16n8k16", "{D0,D1,D2,D3}", "A0,A1,A2,A3,A4,A5,A6,A7", "B0,B1,B2,B3"), f64, f64, f64)
@@ -116,7 +117,8 @@ extern "C" __global__ void multiply(int which, u32 swizzle, const u32* a, const 
   // Only a row of 128 or 64 bytes has room for a start that is not its own.
   const u32 start = swizzle == 1 || swizzle == 2 ? 32 * (swizzle % 2) : 0;
   const auto describe = [&](const u32* tile) {
-    return (__cvta_generic_to_shared(tile) + start) / 16 | u64{2048 / 16} << 16 | u64{1024 / 16} << 32 | u64{swizzle} << 62;
+    return (__cvta_generic_to_shared(tile) + start) / 16 | u64{2048 / 16} << 16 | u64{1024 / 16} << 32 |
+           u64{swizzle} << 62;
   };
   const u64 a_place = describe(tiles[0]);
   const u64 b_place = describe(tiles[1]);
@@ -148,7 +150,8 @@ int main() {
     std::vector<double> values;
     for (int thread = 0; thread < threads; thread += 5) {
       const u32* word = &words[thread * registers];
-      values.push_back(one.accumulator == f32 ? *reinterpret_cast<const float*>(word) : float(*reinterpret_cast<const __half*>(word)));
+      values.push_back(one.accumulator == f32 ? *reinterpret_cast<const float*>(word)
+                                              : float(*reinterpret_cast<const __half*>(word)));
     }
     // Sums stay below 128. A warpgroup keeps 14 bits of a sum of 8-bit products.
     const bool coarse = one.accumulator == f16 || (code[0] == 'w' && one.a == e4m3);

@@ -35,6 +35,7 @@ constexpr int slot = 16;
   X("ld.global.L1::evict_last.L2::64B.u32 d,[M]") X("ld.global.L1::evict_unchanged.u32 d,[M]") X("ld.acquire.sys.global.u32 d,[M]") \
   X("ld.relaxed.cta.global.u32 d,[M]") X("ld.mmio.relaxed.sys.global.u32 d,[M]") X("st.release.cluster.global.u32 [M],b") \
   X("st.global.cs.u32 [M],b") X("st.global.wt.u32 [M],b") X("prefetch.global.L2 [M]") X("prefetch.global.L1 [M]") \
+  X("ld.global.nc.L2::128B.v2.u64 {D,E},[M]") X("pmevent 1; fence.sc.sys; ld.relaxed.gpu.global.u64 D,[M]") \
   X("createpolicy.fractional.L2::evict_last.b64 E,0.5; ld.global.L2::cache_hint.u32 d,[M],E; mov.b64 E,0") \
   X("red.global.add.v2.f32 [M],{b,c}") X(".reg .b32 t; atom.global.add.v4.f32 {d,t,t,t},[M],{b,c,c,b}") \
   X("red.global.add.noftz.v2.f16x2 [M],{b,c}") X("red.global.max.noftz.v4.bf16x2 [M],{b,c,c,b}") \
@@ -48,7 +49,7 @@ constexpr int slot = 16;
 #define SPACE_TESTS(X) \
   X(".reg .pred q; isspacep.shared q,M; selp.b32 d,1,2,q; isspacep.global q,M; selp.b64 D,1,2,q; isspacep.local q,M; selp.b64 E,1,2,q")
 #define GENERIC_CASES(X) ACCESSES(X, "") UPDATES(X, "") SPACE_TESTS(X)
-#define LOCAL_CASES(X) ACCESSES(X, ".local")
+#define LOCAL_CASES(X) ACCESSES(X, ".local") X("prefetch.local.L1 [M]")
 #define GENERIC_LOCAL_CASES(X) ACCESSES(X, "") SPACE_TESTS(X)
 
 #define RUN(code) {                                                                                          \
@@ -92,14 +93,16 @@ void run(void (*kernel)(const ulonglong2*, ulonglong2*, ulonglong2*, int), int w
   std::vector<u64> words = random_items<u64>(4 * threads);
   // Some are denormal as floats, and some are alike in size, so that their sums round.
   for (std::size_t n = 0; n < words.size(); ++n) words[n] &= n % 32 < 8 ? 0x807f83ff807f83ff : ~0ULL;
-  for (std::size_t n = 0; n < words.size(); ++n) words[n] = n % 32 < 20 ? words[n] : (words[n] & 0x80ff8fff80ff8fff) | 0x3f0030003f003000;
+  for (std::size_t n = 0; n < words.size(); ++n)
+    words[n] = n % 32 < 20 ? words[n] : (words[n] & 0x80ff8fff80ff8fff) | 0x3f0030003f003000;
   const Buffer<u64> in(words);
   const Buffer<ulonglong2> global(threads);
   const Buffer<ulonglong2> out(cases.size() * 2 * threads);
   kernel<<<1, threads>>>(reinterpret_cast<ulonglong2*>(static_cast<u64*>(in)), global, out, where);
   const std::vector<ulonglong2> results = out.read();
   dump("operands", words.data(), words.size() * sizeof(u64));
-  for (std::size_t n = 0; n < cases.size(); ++n) report(space + cases[n], &results[n * 2 * threads], 2 * threads * slot);
+  for (std::size_t n = 0; n < cases.size(); ++n)
+    report(space + cases[n], &results[n * 2 * threads], 2 * threads * slot);
 }
 
 // Variables, constants and parameters.
@@ -113,7 +116,9 @@ struct Parameters {
   u64 words[5];
 };
 
-__noinline__ __device__ u64 read_through(const u64* words, const short* constants, int n) { return words[n % 5] + constants[n % 8]; }
+__noinline__ __device__ u64 read_through(const u64* words, const short* constants, int n) {
+  return words[n % 5] + constants[n % 8];
+}
 
 extern "C" __global__ void variables(const __grid_constant__ Parameters given, int n, u64* out) {
   out += threadIdx.x * 6;
@@ -148,9 +153,12 @@ extern "C" __global__ void specials(u32* out) {
   asm volatile("mov.u32 %0,%%smid; mov.u32 %1,%%nsmid; mov.u32 %2,%%warpid;" : "=r"(sm), "=r"(sms), "=r"(warp));
   u64 before, after;
   asm volatile("mov.u64 %0,%%globaltimer;" : "=l"(before));
+  u32 tick, later_tick;
+  asm volatile("mov.u32 %0,%%clock;" : "=r"(tick));
   for (const long long start = clock64(); clock64() - start < 5000;) __nanosleep(100);
   asm volatile("mov.u64 %0,%%globaltimer;" : "=l"(after));
-  *out = value | (sm < sms) << 1 | (warp < 64) << 2 | (after > before) << 3;
+  asm volatile("mov.u32 %0,%%clock;" : "=r"(later_tick));
+  *out = value | (sm < sms) << 1 | (warp < 64) << 2 | (after > before) << 3 | (later_tick - tick >= 5000) << 4;
 }
 
 void run_specials(const std::string& title, dim3 cluster, std::size_t shared_bytes) {
@@ -213,6 +221,28 @@ done:
   out[threadIdx.x] = sum;
 }
 
+/// All lanes take the same side, so the compiler can keep the choice in uniform registers.
+extern "C" __global__ void uniform_branches(u32 first, const u32* in, u32* out) {
+  u32 sum = in[threadIdx.x];
+#pragma unroll 1
+  for (u32 turn = first; turn < first + 12; ++turn) {
+    // clang-format off
+    switch (turn) {
+      case 1: sum += in[turn]; break;
+      case 2: sum ^= in[sum % threads] * 3; break;
+      case 3: sum = sum / (turn + 1) + 5; break;
+      case 4: sum -= in[sum % 7] >> 3; break;
+      case 5: sum = __brev(sum) + in[1]; break;
+      case 6: sum = __popc(sum) * in[2]; break;
+      case 7: sum |= in[sum % 5] << 9; break;
+      case 8: sum += __shfl_xor_sync(~0U, sum, 1); break;
+      default: sum *= 7;
+    }
+    // clang-format on
+  }
+  out[threadIdx.x] = sum;
+}
+
 /// Lanes meet at exchanges from different places in the code.
 extern "C" __global__ void meetings(const u32* in, u32* out) {
   __shared__ u32 shared[threads];
@@ -265,6 +295,10 @@ void run_control_flow() {
     kernel<<<1, threads>>>(in, out);
     report(name, out.read());
   }
+  const Buffer<u32> sums(threads);
+  uniform_branches<<<1, threads>>>(0, in, sums);
+  report("uniform branches", sums.read());
+
   const Buffer<u32> out(2 + 3);
   u32* pointer = out;
   void* arguments[] = {&pointer};

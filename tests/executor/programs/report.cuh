@@ -11,12 +11,12 @@
 #include <string>
 #include <vector>
 
-#define CHECK(call)                                                                \
-  do {                                                                             \
-    if (const cudaError_t error = (call); error != cudaSuccess) {                  \
-      std::printf("line %d: %s: %s\n", __LINE__, #call, cudaGetErrorName(error));  \
-      std::exit(1);                                                                \
-    }                                                                              \
+#define CHECK(call)                                                               \
+  do {                                                                            \
+    if (const cudaError_t error = (call); error != cudaSuccess) {                 \
+      std::printf("line %d: %s: %s\n", __LINE__, #call, cudaGetErrorName(error)); \
+      std::exit(1);                                                               \
+    }                                                                             \
   } while (false)
 
 using u8 = std::uint8_t;
@@ -59,7 +59,8 @@ std::vector<Item> random_items(std::size_t count, u64 kept_bits = ~0ULL) {
 
 /// With FORMS_DUMP set, the bytes behind each hash go to that file, so that two runs can be compared word by word.
 inline void dump(const std::string& name, const void* data, std::size_t bytes) {
-  static FILE* const file = std::getenv("FORMS_DUMP") == nullptr ? nullptr : std::fopen(std::getenv("FORMS_DUMP"), "wb");
+  static FILE* const file =
+      std::getenv("FORMS_DUMP") == nullptr ? nullptr : std::fopen(std::getenv("FORMS_DUMP"), "wb");
   if (file == nullptr) return;
   std::fprintf(file, "%zu %s\n", bytes, name.c_str());
   std::fwrite(data, 1, bytes, file);
