@@ -2,7 +2,7 @@
 # these folders are fixed and the whole can be moved.
 install(TARGETS warpstack RUNTIME DESTINATION bin COMPONENT program)
 if(TARGET injected_library)
-  install(TARGETS injected_library LIBRARY DESTINATION lib COMPONENT program)
+  install(TARGETS injected_library warpstack_runtime LIBRARY DESTINATION lib COMPONENT program)
   install(FILES include/warpstack/live.h DESTINATION include/warpstack COMPONENT program)
   install(FILES include/hbfsim/api.h DESTINATION include/hbfsim COMPONENT program)
 endif()

@@ -9,6 +9,7 @@ namespace warpstack::cli {
 void add_sim(Command& program);
 void add_accel_sim(Command& program);
 void add_trace(Command& program);
+void add_execute(Command& program);
 void add_rewrite(Command& program);
 void add_convert(Command& program);
 void add_inspect(Command& program);

@@ -1,45 +1,12 @@
-#include <cstdlib>
-
-#include "base/process.hpp"
-#include "base/text_table.hpp"
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
-#include "tracer/session/launcher.hpp"
+#include "cli/recording.hpp"
 
 namespace warpstack::cli {
 namespace {
 
-struct TraceArguments {
-  std::string output;
-  tracer::Selection selection;
-  std::vector<std::string> command;
-};
-
-void report_run(const tracer::TracedRun& run, const TraceArguments& arguments) {
-  if (run.launches > 0) {
-    std::string lacks = run.untraced_launches == 0 ? "" : fmt::format(", {} untraced", run.untraced_launches);
-    if (run.repeats > 0) lacks += fmt::format("; sampled: they stand for {} more", with_commas(run.repeats));
-    return print_message(arguments.output,
-                         fmt::format("{}, {}{}", counted(run.launches - run.untraced_launches - run.repeats, "kernel"),
-                                     counted(run.warp_instructions, "warp instruction"), lacks));
-  }
-  const tracer::Selection& selection = arguments.selection;
-  const bool selects = selection.profiler_range || !selection.kernels.empty() || !selection.ranges.empty();
-  const char* cause = run.had_problems ? "nothing was recorded"
-                      : selects        ? "the program launched no kernel that the options select"
-                                       : "the program launched no kernel";
-  print_message("error", fmt::format("{}, so {} was not written", cause, arguments.output));
-}
-
-void run_trace(const TraceArguments& arguments) {
-  Paths named(arguments.command.begin(), arguments.command.end());
-  if (const auto program = find_executable(arguments.command.front())) named.push_back(*program);
-  refuse_to_overwrite(arguments.output, named, "part of the command");
-
-  const tracer::TracedRun run = tracer::trace_program(arguments.command, arguments.selection, arguments.output);
-  report_run(run, arguments);
-  if (run.status != 0) std::exit(run.status);
-  if (run.had_problems || run.launches == 0) std::exit(EXIT_FAILURE);
+void run_trace(const RecordingArguments& arguments) {
+  run_recording(arguments,
+                [&] { return tracer::trace_program(arguments.command, arguments.selection, arguments.output); });
 }
 
 }  // namespace
@@ -48,14 +15,7 @@ void add_trace(Command& program) {
   Command command = program.subcommand("trace", "Record what a CUDA or PyTorch program runs on a real GPU",
                                        {"warpstack trace -o run.wst -- python model.py",
                                         "warpstack trace -o gemms.wst --range 'step 3' --kernel '*gemm*' -- ./train"});
-  TraceArguments& arguments = command.runs_with(run_trace);
-  command.required("-o,--output", "FILE", arguments.output, "The trace to write, NAME.wst")
-      .repeated("--kernel", "CHOICE", arguments.selection.kernels, kernel_help)
-      .repeated("--range", "GLOB", arguments.selection.ranges, "Only while an NVTX range of this name is open")
-      .flag("--profiler-range", arguments.selection.profiler_range,
-            "Only between cudaProfilerStart and cudaProfilerStop")
-      .flag("--sample", arguments.selection.sample, "Of launches that repeat, record only representatives")
-      .rest("COMMAND", arguments.command, "The program and its arguments");
+  add_recording_options(command, command.runs_with(run_trace));
 }
 
 }  // namespace warpstack::cli

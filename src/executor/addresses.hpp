@@ -30,7 +30,8 @@ struct Addresses {
 
   void find_stride(LaneMask mask) {
     const auto step = static_cast<std::int32_t>(low[1] - low[0]);
-    const bool is_even = mask == all_lanes && (*this)[31] - (*this)[0] == static_cast<Address>(std::int64_t{step} * 31) &&
+    const bool is_even = mask == all_lanes &&
+                         (*this)[31] - (*this)[0] == static_cast<Address>(std::int64_t{step} * 31) &&
                          (where_equal(low, lane_numbers() * step + low[0]) & where_equal(high, high[0])) == all_lanes;
     stride = is_even ? std::optional(step) : std::nullopt;
   }

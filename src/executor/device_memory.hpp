@@ -53,6 +53,10 @@ class DeviceMemory {
     const auto found = by_end_.upper_bound(address);
     return found != by_end_.end() && found->second.address <= address ? &found->second : nullptr;
   }
+  /// Whether it is, or once was, the address of device memory. The host must not follow such a pointer.
+  [[nodiscard]] static bool is_device_address(Address address) {
+    return address >= first_device && address < first_host;
+  }
   [[nodiscard]] bool overlaps(Address first, std::uint64_t bytes) const;
   /// Says where an address lies, for the message about an access that is out of bounds.
   [[nodiscard]] std::string describe(Address address) const;
@@ -63,13 +67,16 @@ class DeviceMemory {
   [[nodiscard]] std::uint64_t device_bytes() const { return device_bytes_; }
 
  private:
+  static constexpr Address first_device = 0x2000'0000'0000;
+  static constexpr Address first_host = 0x3800'0000'0000;
+
   const Allocation& add(const Allocation& allocation);
   void count(const Allocation& allocation, int times);
 
   std::map<Address, Allocation> by_end_;
   /// Addresses are never used again, so that a stale pointer is always found out.
-  Address next_device_ = 0x2000'0000'0000;
-  Address next_host_ = 0x3800'0000'0000;
+  Address next_device_ = first_device;
+  Address next_host_ = first_host;
   int shapes_ = 0;
   int host_allocations_ = 0;
   std::uint64_t device_bytes_ = 0;

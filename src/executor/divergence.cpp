@@ -96,7 +96,8 @@ void Divergence::yield() {
 
 std::pair<Divergence::Meeting, LaneMask> Divergence::release_waiters() {
   const auto waiter = std::ranges::find_if(others_, [&](const Group& group) {
-    return group.state == State::meeting && group.meeting < meeting_of(0) && (active == 0 || (group.needed & active) != 0);
+    return group.state == State::meeting && group.meeting < meeting_of(0) &&
+           (active == 0 || (group.needed & active) != 0);
   });
   if (waiter == others_.end()) return {};
   const Meeting meeting = waiter->meeting;

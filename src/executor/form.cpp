@@ -113,7 +113,8 @@ std::int64_t Form::immediate() {
 }
 
 std::optional<std::uint16_t> Form::row_of(const isa::Operand& operand, int row_count) {
-  const bool is_zero = operand.is(OperandKind::reg, isa::zero_register) || operand.is(OperandKind::uniform_reg, generation_.zero_uniform);
+  const bool is_zero = operand.is(OperandKind::reg, isa::zero_register) ||
+                       operand.is(OperandKind::uniform_reg, generation_.zero_uniform);
   if (is_zero && row_count <= rows::widest_zero) return std::nullopt;
   const std::size_t end = operand.index + row_count;
   if (operand.kind == OperandKind::reg && end <= isa::zero_register) {
@@ -124,7 +125,8 @@ std::optional<std::uint16_t> Form::row_of(const isa::Operand& operand, int row_c
     program_.uniform_rows = std::max(program_.uniform_rows, end);
     return rows::uniform + operand.index;
   }
-  if (operand.kind == OperandKind::barrier_reg && end <= isa::convergence_barriers) return rows::convergence + operand.index;
+  if (operand.kind == OperandKind::barrier_reg && end <= isa::convergence_barriers)
+    return rows::convergence + operand.index;
   throw UnknownForm("its kinds of operands");
 }
 
@@ -139,7 +141,8 @@ std::uint64_t Form::value_of(const isa::Operand& immediate, int row_count) {
 }
 
 Source Form::source_of(const isa::Operand& operand, int row_count) {
-  if (operand.kind == OperandKind::immediate && row_count <= 2) return {program_.literals.add_immediate(value_of(operand, row_count))};
+  if (operand.kind == OperandKind::immediate && row_count <= 2)
+    return {program_.literals.add_immediate(value_of(operand, row_count))};
   const bool is_indexed = std::ranges::any_of(instruction_.operands, &isa::Operand::in_address);
   if (operand.kind == OperandKind::constant && row_count <= 2 && !is_indexed) {
     return {program_.literals.add_constant(operand.index, static_cast<std::uint32_t>(operand.value))};
@@ -149,7 +152,8 @@ Source Form::source_of(const isa::Operand& operand, int row_count) {
 }
 
 Source Form::noted(Source source, int row_count) {
-  for (int n = 0; !source.is_literal && n < row_count; ++n) operation_.reads.push_back(MissingValues::slot_of_row(source.row + n));
+  for (int n = 0; !source.is_literal && n < row_count; ++n)
+    operation_.reads.push_back(MissingValues::slot_of_row(source.row + n));
   return source;
 }
 

@@ -9,13 +9,13 @@ namespace {
 
 /// They follow constant bank 0, in the same allocation.
 constexpr std::size_t grid_workspace_bytes = 256;
-constexpr std::uint64_t most_stack_bytes = 512 * kib;
 
 void fill_constants(RunningLaunch& running, std::span<const std::byte> bank_0) {
   const Function& function = *running.shape.function;
   running.banks[0] = bank_0;
   for (int bank = 1; bank <= 4; ++bank) {
-    if (const auto* found = function.module->constant_bank(bank, function.name)) running.banks.at(bank) = {found->data, found->bytes};
+    if (const auto* found = function.module->constant_bank(bank, function.name))
+      running.banks.at(bank) = {found->data, found->bytes};
   }
   const Literals& literals = running.program.literals;
   running.literals.assign(literals.values().begin(), literals.values().end());
@@ -38,13 +38,15 @@ ExecutedKernel Gpu::execute(const Launch& launch, trace::TraceWriter* trace) {
   check_launch(device_, launch);
   Function& function = *launch.function;
   if (!function.program) {
-    function.program = std::make_shared<Program>(*function.module, isa::read_kernel(function.module->cubin(), function.name, isa::Disassembler()));
+    function.program = std::make_shared<Program>(
+        *function.module, isa::read_kernel(function.module->cubin(), function.name, isa::Disassembler()));
   }
   const Program& program = *function.program;
   if (program.uses_heap) system_.make_heap();
 
   const Address own_address = launch_constants_.address;
-  const std::string bank = LaunchConstants{own_address, own_address + LaunchConstants::bytes, ++launches_}.of(device_, launch);
+  const std::string bank =
+      LaunchConstants{own_address, own_address + LaunchConstants::bytes, ++launches_}.of(device_, launch);
   bank.copy(reinterpret_cast<char*>(launch_constants_.data), LaunchConstants::bytes);
   std::fill_n(launch_constants_.data + LaunchConstants::bytes, grid_workspace_bytes, std::byte{});
 
@@ -65,12 +67,8 @@ ExecutedKernel Gpu::execute(const Launch& launch, trace::TraceWriter* trace) {
   fill_constants(running, std::as_bytes(std::span(bank)));
   nanoseconds_ += run_grid(running, threads, interrupted_) * 1000 / device_.sm_megahertz + 1;
 
-  ExecutedKernel executed{launch.describe()};
-  if (!recorder) return executed;
-  executed.kernel.tensor_maps = recorder->tensor_maps().all();
-  executed.written = recorder->finish();
-  executed.lost_flags = recorder->lost_flags();
-  return executed;
+  if (!recorder) return {};
+  return {recorder->tensor_maps().all(), recorder->finish(), recorder->lost_flags()};
 }
 
 }  // namespace warpstack::executor

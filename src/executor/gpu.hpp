@@ -7,13 +7,13 @@
 #include "base/process.hpp"
 #include "executor/launch.hpp"
 #include "executor/system_calls.hpp"
+#include "executor/tensor_maps.hpp"
 #include "trace/writer.hpp"
 
 namespace warpstack::executor {
 
 struct ExecutedKernel {
-  /// Less its number and labels.
-  trace::Kernel kernel;
+  std::vector<TensorMapBytes> tensor_maps;
   trace::WrittenKernel written;
   /// It had too many accesses to flags, and its trace holds none.
   bool lost_flags = false;
@@ -22,6 +22,8 @@ struct ExecutedKernel {
 /// A GPU that executes machine code on the host's cores. It takes one thread at a time.
 class Gpu {
  public:
+  static constexpr std::uint64_t most_stack_bytes = 512 * kib;
+
   explicit Gpu(DeviceProperties device);
 
   [[nodiscard]] const DeviceProperties& device() const { return device_; }

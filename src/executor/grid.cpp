@@ -24,7 +24,8 @@ class StallWatch {
     idle_rounds_ = progress == Progress::some ? 0 : idle_rounds_ + 1;
     hopeless_rounds_ = progress == Progress::none ? hopeless_rounds_ + 1 : 0;
     if (hopeless_rounds_ > stalls_of_a_deadlock) return Verdict::deadlocked;
-    if (host_can_help_ && hopeless_rounds_ > stalls_without_sleep) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    if (host_can_help_ && hopeless_rounds_ > stalls_without_sleep)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     // What a poll finds in one round shows only in the next.
     return idle_rounds_ >= 2 ? Verdict::stalled : Verdict::moves;
   }
@@ -96,7 +97,8 @@ class GridRun {
 
       const StallWatch::Verdict verdict = watch.after(progress);
       if (verdict == StallWatch::Verdict::deadlocked) residents_.front()->cluster->report_deadlock();
-      for (const auto& resident : std::span(residents_).first(verdict == StallWatch::Verdict::stalled ? residents_.size() : 0)) {
+      for (const auto& resident :
+           std::span(residents_).first(verdict == StallWatch::Verdict::stalled ? residents_.size() : 0)) {
         resident->cluster->note_stall();
       }
     }
@@ -175,7 +177,9 @@ class GridRun {
   }
 
   void note_end(const Cluster& cluster) {
-    for (std::uint64_t known = longest_; known < cluster.cycles() && !longest_.compare_exchange_weak(known, cluster.cycles());) continue;
+    for (std::uint64_t known = longest_;
+         known < cluster.cycles() && !longest_.compare_exchange_weak(known, cluster.cycles());)
+      continue;
   }
 
   void check_interruption() const {

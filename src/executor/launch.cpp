@@ -21,7 +21,8 @@ void check_shape(const Launch& launch) {
     throw LaunchRefusal(Refused::shape, "no GPU takes a block of {}", block.text());
   }
   if (block.volume() > launch.function->most_threads) {
-    throw LaunchRefusal(Refused::shape, "it was compiled for blocks of at most {} threads", launch.function->most_threads);
+    throw LaunchRefusal(Refused::shape, "it was compiled for blocks of at most {} threads",
+                        launch.function->most_threads);
   }
   if (const auto& required = launch.function->required_block; required && required->volume() != block.volume()) {
     throw LaunchRefusal(Refused::shape, "it was compiled for blocks of {}", required->text());
@@ -35,13 +36,15 @@ void check_cluster(const Launch& launch) {
   }
   if (std::max({cluster.x, cluster.y, cluster.z}) > most_ctas_in_cluster || cluster.volume() == 0 ||
       cluster.volume() > most_ctas_in_cluster || launch.grid % cluster != trace::Dim3{0, 0, 0}) {
-    throw LaunchRefusal(Refused::cluster, "a grid of {} cannot be cut into clusters of {}", launch.grid.text(), cluster.text());
+    throw LaunchRefusal(Refused::cluster, "a grid of {} cannot be cut into clusters of {}", launch.grid.text(),
+                        cluster.text());
   }
 }
 
 isa::SmResource scarcest_resource_of(const DeviceProperties& device, const Launch& launch) {
-  return isa::scarcest_resource(device.sm, isa::footprint_of(device.sm, launch.warps_per_cta(), launch.function->registers,
-                                                             static_cast<std::int64_t>(launch.shared_bytes())));
+  return isa::scarcest_resource(device.sm,
+                                isa::footprint_of(device.sm, launch.warps_per_cta(), launch.function->registers,
+                                                  static_cast<std::int64_t>(launch.shared_bytes())));
 }
 
 }  // namespace
@@ -81,7 +84,8 @@ void check_launch(const DeviceProperties& device, const Launch& launch) {
   const std::uint64_t resident = resident_clusters(device, launch) * launch.cluster_shape().volume();
   if (resident == 0) throw LaunchRefusal(Refused::cluster, "no GPC has room for its cluster");
   if (launch.cooperative && launch.grid.volume() > resident) {
-    throw LaunchRefusal(Refused::cooperation, "its {} CTAs must run at once, and the GPU holds {}", launch.grid.volume(), resident);
+    throw LaunchRefusal(Refused::cooperation, "its {} CTAs must run at once, and the GPU holds {}",
+                        launch.grid.volume(), resident);
   }
 }
 

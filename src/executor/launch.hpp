@@ -21,9 +21,15 @@ struct Launch {
   /// As they lie in the constant bank.
   std::string parameters;
 
-  [[nodiscard]] trace::Dim3 cluster_shape() const { return cluster.value_or(function->required_cluster.value_or(trace::Dim3{})); }
-  [[nodiscard]] std::uint64_t shared_bytes() const { return std::uint64_t{function->static_shared_bytes} + dynamic_shared_bytes; }
-  [[nodiscard]] int warps_per_cta() const { return static_cast<int>(divide_up<std::uint64_t>(block.volume(), isa::warp_size)); }
+  [[nodiscard]] trace::Dim3 cluster_shape() const {
+    return cluster.value_or(function->required_cluster.value_or(trace::Dim3{}));
+  }
+  [[nodiscard]] std::uint64_t shared_bytes() const {
+    return std::uint64_t{function->static_shared_bytes} + dynamic_shared_bytes;
+  }
+  [[nodiscard]] int warps_per_cta() const {
+    return static_cast<int>(divide_up<std::uint64_t>(block.volume(), isa::warp_size));
+  }
   /// What the trace says of it, less its number and labels.
   [[nodiscard]] trace::Kernel describe() const;
 };

@@ -29,11 +29,14 @@ Region region_at(Warp& warp, MemorySpace space, Address address, bool own_cta) {
   constexpr Address rank_unit = Address{1} << 24;
   switch (space_of(space, address)) {
     case MemorySpace::shared: {
-      const Cta* const cta = own_cta ? &warp.cta() : warp.cluster().cta_of_rank(static_cast<std::uint32_t>(address) / rank_unit);
-      return cta == nullptr ? Region{} : Region{address / rank_unit * rank_unit, launch.shared_bytes, cta->shared_memory()};
+      const Cta* const cta =
+          own_cta ? &warp.cta() : warp.cluster().cta_of_rank(static_cast<std::uint32_t>(address) / rank_unit);
+      return cta == nullptr ? Region{}
+                            : Region{address / rank_unit * rank_unit, launch.shared_bytes, cta->shared_memory()};
     }
     case MemorySpace::local:
-      return {address / DeviceMemory::window_bytes * DeviceMemory::window_bytes + LaunchConstants::stack_top - launch.local_bytes,
+      return {address / DeviceMemory::window_bytes * DeviceMemory::window_bytes + LaunchConstants::stack_top -
+                  launch.local_bytes,
               launch.local_bytes, warp.local_memory(), launch.local_bytes};
     default:
       const DeviceMemory::Allocation* const found = launch.memory.find(address);
@@ -46,11 +49,13 @@ Region region_at(Warp& warp, MemorySpace space, Address address, bool own_cta) {
   const auto low = static_cast<std::uint32_t>(address);
   const auto reserved = static_cast<std::int32_t>(launch.device.sm.reserved_shared_bytes);
   const std::string where = [&] {
-    if (space_of(space, address) == MemorySpace::global) return fmt::format("{:#x}, {}", address, launch.memory.describe(address));
+    if (space_of(space, address) == MemorySpace::global)
+      return fmt::format("{:#x}, {}", address, launch.memory.describe(address));
     if (space_of(space, address) == MemorySpace::local) {
       return fmt::format("{:#x} in local memory, outside the thread's stack of {} bytes", low, launch.local_bytes);
     }
-    if (warp.cluster().cta_of_rank(low >> 24) == nullptr) return fmt::format("{:#x} in shared memory, which no CTA of its cluster has", low);
+    if (warp.cluster().cta_of_rank(low >> 24) == nullptr)
+      return fmt::format("{:#x} in shared memory, which no CTA of its cluster has", low);
     return fmt::format("offset {} of {} bytes of shared memory", static_cast<std::int32_t>(low & 0xffffff) - reserved,
                        launch.shape.shared_bytes());
   }();
@@ -76,12 +81,14 @@ bool Range::prepare_write(Warp& warp, bool known, int lane) const {
 Range find_range(Warp& warp, MemorySpace space, Address address, std::uint64_t bytes, int lane) {
   const Region region = region_at(warp, space, address, false);
   if (!fits_in(region, address, bytes)) out_of_bounds(warp, space, address, bytes, lane);
-  return Range{region.data, 0, region.is_global}.part(address - region.first + Address{region.lane_pitch} * lane, bytes);
+  return Range{region.data, 0, region.is_global}.part(address - region.first + Address{region.lane_pitch} * lane,
+                                                      bytes);
 }
 
 void check_alignment(Address address, std::uint64_t alignment, int lane) {
   if (address % alignment == 0) return;
-  throw LaneFault(FaultKind::alignment, lane, "uses the address {:#x}, which is not a multiple of {}", address, alignment);
+  throw LaneFault(FaultKind::alignment, lane, "uses the address {:#x}, which is not a multiple of {}", address,
+                  alignment);
 }
 
 LaneMask AccessPart::missing_lanes(Warp& warp, int bytes) const {
@@ -96,8 +103,10 @@ LaneMask AccessPart::missing_lanes(Warp& warp, int bytes) const {
 LaneMask AccessPart::prepare_write(Warp& warp, int bytes, LaneMask missing) const {
   if (origin == nullptr) return 0;
   if (!warp.launch().has_shapes) return lanes;
-  const bool changes_nothing = is_global ? (missing & lanes) == 0 : (lanes & ~missing) == 0 && warp.cluster().known_bytes().is_empty();
-  for (const int lane : SetBits(changes_nothing ? 0 : lanes)) range(lane, bytes).prepare_write(warp, !has_lane(missing, lane), lane);
+  const bool changes_nothing =
+      is_global ? (missing & lanes) == 0 : (lanes & ~missing) == 0 && warp.cluster().known_bytes().is_empty();
+  for (const int lane : SetBits(changes_nothing ? 0 : lanes))
+    range(lane, bytes).prepare_write(warp, !has_lane(missing, lane), lane);
   return lanes & ~missing;
 }
 

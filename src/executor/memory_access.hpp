@@ -40,7 +40,9 @@ struct AccessPart {
   /// The same as in `Addresses`, if all lanes take part.
   std::optional<std::int32_t> stride;
 
-  [[nodiscard]] Range range(int lane, int bytes) const { return Range{origin, 0, is_global}.part(offsets[lane], bytes); }
+  [[nodiscard]] Range range(int lane, int bytes) const {
+    return Range{origin, 0, is_global}.part(offsets[lane], bytes);
+  }
   [[nodiscard]] LaneMask missing_lanes(Warp& warp, int bytes) const;
   /// Returns the lanes that have something to write.
   LaneMask prepare_write(Warp& warp, int bytes, LaneMask missing) const;
@@ -49,7 +51,8 @@ struct AccessPart {
 /// The part that the first of `lanes` is in. Here a shared address means the warp's own CTA, whatever its top byte.
 AccessPart first_part(Warp& warp, isa::MemorySpace space, const Addresses& addresses, int bytes, LaneMask lanes);
 
-void for_each_part(Warp& warp, isa::MemorySpace space, const Addresses& addresses, int bytes, LaneMask lanes, const auto& visit) {
+void for_each_part(Warp& warp, isa::MemorySpace space, const Addresses& addresses, int bytes, LaneMask lanes,
+                   const auto& visit) {
   while (lanes != 0) {
     const AccessPart part = first_part(warp, space, addresses, bytes, lanes);
     lanes &= ~part.lanes;

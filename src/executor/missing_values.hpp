@@ -14,7 +14,9 @@ namespace warpstack::executor {
 /// For each of a warp's predicates and rows, the lanes in which its value is missing.
 class MissingValues {
  public:
-  static constexpr std::uint16_t slot_of_row(std::uint32_t row) { return static_cast<std::uint16_t>(predicates::count + row); }
+  static constexpr std::uint16_t slot_of_row(std::uint32_t row) {
+    return static_cast<std::uint16_t>(predicates::count + row);
+  }
 
   explicit MissingValues(std::size_t row_count) : slots_(slot_of_row(static_cast<std::uint32_t>(row_count))) {}
 
@@ -41,7 +43,9 @@ class MissingValues {
   }
 
  private:
-  static void update(LaneMask& slot, LaneMask written, LaneMask missing) { slot = (slot & ~written) | (missing & written); }
+  static void update(LaneMask& slot, LaneMask written, LaneMask missing) {
+    slot = (slot & ~written) | (missing & written);
+  }
 
   std::vector<LaneMask> slots_;
 };

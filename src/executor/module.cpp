@@ -1,5 +1,7 @@
 #include "executor/module.hpp"
 
+#include <sys/mman.h>
+
 #include "isa/generation.hpp"
 
 namespace warpstack::executor {
@@ -53,8 +55,10 @@ Function describe_function(const Module& module, std::size_t symbol) {
   read_parameters(cubin, function);
   if (const auto most = shape_attribute(cubin, symbol, max_threads)) function.most_threads = most->volume();
   if (const std::optional<std::size_t> section = cubin.elf().find(".nv.shared." + function.name)) {
-    const auto bytes = static_cast<std::int64_t>(std::min<std::uint64_t>(cubin.elf().section(*section).sh_size, 1024 * mib));
-    function.static_shared_bytes = static_cast<std::uint32_t>(std::max<std::int64_t>(bytes - generation.sm.reserved_shared_bytes, 0));
+    const auto bytes =
+        static_cast<std::int64_t>(std::min<std::uint64_t>(cubin.elf().section(*section).sh_size, 1024 * mib));
+    function.static_shared_bytes =
+        static_cast<std::uint32_t>(std::max<std::int64_t>(bytes - generation.sm.reserved_shared_bytes, 0));
   }
   return function;
 }
@@ -62,16 +66,27 @@ Function describe_function(const Module& module, std::size_t symbol) {
 }  // namespace
 
 Module::Module(isa::Cubin cubin, std::uint32_t number, DeviceMemory& memory)
-    : cubin_(std::move(cubin)), code_address_(DeviceMemory::code_window + (Address{number + 1} << 32)), memory_(memory) {
+    : cubin_(std::move(cubin)),
+      code_address_(DeviceMemory::code_window + (Address{number + 1} << 32)),
+      memory_(memory) {
   const isa::ElfFile& elf = cubin_.elf();
   for (std::size_t section = 0; section < elf.sections().size(); ++section) {
     const std::string_view name = elf.name_of(section);
-    const bool holds_data = name.starts_with(".nv.global") || (name.starts_with(".nv.constant") && !name.starts_with(".nv.constant0"));
+    const bool holds_data =
+        name.starts_with(".nv.global") || (name.starts_with(".nv.constant") && !name.starts_with(".nv.constant0"));
     if (!holds_data || elf.section(section).sh_size == 0) continue;
-    const DeviceMemory::Allocation& allocation = data_sections_[section] = memory.allocate(elf.section(section).sh_size);
-    elf.content(section).copy(reinterpret_cast<char*>(allocation.data), allocation.bytes);
+    data_sections_[section] = memory.allocate(elf.section(section).sh_size);
   }
-  for (const auto& [section, allocation] : data_sections_) relocate(section);
+  initialise_data();
+}
+
+void Module::initialise_data() {
+  for (const auto& [section, allocation] : data_sections_) {
+    // This makes the pages zero again, and does not touch them.
+    ::madvise(allocation.data, allocation.bytes, MADV_DONTNEED);
+    cubin_.elf().content(section).copy(reinterpret_cast<char*>(allocation.data), allocation.bytes);
+    relocate(section);
+  }
 }
 
 Module::~Module() {
@@ -82,8 +97,9 @@ Module::~Module() {
 void Module::relocate(std::size_t section) {
   const DeviceMemory::Allocation& data = data_sections_.at(section);
   for (const isa::Relocation& relocation : cubin_.relocations(section)) {
-    const Address value = isa::read_at<Address>({reinterpret_cast<const char*>(data.data), data.bytes}, relocation.offset) +
-                          address_of(cubin_.symbols()[relocation.symbol]) + static_cast<Address>(relocation.addend);
+    const Address value =
+        isa::read_at<Address>({reinterpret_cast<const char*>(data.data), data.bytes}, relocation.offset) +
+        address_of(cubin_.symbols()[relocation.symbol]) + static_cast<Address>(relocation.addend);
     std::memcpy(data.data + relocation.offset, &value, sizeof value);
   }
 }

@@ -55,6 +55,9 @@ class Module {
   ~Module();
 
   [[nodiscard]] const isa::Cubin& cubin() const { return cubin_; }
+  /// Gives its variables and constants their first values.
+  void initialise_data();
+
   /// Null if it has no such kernel or variable.
   Function* find_function(const std::string& name);
   [[nodiscard]] const isa::Symbol* find_variable(std::string_view name) const;

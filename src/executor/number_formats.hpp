@@ -14,9 +14,15 @@ inline constexpr std::uint32_t float_sign = 0x80000000;
 /// What every instruction on floats gives for a NaN.
 inline constexpr std::uint32_t float_nan = 0x7fffffff;
 
-enum class Rounding : std::uint16_t { nearest = FE_TONEAREST, down = FE_DOWNWARD, up = FE_UPWARD, to_zero = FE_TOWARDZERO };
+enum class Rounding : std::uint16_t {
+  nearest = FE_TONEAREST,
+  down = FE_DOWNWARD,
+  up = FE_UPWARD,
+  to_zero = FE_TOWARDZERO
+};
 
-/// While it lives, the host rounds that way. Operands must be read after it is made, and results written before its end.
+/// While it lives, the host rounds that way. Operands must be read after it is made, and results written before its
+/// end.
 class RoundingScope {
  public:
   explicit RoundingScope(Rounding rounding) : changes_(rounding != Rounding::nearest) {
@@ -66,7 +72,8 @@ struct MinMax {
     const float chosen = min_or_max(is_min != 0, a, b);
     const bool is_nan = (chosen != chosen) | (keeps_nan & ((a != a) | (b != b)));
     const auto bits = std::bit_cast<std::uint32_t>(chosen);
-    return std::bit_cast<float>(is_nan ? float_nan : (joins_signs ? (bits & ~float_sign) | (signs & float_sign) : bits));
+    return std::bit_cast<float>(is_nan ? float_nan
+                                       : (joins_signs ? (bits & ~float_sign) | (signs & float_sign) : bits));
   }
 };
 
@@ -93,10 +100,12 @@ struct FloatFormat {
     const auto least = std::bit_cast<float>((128U - bias()) << 23);
     const auto denormal = std::bit_cast<std::uint32_t>(std::bit_cast<float>(normal + (1U << 23)) - least);
     const std::uint32_t finite = magnitude < least_normal() && exponent_bits < 8 ? denormal & ~float_sign : normal;
-    return std::bit_cast<float>((magnitude > largest() ? shifted | 0x7f800000 : finite) | (code & sign()) << (32 - bits()));
+    return std::bit_cast<float>((magnitude > largest() ? shifted | 0x7f800000 : finite) | (code & sign())
+                                                                                              << (32 - bits()));
   }
 
-  /// Rounds as the host is set to, which `rounding` repeats. With `finite`, what is too large becomes the largest number.
+  /// Rounds as the host is set to, which `rounding` repeats. With `finite`, what is too large becomes the largest
+  /// number.
   [[nodiscard]] std::uint32_t narrow(double x, Rounding rounding = Rounding::nearest, bool finite = false) const {
     const auto pattern = std::bit_cast<std::int64_t>(x);
     const std::int64_t lowest = 1024 - bias();

@@ -32,7 +32,8 @@ void decode_into(Operation& operation, Form& form) {
     operation.action = decoder(form);
     form.finish();
   } catch (const UnknownForm& unknown) {
-    operation.action = refusal(fmt::format("has an instruction form that the executor does not know: {}", unknown.what()));
+    operation.action =
+        refusal(fmt::format("has an instruction form that the executor does not know: {}", unknown.what()));
     operation.flow = DataFlow::decisive;
     operation.reads.clear();
   }
@@ -43,7 +44,8 @@ void mark_for_trace(const tracer::Plan& plan, std::vector<Operation>& operations
     const isa::Instruction& instruction = plan.code.instructions[n];
     operations[n].marks = (instruction.in_polling_loop ? 0 : Operation::outside_polling_loop) |
                           (isa::has_effect(instruction.opcode) ? Operation::has_effect : 0);
-    operations[n].is_recorded_in_detail = instruction.has_addresses || instruction.has_values || instruction.in_polling_loop;
+    operations[n].is_recorded_in_detail =
+        instruction.has_addresses || instruction.has_values || instruction.in_polling_loop;
   }
   for (const tracer::Site& site : plan.sites) {
     if (site.polling_loop) operations[*site.polling_loop].starts_polling_loop = true;
@@ -57,7 +59,8 @@ void mark_for_trace(const tracer::Plan& plan, std::vector<Operation>& operations
 std::uint32_t Literals::add_immediate(std::uint64_t value) {
   if (value == 0) return 0;
   const auto [entry, is_new] = known_.try_emplace({-1, value}, values_.size());
-  if (is_new) values_.insert(values_.end(), {static_cast<std::uint32_t>(value), static_cast<std::uint32_t>(value >> 32)});
+  if (is_new)
+    values_.insert(values_.end(), {static_cast<std::uint32_t>(value), static_cast<std::uint32_t>(value >> 32)});
   return entry->second;
 }
 

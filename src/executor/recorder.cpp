@@ -36,14 +36,17 @@ void CtaRecorder::end(const trace::Dim3& coordinate) {
   launch_.add_flag_accesses(shared_accesses_, global_accesses_);
 }
 
-void CtaRecorder::add(std::uint32_t warp, const std::vector<Operation>& operations, LaneMask active, const DetailedStep& step) {
+void CtaRecorder::add(std::uint32_t warp, const std::vector<Operation>& operations, LaneMask active,
+                      const DetailedStep& step) {
   const Operation& operation = operations[step.step.instruction];
   Turn& turn = turns_[warp];
   if (turn.steps_used == 0 && !operation.starts_polling_loop) return write(warp, operation, step);
 
-  const bool exits = step.step.mask != 0 && launch_.code().instructions[step.step.instruction].opcode.is(isa::OpClass::exit);
+  const bool exits =
+      step.step.mask != 0 && launch_.code().instructions[step.step.instruction].opcode.is(isa::OpClass::exit);
   const bool leaves = exits || (operation.marks & Operation::outside_polling_loop) != 0;
-  const bool repeats = turn.steps_used > 0 && turn.steps[0].step.instruction == step.step.instruction && turn.lanes == active;
+  const bool repeats =
+      turn.steps_used > 0 && turn.steps[0].step.instruction == step.step.instruction && turn.lanes == active;
   if (leaves || operation.starts_polling_loop) {
     for (const DetailedStep& kept : std::span(turn.steps).first(repeats ? 0 : turn.steps_used)) {
       write(warp, operations[kept.step.instruction], kept);
@@ -70,7 +73,8 @@ void CtaRecorder::note_flags(std::uint32_t warp, const Operation& operation, con
   for (int n = 0; n < std::popcount(step.step.mask); ++n) {
     const Address address = step.addresses[n];
     if (n > 0 && address == step.addresses[n - 1]) continue;
-    const bool shared = address < DeviceMemory::window_bytes || address - DeviceMemory::shared_window < DeviceMemory::window_bytes;
+    const bool shared =
+        address < DeviceMemory::window_bytes || address - DeviceMemory::shared_window < DeviceMemory::window_bytes;
     tracer::FlagLog& log = shared ? shared_accesses_ : global_accesses_;
     tracer::FlagLog::Access access{shared ? address % DeviceMemory::window_bytes : address,
                                    std::chrono::nanoseconds(shared ? step.shared_time : step.global_time), place};
@@ -78,7 +82,8 @@ void CtaRecorder::note_flags(std::uint32_t warp, const Operation& operation, con
     access.is_write = true;
     if (operation.writes_flag) log.add(access);
   }
-  if (shared_accesses_.size() + global_accesses_.size() > tracer::KernelRecorder::max_flag_accesses) launch_.lose_flags();
+  if (shared_accesses_.size() + global_accesses_.size() > tracer::KernelRecorder::max_flag_accesses)
+    launch_.lose_flags();
 }
 
 }  // namespace warpstack::executor

@@ -37,7 +37,8 @@ class Registers {
     } else if constexpr (std::is_same_v<Value, double>) {
       return join_words(row(source), (row(source, 1) & source.keep) ^ source.flip).template as<double>();
     } else if constexpr (sizeof(Value) == 8) {
-      return (join_words(row(source) ^ source.flip, row(source, 1) ^ source.flip) + source.increment).template as<Value>();
+      return (join_words(row(source) ^ source.flip, row(source, 1) ^ source.flip) + source.increment)
+          .template as<Value>();
     } else {
       return (((row(source) & source.keep) ^ source.flip) + source.increment).template as<Value>();
     }
@@ -54,7 +55,8 @@ class Registers {
     if constexpr (sizeof(Value) == 8) {
       const auto bits = values.template as<std::uint64_t>();
       write(result, mask, per_lane([](std::uint64_t x) { return static_cast<std::uint32_t>(x); }, bits));
-      write(result.plus_rows(1), mask, per_lane([](std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); }, bits));
+      write(result.plus_rows(1), mask,
+            per_lane([](std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); }, bits));
     } else if (Row& target = row(result); mask == all_lanes) {
       target = values.template as<std::uint32_t>();
     } else {

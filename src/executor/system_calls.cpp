@@ -61,7 +61,8 @@ class Printer {
     form += letter;
     const auto is = [&](std::string_view letters) { return letters.find(letter) != std::string_view::npos; };
     try {
-      if (is("cdiouxX") && start.find_first_of("lzjt") != std::string_view::npos) return fmt::sprintf(form, take<std::int64_t>());
+      if (is("cdiouxX") && start.find_first_of("lzjt") != std::string_view::npos)
+        return fmt::sprintf(form, take<std::int64_t>());
       if (is("cdiouxX")) return fmt::sprintf(form, take<int>());
       if (is("aAeEfFgG")) return fmt::sprintf(form, take<double>());
       if (is("p")) return fmt::sprintf(form, take<const void*>());

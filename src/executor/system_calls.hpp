@@ -8,7 +8,8 @@
 
 namespace warpstack::executor {
 
-/// The functions that the driver supplies to kernels: `printf`, `assert`, `malloc` and `free`. One warp calls at a time.
+/// The functions that the driver supplies to kernels: `printf`, `assert`, `malloc` and `free`. One warp calls at a
+/// time.
 class SystemCalls {
  public:
   explicit SystemCalls(DeviceMemory& memory) : memory_(memory) {}

@@ -16,8 +16,19 @@ struct ElementType {
 };
 
 /// In the order of `CUtensorMapDataType`.
-constexpr std::array<ElementType, 13> element_types{{{0, 1, false}, {1, 2, false}, {2, 4, false}, {3, 4, false}, {4, 8, false},
-    {5, 8, false}, {6, 2, true}, {7, 4, true}, {9, 8, true}, {10, 2, true}, {8, 4, true}, {7, 4, true, true}, {8, 4, true, true}}};
+constexpr std::array<ElementType, 13> element_types{{{0, 1, false},
+                                                     {1, 2, false},
+                                                     {2, 4, false},
+                                                     {3, 4, false},
+                                                     {4, 8, false},
+                                                     {5, 8, false},
+                                                     {6, 2, true},
+                                                     {7, 4, true},
+                                                     {9, 8, true},
+                                                     {10, 2, true},
+                                                     {8, 4, true},
+                                                     {7, 4, true, true},
+                                                     {8, 4, true, true}}};
 
 void require(bool condition, const char* rule) {
   if (!condition) throw InputError("a tensor map is not valid: {}", rule);
@@ -25,15 +36,19 @@ void require(bool condition, const char* rule) {
 
 void check_request(const TensorMapRequest& request) {
   const std::size_t rank = request.sizes.size();
-  require(request.type < element_types.size() && request.swizzle < 4 && request.promotion < 4, "a choice is out of range");
+  require(request.type < element_types.size() && request.swizzle < 4 && request.promotion < 4,
+          "a choice is out of range");
   require(rank >= (request.im2col ? 3 : 1) && rank <= 5, "its rank is out of range");
   require(request.address % 16 == 0, "its address must be a multiple of 16");
   require(!request.fills_with_nan || element_types.at(request.type).is_float, "only floats can be filled with NaN");
-  for (const std::uint64_t size : request.sizes) require(size > 0 && size <= std::uint64_t{1} << 32, "a size is out of range");
-  for (const std::uint64_t stride : request.strides) require(stride % 16 == 0 && stride >> 40 == 0, "strides must be multiples of 16 bytes");
+  for (const std::uint64_t size : request.sizes)
+    require(size > 0 && size <= std::uint64_t{1} << 32, "a size is out of range");
+  for (const std::uint64_t stride : request.strides)
+    require(stride % 16 == 0 && stride >> 40 == 0, "strides must be multiples of 16 bytes");
   for (const std::uint32_t step : request.steps) require(step > 0 && step <= 8, "element strides must be from 1 to 8");
   for (std::size_t d = 0; d < request.box.size(); ++d) {
-    require(request.box[d] > 0 && request.box[d] <= (request.im2col && d == 1 ? 1024 : 256), "a side of the box is out of range");
+    require(request.box[d] > 0 && request.box[d] <= (request.im2col && d == 1 ? 1024 : 256),
+            "a side of the box is out of range");
   }
   const std::uint32_t row_bytes = request.box[0] * element_types.at(request.type).bytes;
   require(row_bytes % 16 == 0, "a row of the box must be a multiple of 16 bytes");
@@ -84,7 +99,7 @@ TensorMapBytes encode_tensor_map(const TensorMapRequest& request) {
 
 TileFormat::TileFormat(const TensorMapBytes& bytes) {
   using enum Update::Type;
-  constexpr std::array by_code{u8, u16, u32, s32, u64, s64, f16, f32, f32_flushed, f64, bf16};
+  constexpr std::array by_code{u8, u16, u32, s32, u64, s64, half, f32, f32_flushed, f64, bfloat};
   const std::uint32_t flags = bytes[8] | bytes[9] << 8 | bytes[10] << 16;
   type = by_code.at((flags >> 7 & 15) % by_code.size());
   swizzle_bytes = (flags >> 13 & 3) == 0 ? 0 : 16U << (flags >> 13 & 3);

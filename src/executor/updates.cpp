@@ -82,12 +82,15 @@ Update::Update(Kind kind, Type type, int elements) {
   if (type == Type::u64) choose_for_integers<std::uint64_t>(*this, kind);
   if (type == Type::s64) choose_for_integers<std::int64_t>(*this, kind);
   if (type == Type::b128) choose_for_integers<__uint128_t>(*this, kind);
-  if (type == Type::f16) choose_for_halves<f16>(*this, kind);
-  if (type == Type::bf16) choose_for_halves<bf16>(*this, kind);
-  if (kind == Kind::add && type == Type::f32) set_combine<float>(*this, [](float a, float b, Bits) { return canonical(a + b); });
-  if (kind == Kind::add && type == Type::f64) set_combine<double>(*this, [](double a, double b, Bits) { return a + b; });
+  if (type == Type::half) choose_for_halves<f16>(*this, kind);
+  if (type == Type::bfloat) choose_for_halves<bf16>(*this, kind);
+  if (kind == Kind::add && type == Type::f32)
+    set_combine<float>(*this, [](float a, float b, Bits) { return canonical(a + b); });
+  if (kind == Kind::add && type == Type::f64)
+    set_combine<double>(*this, [](double a, double b, Bits) { return a + b; });
   if (kind == Kind::add && type == Type::f32_flushed) {
-    set_combine<float>(*this, [](float a, float b, Bits) { return canonical(flush_denormal(flush_denormal(a) + flush_denormal(b))); });
+    set_combine<float>(
+        *this, [](float a, float b, Bits) { return canonical(flush_denormal(flush_denormal(a) + flush_denormal(b))); });
   }
   bytes = static_cast<std::int16_t>(element_bytes * elements);
 }

@@ -11,8 +11,19 @@ namespace warpstack::executor {
 
 /// What an atomic instruction does to memory.
 struct Update {
-  enum class Kind : std::uint8_t { add, min, max, increment, decrement, bit_and, bit_or, bit_xor, exchange, compare_and_swap };
-  enum class Type : std::uint8_t { u8, u16, u32, s32, u64, s64, b128, f16, bf16, f32, f32_flushed, f64 };
+  enum class Kind : std::uint8_t {
+    add,
+    min,
+    max,
+    increment,
+    decrement,
+    bit_and,
+    bit_or,
+    bit_xor,
+    exchange,
+    compare_and_swap
+  };
+  enum class Type : std::uint8_t { u8, u16, u32, s32, u64, s64, b128, half, bfloat, f32, f32_flushed, f64 };
 
   /// Several elements may lie side by side.
   Update(Kind kind, Type type, int elements = 1);

@@ -199,21 +199,25 @@ void Warp::leave_barrier(std::uint32_t result) {
 void Warp::report_deadlock() const {
   const auto [position, lane] = lanes.some_waiter();
   const bool has_passed = state_ == State::blocked && lanes.active != 0;
-  throw describe(LaneFault(FaultKind::deadlock, lane, "waits for ever, as do all threads that the GPU has room for: a deadlock"),
-                 position - (has_passed ? 1 : 0));
+  throw describe(
+      LaneFault(FaultKind::deadlock, lane, "waits for ever, as do all threads that the GPU has room for: a deadlock"),
+      position - (has_passed ? 1 : 0));
 }
 
 KernelFault Warp::describe(const LaneFault& fault, std::uint32_t position) const {
   const trace::Code& code = launch_.program.code;
-  const isa::Instruction& instruction = code.instructions[std::min<std::size_t>(position, code.instructions.size() - 1)];
+  const isa::Instruction& instruction =
+      code.instructions[std::min<std::size_t>(position, code.instructions.size() - 1)];
   const trace::Dim3 thread{thread_index_[0][fault.lane], thread_index_[1][fault.lane], thread_index_[2][fault.lane]};
-  const std::string source = instruction.source_line == 0
-                                 ? "compile with -lineinfo to see the source line"
-                                 : fmt::format("{}:{}", code.source_files.at(instruction.source_file), instruction.source_line);
-  return {fault.kind, trace::printable(fmt::format("kernel {}, CTA ({}), thread ({}) {}; at {:#06x}, `{}{}{}` ({})",
-                                                   trace::short_name(launch_.shape.function->name), cta_.coordinate().text(),
-                                                   thread.text(), fault.cause, instruction.pc, instruction.opcode.text(),
-                                                   instruction.operand_text.empty() ? "" : " ", instruction.operand_text, source))};
+  const std::string source =
+      instruction.source_line == 0
+          ? "compile with -lineinfo to see the source line"
+          : fmt::format("{}:{}", code.source_files.at(instruction.source_file), instruction.source_line);
+  return {fault.kind,
+          trace::printable(fmt::format("kernel {}, CTA ({}), thread ({}) {}; at {:#06x}, `{}{}{}` ({})",
+                                       trace::short_name(launch_.shape.function->name), cta_.coordinate().text(),
+                                       thread.text(), fault.cause, instruction.pc, instruction.opcode.text(),
+                                       instruction.operand_text.empty() ? "" : " ", instruction.operand_text, source))};
 }
 
 }  // namespace warpstack::executor

@@ -15,19 +15,25 @@ if(NOT is_cuda_13 OR NOT WARPSTACK_CUPTI_INCLUDE)
   return()
 endif()
 
+# For a library that lives in users' programs. It shows them only what the file `exports` names.
+function(warpstack_loaded_library target exports)
+  set_target_properties(${target} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  target_include_directories(${target} SYSTEM PRIVATE ${WARPSTACK_CUDA_INCLUDE})
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${exports} LINKER:-z,nodelete LINKER:-Bsymbolic)
+  if(NOT WARPSTACK_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
+  endif()
+endfunction()
+
 file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
 add_library(injected_library SHARED ${cuda_sources})
-set_target_properties(injected_library PROPERTIES
-  OUTPUT_NAME warpstack_probe LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/exports.map)
-target_include_directories(injected_library SYSTEM PRIVATE ${WARPSTACK_CUDA_INCLUDE} ${WARPSTACK_CUPTI_INCLUDE})
+set_target_properties(injected_library PROPERTIES OUTPUT_NAME warpstack_probe)
+target_include_directories(injected_library SYSTEM PRIVATE ${WARPSTACK_CUPTI_INCLUDE})
 target_compile_definitions(injected_library PRIVATE WARPSTACK_CUDA_ROOT="${WARPSTACK_CUDA_INCLUDE}/..")
-target_compile_options(injected_library PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(injected_library PRIVATE warpstack_instrument)
-target_link_options(injected_library PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cuda/exports.map LINKER:-z,nodelete LINKER:-Bsymbolic)
-if(NOT WARPSTACK_SANITIZE)
-  target_link_options(injected_library PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
-endif()
+warpstack_loaded_library(injected_library cuda/exports.map)
 set_target_properties(warpstack_base warpstack_isa warpstack_trace warpstack_instrument PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

@@ -30,20 +30,28 @@ void check_driver_and_profilers(const fs::path& library) {
 
 }  // namespace
 
+void require_program(const std::vector<std::string>& command) {
+  if (!find_executable(command.at(0))) throw InputError("cannot run {}: there is no such program", command.front());
+}
+
+fs::path installed_library(std::string_view name) {
+  const fs::path folder = own_program().parent_path();
+  for (const fs::path& path : {folder.parent_path() / "lib" / name, folder / name}) {
+    if (fs::is_regular_file(path)) return path;
+  }
+  throw Failure("cannot find {}; it is built only where CMake finds the headers of CUDA 13", name);
+}
+
 fs::path InstrumentedProgram::find_library() {
   if (const fs::path chosen = environment("WARPSTACK_PROBE"); !chosen.empty()) {
     if (fs::is_regular_file(chosen)) return fs::absolute(chosen);
     throw Failure("WARPSTACK_PROBE is '{}', which is not a file", chosen.string());
   }
-  const fs::path folder = own_program().parent_path();
-  for (const fs::path& path : {folder.parent_path() / "lib" / library_name, folder / library_name}) {
-    if (fs::is_regular_file(path)) return path;
-  }
-  throw Failure("cannot find {}; it is built only where CMake finds the headers of CUDA 13", library_name);
+  return installed_library(library_name);
 }
 
 InstrumentedProgram::InstrumentedProgram(std::vector<std::string> command) : command_(std::move(command)) {
-  if (!find_executable(command_.at(0))) throw InputError("cannot run {}: there is no such program", command_.front());
+  require_program(command_);
 }
 
 void InstrumentedProgram::check_machine() {

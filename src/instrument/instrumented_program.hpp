@@ -6,6 +6,12 @@
 
 namespace warpstack::instrument {
 
+/// Throws InputError if the command's program does not exist.
+void require_program(const std::vector<std::string>& command);
+
+/// One of the libraries that we load into programs. Throws Failure if this installation lacks it.
+std::filesystem::path installed_library(std::string_view name);
+
 /// A command that is to run with the injected library in each of its processes.
 class InstrumentedProgram {
  public:

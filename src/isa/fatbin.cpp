@@ -73,6 +73,12 @@ void visit_fatbins(std::string_view bytes, std::uint32_t architecture, const std
 
 }  // namespace
 
+std::string_view fatbin_at(const char* start) {
+  const auto header = read_at<FatbinHeader>({start, sizeof(FatbinHeader)}, 0);
+  if (header.magic != FatbinHeader::expected_magic) throw InputError("the program's GPU code is not a fatbin");
+  return {start, header.header_bytes + header.content_bytes};
+}
+
 void for_each_cubin(std::string file, std::uint32_t architecture, const std::function<void(const Cubin&)>& visit) {
   if (!ElfFile::recognises(file)) return visit_fatbins(file, architecture, visit);
   const ElfFile elf(std::move(file));

@@ -8,6 +8,9 @@
 
 namespace warpstack::isa {
 
+/// The fatbin that starts at a place in this process.
+std::string_view fatbin_at(const char* start);
+
 /// Visits the machine code for one architecture in a cubin, a fatbin, or a program or library that embeds fatbins.
 /// Throws InputError for anything else.
 void for_each_cubin(std::string file, std::uint32_t architecture, const std::function<void(const Cubin&)>& visit);

@@ -30,7 +30,10 @@ std::string describe_devices(const std::vector<trace::Device>& devices) {
 }
 
 MachineChoice machine_for_card(const trace::Device& card) {
-  const auto* const known = std::ranges::find(known_cards, card.name, &KnownCard::name);
+  const auto* const known = std::ranges::find_if(known_cards, [&](const KnownCard& one) {
+    // The executor gives a trace the name of its machine.
+    return card.name == one.name || card.name == one.machine;
+  });
   const gpu::Settings machine = known != known_cards.end() ? gpu::load_machine(known->machine)
                                                            : nearest_machine(card.architecture, card.l2_bytes);
   if (known != known_cards.end() && std::cmp_equal(machine.sms(), card.sms)) return {machine.name};

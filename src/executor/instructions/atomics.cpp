@@ -42,14 +42,16 @@ class Atomic {
       lanes &= works_in_shared_ ? ~where_equal(warp.addresses.high, DeviceMemory::local_window >> 32) : global;
       warp.write(is_done_, mask, lanes);
     }
-    for_each_part(warp, space_, warp.addresses, update_.bytes, lanes, [&](const AccessPart& part) { act_on(warp, part, returns); });
+    for_each_part(warp, space_, warp.addresses, update_.bytes, lanes,
+                  [&](const AccessPart& part) { act_on(warp, part, returns); });
   }
 
  private:
   void act_on(Warp& warp, const AccessPart& part, bool returns) const {
     LaneMask missing = 0;
     if (warp.launch().has_shapes) {
-      missing = part.missing_lanes(warp, update_.bytes) | warp.missing.in(operands_[0], words_) | warp.missing.in(operands_[1], words_);
+      missing = part.missing_lanes(warp, update_.bytes) | warp.missing.in(operands_[0], words_) |
+                warp.missing.in(operands_[1], words_);
       // Lanes may add to each other's values.
       missing = (missing & part.lanes) != 0 ? all_lanes : 0;
       warp.missing.set(old_, words_, part.lanes, missing);
@@ -67,7 +69,8 @@ class Atomic {
         continue;
       }
       std::array<std::uint32_t, 4> before{};
-      update_.apply(place, operand, reinterpret_cast<std::byte*>(before.data()), part.is_global && warp.launch().memory.is_shared_with_host());
+      update_.apply(place, operand, reinterpret_cast<std::byte*>(before.data()),
+                    part.is_global && warp.launch().memory.is_shared_with_host());
       if (tells_success_) before = {std::equal(given.begin(), given.begin() + words_, before.begin()) ? 1U : 0U};
       for (int n = 0; n < words_; ++n) warp.row(old_.plus_rows(n))[lane] = before[n];
     }

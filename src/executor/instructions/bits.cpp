@@ -13,14 +13,17 @@ Action of_words(Form& form, auto function) {
   if constexpr (std::is_invocable_v<decltype(function), std::uint32_t>) {
     return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, per_lane(function, warp.read(a))); };
   } else {
-    return [=, b = form.integer()](Warp& warp, LaneMask mask) { warp.write(d, mask, per_lane(function, warp.read(a), warp.read(b))); };
+    return [=, b = form.integer()](Warp& warp, LaneMask mask) {
+      warp.write(d, mask, per_lane(function, warp.read(a), warp.read(b)));
+    };
   }
 }
 
 /// The value of an operand, if it is an immediate.
 std::optional<std::uint32_t> known_value(const Form& form, std::size_t operand) {
   const isa::Operand& given = form.decoded().instruction.operands.at(operand);
-  return given.kind == isa::OperandKind::immediate ? std::optional(static_cast<std::uint32_t>(given.value)) : std::nullopt;
+  return given.kind == isa::OperandKind::immediate ? std::optional(static_cast<std::uint32_t>(given.value))
+                                                   : std::nullopt;
 }
 
 Action logic(Form& form) {
@@ -56,7 +59,9 @@ Action funnel_shift(Form& form) {
     if (left != high) {
       return [=](Warp& warp, LaneMask mask) {
         const Row word = warp.read(left ? a : c);
-        warp.write(d, mask, left ? word << shift : (is_signed ? (word.as<std::int32_t>() >> shift).as<std::uint32_t>() : word >> shift));
+        warp.write(d, mask,
+                   left ? word << shift
+                        : (is_signed ? (word.as<std::int32_t>() >> shift).as<std::uint32_t>() : word >> shift));
       };
     }
     const int up = left ? shift : 32 - shift;
@@ -65,10 +70,13 @@ Action funnel_shift(Form& form) {
   const auto of_lane = [=](std::uint64_t pair, std::uint32_t count) {
     const std::uint64_t shift = wraps ? count & (width - 1) : std::min(count, width);
     const std::uint64_t signs = is_signed && !left ? 0 - (pair >> 63) : 0;
-    const std::uint64_t shifted = (left ? pair << (shift & 63) : (pair ^ signs) >> (shift & 63)) & (shift < 64 ? ~0ULL : 0);
+    const std::uint64_t shifted =
+        (left ? pair << (shift & 63) : (pair ^ signs) >> (shift & 63)) & (shift < 64 ? ~0ULL : 0);
     return static_cast<std::uint32_t>((shifted ^ signs) >> (high ? 32 : 0));
   };
-  return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, per_lane(of_lane, join_words(warp.read(a), warp.read(c)), warp.read(b))); };
+  return [=](Warp& warp, LaneMask mask) {
+    warp.write(d, mask, per_lane(of_lane, join_words(warp.read(a), warp.read(c)), warp.read(b)));
+  };
 }
 
 /// Each of b's lowest four nibbles picks a byte of the pair c:a, or with its top bit that byte's sign.
@@ -102,23 +110,27 @@ Action permute_bytes(Form& form) {
     }
     return result;
   };
-  return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, per_lane(of_lane, join_words(warp.read(in[0]), warp.read(in[2])), warp.read(in[1]))); };
+  return [=](Warp& warp, LaneMask mask) {
+    warp.write(d, mask, per_lane(of_lane, join_words(warp.read(in[0]), warp.read(in[2])), warp.read(in[1])));
+  };
 }
 
 std::uint32_t clamped_count(std::uint32_t count, bool wraps) { return wraps ? count % 32 : std::min(count, 32U); }
 
 Action make_bit_mask(Form& form) {
   return of_words(form, [wraps = form.take("W")](std::uint32_t first, std::uint32_t width) {
-    return static_cast<std::uint32_t>(((std::uint64_t{1} << clamped_count(width, wraps)) - 1) << clamped_count(first, wraps));
+    return static_cast<std::uint32_t>(((std::uint64_t{1} << clamped_count(width, wraps)) - 1)
+                                      << clamped_count(first, wraps));
   });
 }
 
 Action extend_field(Form& form) {
-  return of_words(form, [wraps = form.take("W"), is_signed = !form.take("U32")](std::uint32_t word, std::uint32_t width) {
-    const std::uint64_t above = std::uint64_t{1} << clamped_count(width, wraps);
-    const std::uint64_t sign = is_signed ? above / 2 : 0;
-    return static_cast<std::uint32_t>(((word & (above - 1)) ^ sign) - sign);
-  });
+  return of_words(form,
+                  [wraps = form.take("W"), is_signed = !form.take("U32")](std::uint32_t word, std::uint32_t width) {
+                    const std::uint64_t above = std::uint64_t{1} << clamped_count(width, wraps);
+                    const std::uint64_t sign = is_signed ? above / 2 : 0;
+                    return static_cast<std::uint32_t>(((word & (above - 1)) ^ sign) - sign);
+                  });
 }
 
 /// The highest bit that is not a sign, or with `.SH` how far it is from the top. All ones if there is none.

@@ -4,12 +4,14 @@
 
 namespace warpstack::executor {
 
-/// The modifiers of an instruction such as `FSETP.GEU.AND`: which outcomes make it true, and how that joins a predicate.
+/// The modifiers of an instruction such as `FSETP.GEU.AND`: which outcomes make it true, and how that joins a
+/// predicate.
 class Comparison {
  public:
   explicit Comparison(Form& form)
       // A name's position has a bit for each of less, equal, greater and unordered.
-      : outcomes_(form.take_one_of({"F", "LT", "EQ", "LE", "GT", "NE", "GE", "NUM", "NAN", "LTU", "EQU", "LEU", "GTU", "NEU", "GEU", "T"})
+      : outcomes_(form.take_one_of({"F", "LT", "EQ", "LE", "GT", "NE", "GE", "NUM", "NAN", "LTU", "EQU", "LEU", "GTU",
+                                    "NEU", "GEU", "T"})
                       .value_or(0)),
         join_(static_cast<Join>(form.require_one_of({"AND", "OR", "XOR"}))) {}
 

@@ -16,7 +16,8 @@ Action branch(Form& form) {
   form.allow({"ANY"});
   form.set_flow(DataFlow::decisive);
   const Predicate condition = form.predicate_or(always);
-  const Source named = tests_lanes && !form.next_is(OperandKind::immediate) ? form.integer() : Source{.flip = all_lanes};
+  const Source named =
+      tests_lanes && !form.next_is(OperandKind::immediate) ? form.integer() : Source{.flip = all_lanes};
   const std::uint32_t target = form.target();
   return [=, in_polling_loop = form.in_polling_loop()](Warp& warp, LaneMask mask) {
     Divergence& lanes = warp.lanes;
@@ -40,7 +41,8 @@ void jump(Warp& warp, LaneMask mask, const Lanes<Address>& targets) {
     const int lane = first_lane(left);
     const LaneMask same = left & where_equal(targets, targets[lane]);
     const std::optional<std::uint32_t> target = warp.launch().program.position_at(targets[lane]);
-    if (!target) throw LaneFault(FaultKind::address, lane, "jumps to {:#x}, where its module has no instruction", targets[lane]);
+    if (!target)
+      throw LaneFault(FaultKind::address, lane, "jumps to {:#x}, where its module has no instruction", targets[lane]);
     left &= ~same;
     if (same == warp.lanes.active) {
       warp.lanes.position = *target;
@@ -59,7 +61,8 @@ Action jump_indirectly(Form& form) {
   const Predicate condition = form.predicate_or(always);
   const Source offset = form.next_is(OperandKind::immediate) ? Source{} : form.integer(2);
   const Address given = form.absolute_target();
-  const Address base = is_absolute ? given : form.section().address + static_cast<Address>(form.decoded().target.value_or(0));
+  const Address base =
+      is_absolute ? given : form.section().address + static_cast<Address>(form.decoded().target.value_or(0));
   return [=](Warp& warp, LaneMask guarded) {
     const LaneMask mask = guarded & warp.read(condition);
     const Lanes<Address> targets = warp.read<Address>(offset) + base;
@@ -168,8 +171,10 @@ void add_control_flow(DecoderTable& table) {
   table.add({Op::BREAK}, break_convergence);
   table.add({Op::BMOV}, move_convergence);
   table.add({Op::WARPSYNC}, synchronise_lanes);
-  table.add({Op::ENDCOLLECTIVE}, [](Form& /*form*/) -> Action { return [](Warp& warp, LaneMask mask) { warp.collective.lanes &= ~mask; }; });
-  table.add({Op::YIELD}, [](Form& /*form*/) -> Action { return [](Warp& warp, LaneMask /*mask*/) { warp.note_yield(); }; });
+  table.add({Op::ENDCOLLECTIVE},
+            [](Form& /*form*/) -> Action { return [](Warp& warp, LaneMask mask) { warp.collective.lanes &= ~mask; }; });
+  table.add({Op::YIELD},
+            [](Form& /*form*/) -> Action { return [](Warp& warp, LaneMask /*mask*/) { warp.note_yield(); }; });
 }
 
 }  // namespace warpstack::executor

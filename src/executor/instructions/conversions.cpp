@@ -8,7 +8,8 @@ namespace {
 /// The modifier that names a floating-point type, and how to read and write that.
 class FloatType {
  public:
-  explicit FloatType(Form& form) : kind_(static_cast<Kind>(form.take_one_of({"F32", "F64", "F16", "BF16"}).value_or(0))) {}
+  explicit FloatType(Form& form)
+      : kind_(static_cast<Kind>(form.take_one_of({"F32", "F64", "F16", "BF16"}).value_or(0))) {}
 
   [[nodiscard]] bool is_double() const { return kind_ == Kind::wide; }
   [[nodiscard]] int rows() const { return is_double() ? 2 : 1; }
@@ -19,16 +20,22 @@ class FloatType {
   }
   [[nodiscard]] Lanes<double> read(const Warp& warp, bool flushes) const {
     if (is_double()) return warp.read<double>(source_);
-    const Lanes<float> values = kind_ == Kind::single
-                                    ? warp.read<float>(source_)
-                                    : per_lane([&](std::uint32_t code) { return format().widen(code); }, warp.read(source_) >> shift_);
+    const Lanes<float> values =
+        kind_ == Kind::single
+            ? warp.read<float>(source_)
+            : per_lane([&](std::uint32_t code) { return format().widen(code); }, warp.read(source_) >> shift_);
     return per_lane([=](float x) { return double{flushes ? flush_denormal(x) : x}; }, values);
   }
   /// The host must be set to that rounding.
-  void write(Warp& warp, Result d, LaneMask mask, const Lanes<double>& values, Rounding rounding, bool flushes = false) const {
+  void write(Warp& warp, Result d, LaneMask mask, const Lanes<double>& values, Rounding rounding,
+             bool flushes = false) const {
     if (is_double()) return warp.write(d, mask, values);
-    if (kind_ != Kind::single) return warp.write(d, mask, per_lane([&](double x) { return format().narrow(x, rounding); }, values));
-    warp.write(d, mask, per_lane([=](double x) { return flushes ? flush_denormal(static_cast<float>(x)) : static_cast<float>(x); }, values));
+    if (kind_ != Kind::single)
+      return warp.write(d, mask, per_lane([&](double x) { return format().narrow(x, rounding); }, values));
+    warp.write(
+        d, mask,
+        per_lane([=](double x) { return flushes ? flush_denormal(static_cast<float>(x)) : static_cast<float>(x); },
+                 values));
   }
 
  private:
@@ -66,7 +73,8 @@ Lanes<double> to_whole(const Lanes<double>& values, Rounding rounding) {
   return Lanes<double>::from_vectors([&](int lane) {
     const auto x = values.vector(lane);
     if (rounding == Rounding::to_zero) return simd::Trunc(x);
-    return rounding == Rounding::nearest ? simd::Round(x) : (rounding == Rounding::down ? simd::Floor(x) : simd::Ceil(x));
+    return rounding == Rounding::nearest ? simd::Round(x)
+                                         : (rounding == Rounding::down ? simd::Floor(x) : simd::Ceil(x));
   });
 }
 
@@ -105,7 +113,8 @@ Action float_to_integer(Form& form) {
   const Result d = form.result(to.rows());
   from.take_source(form);
   return [=](Warp& warp, LaneMask mask) {
-    const auto whole = per_lane([&](double x) { return x != x ? nan : to.saturate(x); }, to_whole(from.read(warp, flushes), rounding));
+    const auto whole =
+        per_lane([&](double x) { return x != x ? nan : to.saturate(x); }, to_whole(from.read(warp, flushes), rounding));
     if (to.bits == 64) return warp.write(d, mask, whole);
     warp.write(d, mask, per_lane([](std::uint64_t x) { return static_cast<std::uint32_t>(x); }, whole));
   };
@@ -124,8 +133,12 @@ Action floats_to_bytes(Form& form) {
   high.take_source(form);
   low.take_source(form);
   return [=, rest = form.integer()](Warp& warp, LaneMask mask) {
-    const auto byte = [&](double x) { return static_cast<std::uint32_t>(x != x ? nan : to.saturate(rectifies && x < 0 ? 0 : x) & 0xff); };
-    const auto bytes = [&](const FloatType& from) { return per_lane(byte, to_whole(from.read(warp, false), rounding)); };
+    const auto byte = [&](double x) {
+      return static_cast<std::uint32_t>(x != x ? nan : to.saturate(rectifies && x < 0 ? 0 : x) & 0xff);
+    };
+    const auto bytes = [&](const FloatType& from) {
+      return per_lane(byte, to_whole(from.read(warp, false), rounding));
+    };
     warp.write(d, mask, warp.read(rest) << 16 | bytes(high) << 8 | bytes(low));
   };
 }
@@ -151,7 +164,8 @@ Action integer_to_float(Form& form) {
     // Adding nothing after a subtraction would give -0 when rounding down.
     const auto positive = [&](std::uint32_t x) { return std::abs(exactly(x)); };
     to.write(warp, d, mask,
-             from.is_signed ? per_lane(exactly, top.as<std::int32_t>() >> (32 - from.bits)) : per_lane(positive, top >> (32 - from.bits)),
+             from.is_signed ? per_lane(exactly, top.as<std::int32_t>() >> (32 - from.bits))
+                            : per_lane(positive, top >> (32 - from.bits)),
              rounding);
   };
 }
@@ -177,7 +191,8 @@ Action pack_as(Form& form) {
     const auto convert = [&](Source whole, int element) {
       const auto widen = [&](std::uint32_t code) { return source_format.widen(code); };
       return per_lane([&](float x) { return to.narrow(rectifies && x <= 0 ? 0 : x, rounding, finite); },
-                      from == 0 ? warp.read<float>(whole) : per_lane(widen, warp.read(b) >> (shift + element * source_format.bits())));
+                      from == 0 ? warp.read<float>(whole)
+                                : per_lane(widen, warp.read(b) >> (shift + element * source_format.bits())));
     };
     if constexpr (to == tf32) {
       warp.write(d, mask, convert(b, 0) << (32 - to.bits()));

@@ -27,8 +27,9 @@ Action float_arithmetic(Form& form, auto function) {
   std::array<Source, 3> in;
   for (std::size_t n = 0; n < count; ++n) in.at(n) = form.real();
   const auto compute = [=](const Warp& warp, bool flush) {
-    return per_lane([](float x) { return canonical(x); },
-                    function(read_floats(warp, in[0], flush), read_floats(warp, in[1], flush), read_floats(warp, in[2], flush)));
+    return per_lane(
+        [](float x) { return canonical(x); },
+        function(read_floats(warp, in[0], flush), read_floats(warp, in[1], flush), read_floats(warp, in[2], flush)));
   };
   if (!flushes && !saturates && rounding == Rounding::nearest) {
     return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, compute(warp, false)); };
@@ -46,14 +47,18 @@ Action add_floats(Form& form) {
 
 Action multiply_floats(Form& form) {
   if (const std::optional<int> scale = form.take_one_of({"D8", "D4", "D2", "M1", "M2", "M4", "M8"})) {
-    const auto scaled = [factor = std::ldexp(1.0, *scale - 3)](float a, float b) { return static_cast<float>(factor * a * b); };
-    return float_arithmetic<2>(form, [=](const Floats& a, const Floats& b, const Floats& /*unused*/) { return per_lane(scaled, a, b); });
+    const auto scaled = [factor = std::ldexp(1.0, *scale - 3)](float a, float b) {
+      return static_cast<float>(factor * a * b);
+    };
+    return float_arithmetic<2>(
+        form, [=](const Floats& a, const Floats& b, const Floats& /*unused*/) { return per_lane(scaled, a, b); });
   }
   return float_arithmetic<2>(form, [](const Floats& a, const Floats& b, const Floats& /*unused*/) { return a * b; });
 }
 
 Action multiply_add_floats(Form& form) {
-  return float_arithmetic<3>(form, [](const Floats& a, const Floats& b, const Floats& c) { return fused_multiply_add(a, b, c); });
+  return float_arithmetic<3>(
+      form, [](const Floats& a, const Floats& b, const Floats& c) { return fused_multiply_add(a, b, c); });
 }
 
 Action float_min_max(Form& form) {

@@ -21,8 +21,9 @@ struct HalfPair {
   template <const FloatFormat& format>
   [[nodiscard]] HWY_INLINE Lanes<float> read(const Warp& warp, int half, bool flushes) const {
     const std::uint32_t exponent = flushes ? format.sign() - format.least_normal() : ~0U;
-    return per_lane([=](std::uint32_t code) { return format.widen((code & exponent) == 0 ? code & format.sign() : code); },
-                    warp.read(source) >> shifts[half]);
+    return per_lane(
+        [=](std::uint32_t code) { return format.widen((code & exponent) == 0 ? code & format.sign() : code); },
+        warp.read(source) >> shifts[half]);
   }
 
   Source source;
@@ -36,7 +37,9 @@ Action widen_half(Form& form) {
   const HalfPair a(form);
   const HalfPair b(form);
   return [=](Warp& warp, LaneMask mask) {
-    warp.write(d, mask, per_lane([](float x) { return canonical(x); }, a.read<f16>(warp, 0, flushes) + b.read<f16>(warp, 0, flushes)));
+    warp.write(
+        d, mask,
+        per_lane([](float x) { return canonical(x); }, a.read<f16>(warp, 0, flushes) + b.read<f16>(warp, 0, flushes)));
   };
 }
 
@@ -57,18 +60,21 @@ Action half_arithmetic(Form& form) {
     return flushes && (code & format.nan()) < format.least_normal() ? code & format.sign() : code;
   };
   // The compiler loads constants with -0 × 0 + c.
-  const bool only_moves = op == Op::HFMA2 && a.source.is_zero() && a.source.flip != 0 && b.source.is_zero() && b.source.flip == 0 &&
-                          c.shifts == HalfPair().shifts && !flushes && !saturates && !rectifies;
+  const bool only_moves = op == Op::HFMA2 && a.source.is_zero() && a.source.flip != 0 && b.source.is_zero() &&
+                          b.source.flip == 0 && c.shifts == HalfPair().shifts && !flushes && !saturates && !rectifies;
   return [=](Warp& warp, LaneMask mask) {
     if (only_moves && c.source.is_literal) {
       const std::uint32_t both = warp.read(c.source)[0];
-      if (std::max(both & format.nan(), both >> 16 & format.nan()) <= format.largest()) return warp.write(d, mask, Row(both));
+      if (std::max(both & format.nan(), both >> 16 & format.nan()) <= format.largest())
+        return warp.write(d, mask, Row(both));
     }
     Row result = 0;
     for (int half = 0; half < 2; ++half) {
       const Lanes<float> second = b.read<format>(warp, half, flushes);
-      const Lanes<float> addend = op == Op::HFMA2 ? c.read<format>(warp, half, flushes) : (op == Op::HADD2 ? second : -0.F);
-      result = result | per_lane(finish, a.read<format>(warp, half, flushes), op == Op::HADD2 ? 1.F : second, addend) << 16 * half;
+      const Lanes<float> addend =
+          op == Op::HFMA2 ? c.read<format>(warp, half, flushes) : (op == Op::HADD2 ? second : -0.F);
+      result = result | per_lane(finish, a.read<format>(warp, half, flushes), op == Op::HADD2 ? 1.F : second, addend)
+                            << 16 * half;
     }
     warp.write(d, mask, result);
   };
@@ -86,9 +92,13 @@ Action half_min_max(Form& form) {
     const Row is_min = select(warp.read(takes_min), Row(1), Row(0));
     Row result = 0;
     for (int half = 0; half < 2; ++half) {
-      const auto sign = [&](const HalfPair& pair) { return (warp.row(pair.source) ^ pair.source.flip) << (16 - pair.shifts[half]); };
-      Lanes<float> chosen = per_lane(choice, is_min, a.read<format>(warp, half, flushes), b.read<format>(warp, half, flushes), sign(a) ^ sign(b));
-      if (c) chosen = per_lane(choice, is_min, chosen, c->read<format>(warp, half, flushes), sign(a) ^ sign(b) ^ sign(*c));
+      const auto sign = [&](const HalfPair& pair) {
+        return (warp.row(pair.source) ^ pair.source.flip) << (16 - pair.shifts[half]);
+      };
+      Lanes<float> chosen = per_lane(choice, is_min, a.read<format>(warp, half, flushes),
+                                     b.read<format>(warp, half, flushes), sign(a) ^ sign(b));
+      if (c)
+        chosen = per_lane(choice, is_min, chosen, c->read<format>(warp, half, flushes), sign(a) ^ sign(b) ^ sign(*c));
       result = result | per_lane([](float x) { return format.narrow(x); }, chosen) << 16 * half;
     }
     warp.write(d, mask, result);
@@ -107,7 +117,9 @@ Action compare_halves(Form& form) {
   const HalfPair a(form);
   const HalfPair b(form);
   return [=, other = form.predicate()](Warp& warp, LaneMask mask) {
-    const auto of_half = [&](int half) { return comparison.of(a.read<format>(warp, half, flushes), b.read<format>(warp, half, flushes)); };
+    const auto of_half = [&](int half) {
+      return comparison.of(a.read<format>(warp, half, flushes), b.read<format>(warp, half, flushes));
+    };
     const LaneMask low = of_half(0);
     const LaneMask high = of_half(1);
     const std::array outcomes{comparison.joined(needs_both ? low & high : low, warp.read(other)),

@@ -125,7 +125,8 @@ Action shift_and_add(Form& form) {
   const std::uint32_t increments = a.increment + b.increment;
   return [=](Warp& warp, LaneMask mask) {
     const Row& low = warp.row(a);
-    Row shifted = (extends_sign ? (low.as<std::int32_t>() >> 31).as<std::uint32_t>() : (high ? warp.row(c) : low)) << shift;
+    Row shifted = (extends_sign ? (low.as<std::int32_t>() >> 31).as<std::uint32_t>() : (high ? warp.row(c) : low))
+                  << shift;
     if (high && shift != 0) shifted = shifted | low >> (32 - shift);
     CarryChain chain(shifted ^ a.flip);
     chain.add(warp.read(b.without_increment()));

@@ -44,9 +44,13 @@ Action shuffle(Form& form) {
     const Row within = (warp.read(in[2]) >> 8 & 31) ^ 31;
     const Row segment = lane & (within ^ 31);
     const auto bound = (segment | (warp.read(in[2]) & within)).as<std::int32_t>();
-    const Row source = mode == index ? segment | (b & within) : (mode == up ? lane - b : (mode == down ? lane + b : lane ^ b));
-    const LaneMask outside = mode == up ? where_less(source.as<std::int32_t>(), bound) : where_less(bound, source.as<std::int32_t>());
-    warp.write(d, mask, per_lane([&](std::uint32_t from) { return values[static_cast<int>(from)]; }, select(outside, lane, source)));
+    const Row source =
+        mode == index ? segment | (b & within) : (mode == up ? lane - b : (mode == down ? lane + b : lane ^ b));
+    const LaneMask outside =
+        mode == up ? where_less(source.as<std::int32_t>(), bound) : where_less(bound, source.as<std::int32_t>());
+    warp.write(
+        d, mask,
+        per_lane([&](std::uint32_t from) { return values[static_cast<int>(from)]; }, select(outside, lane, source)));
     warp.write(is_in_range, mask, ~outside);
   };
 }
@@ -80,8 +84,12 @@ Action match(Form& form) {
     const Row high = is_wide ? warp.row(a, 1) : 0;
     const LaneMask partners = gather_partners(warp, mask, low);
     if (partners == 0) return;
-    if (is_wide && partners != mask) throw LaneFault(FaultKind::instruction, first_lane(mask), "matches 64 bits with lanes that are elsewhere, which the executor cannot");
-    const Row peers = per_lane([&](std::uint32_t x, std::uint32_t y) { return partners & where_equal(low, x) & where_equal(high, y); }, low, high);
+    if (is_wide && partners != mask)
+      throw LaneFault(FaultKind::instruction, first_lane(mask),
+                      "matches 64 bits with lanes that are elsewhere, which the executor cannot");
+    const Row peers = per_lane(
+        [&](std::uint32_t x, std::uint32_t y) { return partners & where_equal(low, x) & where_equal(high, y); }, low,
+        high);
     const bool agree = peers[first_lane(mask)] == partners;
     warp.write(d, mask, needs_all && !agree ? 0 : peers);
     warp.write(all_agree, mask, agree ? all_lanes : 0);
@@ -127,7 +135,8 @@ Action move_to_uniform(Form& form) {
   form.set_flow(DataFlow::across_lanes);
   return [=, a = form.integer()](Warp& warp, LaneMask mask) {
     const Row value = warp.word(a, first_lane(mask));
-    warp.write(differs, mask, ~where_equal(warp.row(a), value) | (accumulates ? warp.read(Predicate{differs.index}) : 0));
+    warp.write(differs, mask,
+               ~where_equal(warp.row(a), value) | (accumulates ? warp.read(Predicate{differs.index}) : 0));
     warp.write(d, all_lanes, value);
   };
 }

@@ -17,7 +17,8 @@ struct Staged {
 
   /// Returns them where they already lie so, and otherwise gathers them.
   HWY_INLINE const std::uint32_t* from(const AccessPart& part) {
-    if (bytes >= 4 && part.stride == bytes) return reinterpret_cast<const std::uint32_t*>(part.origin + part.offsets[0]);
+    if (bytes >= 4 && part.stride == bytes)
+      return reinterpret_cast<const std::uint32_t*>(part.origin + part.offsets[0]);
     for (int lane = 0; lane < warp_size; ++lane) {
       if constexpr (bytes < 4) data[lane] = 0;
       std::memcpy(&data[lane * words], part.origin + part.offsets[lane], bytes);
@@ -51,7 +52,8 @@ HWY_INLINE void from_rows(const Row* given, std::uint32_t* staged) {
 
 /// Takes the modifiers that say how caches should treat an access. Returns whether other CTAs may be watching it.
 bool take_cache_policy(Form& form) {
-  form.allow({"E", "EF", "EL", "EU", "EN", "NA", "LU", "LTC64B", "LTC128B", "LTC256B", "CONSTANT", "BYPASS", "STRONG", "MMIO", "PRIVATE", "U"});
+  form.allow({"E", "EF", "EL", "EU", "EN", "NA", "LU", "LTC64B", "LTC128B", "LTC256B", "CONSTANT", "BYPASS", "STRONG",
+              "MMIO", "PRIVATE", "U"});
   const bool is_watched = form.take_one_of({"CTA", "SM", "GPU", "SYS"}) >= 2;
   if (is_watched) form.note_communication();
   return is_watched;
@@ -84,7 +86,8 @@ Action load_of(Form& form) {
         return;
       }
       std::array<Row, words> loaded = to_rows<words>(staged.from(part));
-      if constexpr (bytes < 4) loaded[0] = ((loaded[0] << sign_shift).template as<std::int32_t>() >> sign_shift).template as<std::uint32_t>();
+      if constexpr (bytes < 4)
+        loaded[0] = ((loaded[0] << sign_shift).template as<std::int32_t>() >> sign_shift).template as<std::uint32_t>();
       for (int n = 0; n < words; ++n) warp.write(d.plus_rows(n), part.lanes, loaded[n]);
     });
   };
@@ -95,7 +98,8 @@ void post_stores(Warp& warp, const AccessPart& part, LaneMask lanes, int bytes, 
   using enum Update::Type;
   const Update exchange(Update::Kind::exchange, bytes == 1 ? u8 : (bytes == 2 ? u16 : (bytes == 4 ? u32 : u64)));
   for (const int lane : SetBits(lanes)) {
-    const auto* const value = reinterpret_cast<const std::byte*>(staged + std::ptrdiff_t{lane} * std::max(bytes / 4, 1));
+    const auto* const value =
+        reinterpret_cast<const std::byte*>(staged + std::ptrdiff_t{lane} * std::max(bytes / 4, 1));
     for (int at = 0; at < bytes; at += exchange.bytes) {
       post_update(warp, exchange, warp.addresses[lane] + at, part.origin + part.offsets[lane] + at, value + at);
     }
@@ -111,7 +115,9 @@ Action store_of(Form& form) {
   const AddressOperand address = form.address();
   return [=, data = form.data(words)](Warp& warp, LaneMask mask) {
     warp.addresses.compute(warp, address, mask);
-    if (is_watched ? warp.cluster().updates().full() && warp.waits_for_turn() : waits_for_updates(warp, space, warp.addresses, bytes, mask)) return;
+    if (is_watched ? warp.cluster().updates().full() && warp.waits_for_turn()
+                   : waits_for_updates(warp, space, warp.addresses, bytes, mask))
+      return;
     const LaneMask missing = warp.launch().has_shapes ? warp.missing.in(data, words) : 0;
     for_each_part(warp, space, warp.addresses, bytes, mask, [&](const AccessPart& part) {
       const LaneMask lanes = part.prepare_write(warp, bytes, missing);
@@ -123,7 +129,8 @@ Action store_of(Form& form) {
       Staged<bytes> staged;
       from_rows<words>(&warp.row(data), staged.data.data());
       if (waits) return post_stores(warp, part, lanes, bytes, staged.data.data());
-      for (const int lane : SetBits(lanes)) std::memcpy(part.origin + part.offsets[lane], &staged.data[lane * words], bytes);
+      for (const int lane : SetBits(lanes))
+        std::memcpy(part.origin + part.offsets[lane], &staged.data[lane * words], bytes);
     });
   };
 }
@@ -155,7 +162,8 @@ Action move_matrices(Form& form) {
     const bool is_missing = !loads && warp.launch().has_shapes && warp.missing.in(data, count) != 0;
     bool skips = is_missing;
     for_each_part(warp, MemorySpace::shared, warp.addresses, row_bytes, givers, [&](const AccessPart& part) {
-      skips |= loads ? part.missing_lanes(warp, row_bytes) != 0 : part.prepare_write(warp, row_bytes, is_missing ? all_lanes : 0) == 0;
+      skips |= loads ? part.missing_lanes(warp, row_bytes) != 0
+                     : part.prepare_write(warp, row_bytes, is_missing ? all_lanes : 0) == 0;
       for (const int lane : SetBits(skips ? 0 : part.lanes)) places[lane] = part.origin + part.offsets[lane];
     });
     if (loads && warp.launch().has_shapes) warp.missing.set(d, count, mask, skips ? all_lanes : 0);
@@ -196,16 +204,19 @@ Action copy_to_shared_of(Form& form) {
       const std::uint32_t filled = warp.addresses.low[lane] & fill_bits;
       const Range range = find_range(warp, MemorySpace::global, warp.addresses[lane] - filled, bytes - filled, lane);
       moved[lane] = {};
-      range.data == nullptr ? void(missing |= lane_bit(lane)) : void(std::memcpy(moved[lane].data(), range.data, range.bytes));
+      range.data == nullptr ? void(missing |= lane_bit(lane))
+                            : void(std::memcpy(moved[lane].data(), range.data, range.bytes));
     }
     for_each_part(warp, MemorySpace::global, warp.addresses, bytes, readers & ~partial, [&](const AccessPart& part) {
       missing |= part.origin == nullptr ? part.lanes : 0;
-      for (const int lane : SetBits(part.lanes & ~missing)) std::memcpy(moved[lane].data(), part.origin + part.offsets[lane], bytes);
+      for (const int lane : SetBits(part.lanes & ~missing))
+        std::memcpy(moved[lane].data(), part.origin + part.offsets[lane], bytes);
     });
     // Zeros that pad what is missing are of no use.
     if (missing == readers && readers != 0) missing = mask;
     for_each_part(warp, MemorySpace::shared, to, bytes, mask, [&](const AccessPart& part) {
-      for (const int lane : SetBits(part.prepare_write(warp, bytes, missing))) std::memcpy(part.origin + part.offsets[lane], moved[lane].data(), bytes);
+      for (const int lane : SetBits(part.prepare_write(warp, bytes, missing)))
+        std::memcpy(part.origin + part.offsets[lane], moved[lane].data(), bytes);
     });
   };
 }
@@ -228,7 +239,8 @@ Action query_space(Form& form) {
     Addresses given;
     given.compute(warp, address, mask);
     const LaneMask shared = where_equal(given.high, DeviceMemory::shared_window >> 32);
-    const std::array lanes{global_lanes(MemorySpace::generic, given, mask), where_equal(given.high, DeviceMemory::local_window >> 32),
+    const std::array lanes{global_lanes(MemorySpace::generic, given, mask),
+                           where_equal(given.high, DeviceMemory::local_window >> 32),
                            shared & where_equal(given.low >> 24, warp.cta().rank()), shared};
     warp.write(is_there, mask, lanes.at(wanted));
   };

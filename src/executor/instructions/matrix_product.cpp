@@ -58,7 +58,9 @@ int MatrixElement::bits() const { return std::array{16, 16, 32, 8, 8, 8, 8, 1}.a
 
 Lanes<float> MatrixElement::unpack(const Row& words, int n) const {
   const Row codes = words >> n * bits();
-  const auto whole = [](const Lanes<std::int32_t>& all) { return per_lane([](std::int32_t x) { return static_cast<float>(x); }, all); };
+  const auto whole = [](const Lanes<std::int32_t>& all) {
+    return per_lane([](std::int32_t x) { return static_cast<float>(x); }, all);
+  };
   switch (kind_) {
     case Kind::half:
       return widened<f16>(codes);
@@ -84,7 +86,8 @@ void MatrixA::unpack(const Row* given, const MatrixElement& type, int m, int k, 
   columns.resize(std::size_t{1} * halves * k);
   for (int reg = 0; reg < halves * k / (4 * per_word); ++reg) {
     for (int n = 0; n < per_word; ++n) {
-      const Lanes<float> values = (type.unpack(given[reg], n).as<std::uint32_t>() ^ (negates ? float_sign : 0)).as<float>();
+      const Lanes<float> values =
+          (type.unpack(given[reg], n).as<std::uint32_t>() ^ (negates ? float_sign : 0)).as<float>();
       Lanes<float>* const first = &columns[reg % halves * k + reg / halves * 4 * per_word + n];
       first[0] = from_neighbour<0>(values);
       first[per_word] = from_neighbour<1>(values);
@@ -101,7 +104,8 @@ void MatrixB::unpack(const Row* given, const MatrixElement& type, int k, int blo
     // With the columns in their new order, one of each four lanes makes a row of B.
     std::array<std::uint32_t, warp_size> ordered;
     for (int column = 0; column < 8; ++column) {
-      for (int part = 0; part < 4; ++part) ordered[8 * part + column % 2 * 4 + column / 2] = given[reg][4 * column + part];
+      for (int part = 0; part < 4; ++part)
+        ordered[8 * part + column % 2 * 4 + column / 2] = given[reg][4 * column + part];
     }
     for (int n = 0; n < per_word; ++n) {
       const Lanes<float> unpacked = type.unpack(Row::load(ordered.data()), n);
@@ -134,9 +138,11 @@ void MatrixProduct::multiply(Warp& warp, const MatrixA& a, const MatrixB& b, con
   const int halves = m / 8;
   for (int tile = 0; tile < shape.n / 8 * halves; ++tile) {
     Sums sums{0.F, 0.F};
-    if (c != nullptr && accumulator == Accumulator::floats) sums = {c[2 * std::ptrdiff_t{tile}].as<float>(), c[2 * tile + 1].as<float>()};
+    if (c != nullptr && accumulator == Accumulator::floats)
+      sums = {c[2 * std::ptrdiff_t{tile}].as<float>(), c[2 * tile + 1].as<float>()};
     if (c != nullptr && accumulator == Accumulator::halves) sums = {widened<f16>(c[tile]), widened<f16>(c[tile] >> 16)};
-    add_products(sums, &a.columns[std::size_t{1} * (tile % halves) * shape.k], &b.values[std::size_t{8} * (tile / halves) * shape.k], shape.k);
+    add_products(sums, &a.columns[std::size_t{1} * (tile % halves) * shape.k],
+                 &b.values[std::size_t{8} * (tile / halves) * shape.k], shape.k);
 
     if (accumulator == Accumulator::halves) {
       const auto narrow = [](float x) { return f16.narrow(x); };
@@ -149,7 +155,8 @@ void MatrixProduct::multiply(Warp& warp, const MatrixA& a, const MatrixB& b, con
     };
     for (int n = 0; n < 2; ++n) {
       const Result to = d.plus_rows(2 * tile + n);
-      if (accumulator == Accumulator::floats) warp.write(to, all_lanes, per_lane([](float x) { return canonical(x); }, sums[n]));
+      if (accumulator == Accumulator::floats)
+        warp.write(to, all_lanes, per_lane([](float x) { return canonical(x); }, sums[n]));
       if (accumulator == Accumulator::integers) {
         warp.write(to, all_lanes, per_lane(add, sums[n], c == nullptr ? 0 : c[2 * tile + n].as<std::int32_t>()));
       }

@@ -63,7 +63,9 @@ struct MatrixProduct {
   explicit MatrixProduct(Form& form);
 
   /// Of a warp's 16 or 8 rows.
-  [[nodiscard]] int accumulator_rows() const { return m * shape.n / warp_size / (accumulator == Accumulator::halves ? 2 : 1); }
+  [[nodiscard]] int accumulator_rows() const {
+    return m * shape.n / warp_size / (accumulator == Accumulator::halves ? 2 : 1);
+  }
   [[nodiscard]] int a_rows() const { return m * shape.k / warp_size / a_type.per_word(); }
   /// d = a × b + c. Without `c`, it adds nothing.
   void multiply(Warp& warp, const MatrixA& a, const MatrixB& b, const Row* c, Result d) const;

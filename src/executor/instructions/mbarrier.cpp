@@ -68,7 +68,8 @@ Action check_phase(Form& form) {
       left &= ~same;
     }
     const LaneMask passed = mask & (odd ^ where_less(warp.read<std::int32_t>(parity), 0));
-    if (passed != mask && waits && !warp.cluster().is_stalled() && !warp.lanes.has_other_ready()) return warp.retry_later();
+    if (passed != mask && waits && !warp.cluster().is_stalled() && !warp.lanes.has_other_ready())
+      return warp.retry_later();
     if (passed != mask) warp.note_poll(warp.addresses[first_lane(mask)]);
     note_mbarrier_values(warp, mask, passed, parity);
     warp.write(has_passed, mask, passed);
@@ -96,7 +97,8 @@ Action arrive_after_copies(Form& form) {
   const bool arrives = form.require_one_of({"TRANSCNT", "ARVCNT"}) == 1;
   return [=, address = form.address()](Warp& warp, LaneMask mask) {
     warp.addresses.compute(warp, address, mask);
-    for (const int lane : SetBits(mask)) Mbarrier(warp, warp.addresses[lane], lane).update(arrives ? 1 : 0, arrives ? 0 : 1);
+    for (const int lane : SetBits(mask))
+      Mbarrier(warp, warp.addresses[lane], lane).update(arrives ? 1 : 0, arrives ? 0 : 1);
   };
 }
 

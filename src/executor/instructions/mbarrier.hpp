@@ -10,7 +10,8 @@ namespace warpstack::executor {
 /// the phase and the count from what an arrival returns. Each count is kept negative, and goes up to 0.
 class Mbarrier {
  public:
-  Mbarrier(Warp& warp, Address address, int lane) : place_(find_range(warp, isa::MemorySpace::shared, address, 8, lane).data) {
+  Mbarrier(Warp& warp, Address address, int lane)
+      : place_(find_range(warp, isa::MemorySpace::shared, address, 8, lane).data) {
     check_alignment(address, 8, lane);
   }
 

@@ -41,7 +41,8 @@ Action load_constant(Form& form) {
       const std::uint64_t sign = is_signed ? std::uint64_t{1} << (8 * bytes - 1) : 0;
       return (warp.launch().constant(bank, offset, bytes) ^ sign) - sign;
     };
-    const Lanes<std::uint64_t> values = warp.addresses.stride == 0 ? load(warp.addresses.low[0]) : per_lane(load, warp.addresses.low);
+    const Lanes<std::uint64_t> values =
+        warp.addresses.stride == 0 ? load(warp.addresses.low[0]) : per_lane(load, warp.addresses.low);
     if (row_count == 2) return warp.write(d, mask, values);
     warp.write(d, mask, per_lane([](std::uint64_t x) { return static_cast<std::uint32_t>(x); }, values));
   };
@@ -49,7 +50,9 @@ Action load_constant(Form& form) {
 
 using SpecialRegister = Row (*)(const Warp&);
 
-std::uint64_t global_timer(const Warp& warp) { return warp.launch().timer(warp.clock() * 1000 / warp.launch().device.sm_megahertz); }
+std::uint64_t global_timer(const Warp& warp) {
+  return warp.launch().timer(warp.clock() * 1000 / warp.launch().device.sm_megahertz);
+}
 
 Row own_bits() {
   return per_lane([](std::uint32_t lane) { return 1U << lane; }, lane_numbers());
@@ -66,7 +69,8 @@ SpecialRegister find_special_register(std::string_view name) {
       {"SR_CTAID.Y", [](const Warp& warp) { return Row(warp.cta().coordinate().y); }},
       {"SR_CTAID.Z", [](const Warp& warp) { return Row(warp.cta().coordinate().z); }},
       {"SR_CgaCtaId", [](const Warp& warp) { return Row(warp.cta().rank()); }},
-      {"SR_CgaSize", [](const Warp& warp) { return Row(static_cast<std::uint32_t>(warp.launch().shape.cluster_shape().volume())); }},
+      {"SR_CgaSize",
+       [](const Warp& warp) { return Row(static_cast<std::uint32_t>(warp.launch().shape.cluster_shape().volume())); }},
       {"SR_EQMASK", [](const Warp&) { return own_bits(); }},
       {"SR_LTMASK", [](const Warp&) { return own_bits() - 1; }},
       {"SR_LEMASK", [](const Warp&) { return (own_bits() << 1) - 1; }},
@@ -92,9 +96,11 @@ Action read_special_register(Form& form) {
   const bool is_pair = form.opcode().is(Op::CS2R) && !form.take("32");
   const Result d = form.result(is_pair ? 2 : 1);
   const std::string_view name = form.name();
-  if (!is_pair) return [=, read = find_special_register(name)](Warp& warp, LaneMask mask) { warp.write(d, mask, read(warp)); };
+  if (!is_pair)
+    return [=, read = find_special_register(name)](Warp& warp, LaneMask mask) { warp.write(d, mask, read(warp)); };
   if (name == "SRZ") return copy_rows(d, {}, 2);
-  if (name != "SR_CLOCKLO" && name != "SR_GLOBALTIMERLO") throw UnknownForm(fmt::format("the special register {}", name));
+  if (name != "SR_CLOCKLO" && name != "SR_GLOBALTIMERLO")
+    throw UnknownForm(fmt::format("the special register {}", name));
   return [=, is_clock = name == "SR_CLOCKLO"](Warp& warp, LaneMask mask) {
     warp.write(d, mask, Lanes<std::uint64_t>(is_clock ? warp.clock() : global_timer(warp)));
   };

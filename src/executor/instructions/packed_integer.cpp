@@ -12,7 +12,9 @@ std::int64_t field_of(std::uint32_t word, int n, int bits, bool is_signed) {
   return is_signed ? std::int64_t{static_cast<std::int32_t>(top) >> (32 - bits)} : std::int64_t{top >> (32 - bits)};
 }
 
-HWY_INLINE Row add_halves(const Row& a, const Row& b) { return ((a + b) & 0xffff) | ((a & 0xffff0000) + (b & 0xffff0000)); }
+HWY_INLINE Row add_halves(const Row& a, const Row& b) {
+  return ((a + b) & 0xffff) | ((a & 0xffff0000) + (b & 0xffff0000));
+}
 
 Action add_two(Form& form) {
   const bool packed = form.take("16x2");
@@ -69,7 +71,8 @@ Action dot_product(Form& form) {
       return is_signed ? (top.as<std::int32_t>() >> (32 - bits)).as<std::uint32_t>() : top >> (32 - bits);
     };
     Row sum = warp.read(in[2]);
-    for (int n = 0; n < terms; ++n) sum = sum + field(in[0], n, 32 / terms, a_signed) * field(in[1], first_byte + n, 8, b_signed);
+    for (int n = 0; n < terms; ++n)
+      sum = sum + field(in[0], n, 32 / terms, a_signed) * field(in[1], first_byte + n, 8, b_signed);
     warp.write(d, mask, sum);
   };
 }
@@ -83,7 +86,8 @@ Action absolute_difference(Form& form) {
   const auto of_lane = [=](std::uint32_t a, std::uint32_t b, std::uint32_t c) {
     std::uint32_t result = accumulates ? c : 0;
     for (int n = 0; n < 32 / bits; ++n) {
-      const auto difference = static_cast<std::uint32_t>(std::abs(field_of(a, n, bits, is_signed) - field_of(b, n, bits, is_signed)));
+      const auto difference =
+          static_cast<std::uint32_t>(std::abs(field_of(a, n, bits, is_signed) - field_of(b, n, bits, is_signed)));
       result += accumulates ? difference : difference << (bits * n);
     }
     return result;
@@ -107,9 +111,12 @@ Action saturate_integers(Form& form) {
   const Source b = packs ? form.integer() : a;
   const Source c = packs ? form.integer() : a;
   return [=](Warp& warp, LaneMask mask) {
-    const auto clamped = [&](Source source) { return lesser(greater(warp.read<std::int32_t>(source), least), most).as<std::uint32_t>(); };
+    const auto clamped = [&](Source source) {
+      return lesser(greater(warp.read<std::int32_t>(source), least), most).as<std::uint32_t>();
+    };
     const Row field = (1U << bits) - 1;
-    warp.write(d, mask, packs ? (warp.read(c) << bits | (clamped(a) & field)) << bits | (clamped(b) & field) : clamped(a));
+    warp.write(d, mask,
+               packs ? (warp.read(c) << bits | (clamped(a) & field)) << bits | (clamped(b) & field) : clamped(a));
   };
 }
 

@@ -14,7 +14,9 @@ struct Condition {
     if (is_sign) form.take_suffix({"SIGN"});
   }
 
-  [[nodiscard]] LaneMask in(const Warp& warp) const { return is_sign ? where_less(warp.read<std::int32_t>(reg), 0) : warp.read(predicate); }
+  [[nodiscard]] LaneMask in(const Warp& warp) const {
+    return is_sign ? where_less(warp.read<std::int32_t>(reg), 0) : warp.read(predicate);
+  }
 
   bool is_sign;
   Predicate predicate;
@@ -55,7 +57,8 @@ Action predicates_to_register(Form& form) {
   const auto replaced = static_cast<std::uint32_t>((form.immediate() & 0xff) << shift);
   return [=](Warp& warp, LaneMask mask) {
     Row bits = warp.read(rest) & ~replaced;
-    for (const Predicate predicate : chosen) bits = select(warp.read(predicate), bits | 1U << (shift + predicate.index % 8), bits);
+    for (const Predicate predicate : chosen)
+      bits = select(warp.read(predicate), bits | 1U << (shift + predicate.index % 8), bits);
     warp.write(d, mask, bits);
   };
 }

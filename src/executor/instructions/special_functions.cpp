@@ -16,7 +16,8 @@ Lanes<float> evaluate(Special function, const Lanes<float>& given) {
   using enum Special;
   if (function == tanh) return per_lane([](float x) { return canonical(std::tanh(x)); }, given);
   const auto apply = [&](auto of_lane) {
-    return per_lane([&](float x) { return canonical(flush_denormal(static_cast<float>(of_lane(flush_denormal(x))))); }, given);
+    return per_lane([&](float x) { return canonical(flush_denormal(static_cast<float>(of_lane(flush_denormal(x))))); },
+                    given);
   };
   if (function == reciprocal) return apply([](float x) { return 1 / x; });
   if (function == reciprocal_root) return apply([](float x) { return 1 / std::sqrt(double{x}); });
@@ -39,8 +40,10 @@ Action guess_for_double(Form& form, bool takes_root) {
 }
 
 Action special_function(Form& form) {
-  if (const std::optional<int> guess = form.take_one_of({"RCP64H", "RSQ64H"})) return guess_for_double(form, *guess == 1);
-  const auto function = static_cast<Special>(form.require_one_of({"RCP", "RSQ", "SQRT", "EX2", "LG2", "SIN", "COS", "TANH"}));
+  if (const std::optional<int> guess = form.take_one_of({"RCP64H", "RSQ64H"}))
+    return guess_for_double(form, *guess == 1);
+  const auto function =
+      static_cast<Special>(form.require_one_of({"RCP", "RSQ", "SQRT", "EX2", "LG2", "SIN", "COS", "TANH"}));
   const std::optional<int> narrow = form.take_one_of({"F16", "BF16"});
   const Result d = form.result();
   const Source a = form.real(1, narrow ? 0x80008000 : float_sign);

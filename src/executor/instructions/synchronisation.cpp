@@ -17,9 +17,10 @@ Action barrier(Form& form) {
   const int shift = !number.is_literal && !threads.is_literal ? 16 : 0;
   return [=, vote = form.predicate_or(never_true)](Warp& warp, LaneMask mask) {
     const int lane = first_lane(mask);
-    const BarrierArrival arrival{static_cast<std::uint32_t>(warp.word(number, lane) & trace::NamedBarrier::number_bits),
-                                 static_cast<std::uint32_t>(warp.word(threads, lane) >> shift & trace::NamedBarrier::thread_bits),
-                                 reduction, mask, mask & warp.read(vote)};
+    const BarrierArrival arrival{
+        static_cast<std::uint32_t>(warp.word(number, lane) & trace::NamedBarrier::number_bits),
+        static_cast<std::uint32_t>(warp.word(threads, lane) >> shift & trace::NamedBarrier::thread_bits), reduction,
+        mask, mask & warp.read(vote)};
     trace::to_values(trace::NamedBarrier{arrival.number, arrival.threads}, warp.values());
     waits ? warp.wait_at_barrier(arrival) : warp.cta().arrive(warp, arrival, false);
   };
@@ -36,7 +37,8 @@ Action read_barrier_result(Form& form) {
 }
 
 void arrive_in_cluster(Warp& warp, LaneMask /*mask*/) {
-  if (warp.cluster_arrival != warp.cluster().barrier_openings()) warp.cluster_arrival = warp.cluster().arrive_at_barrier();
+  if (warp.cluster_arrival != warp.cluster().barrier_openings())
+    warp.cluster_arrival = warp.cluster().arrive_at_barrier();
 }
 
 void wait_for_cluster(Warp& warp, LaneMask /*mask*/) {

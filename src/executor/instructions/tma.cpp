@@ -16,11 +16,14 @@ constexpr int multicast_bit = 16;
 /// Visits the CTAs that receive a copy, with the same shared address in each.
 void for_each_receiver(Address shared, Address mbarrier, std::uint64_t multicast, const auto& visit) {
   if (multicast == 0) return visit(shared, mbarrier);
-  for (const Address rank : SetBits(multicast)) visit(rank << 24 | (shared & 0xffffff), rank << 24 | (mbarrier & 0xffffff));
+  for (const Address rank : SetBits(multicast))
+    visit(rank << 24 | (shared & 0xffffff), rank << 24 | (mbarrier & 0xffffff));
 }
 
 /// A reduction into global memory has its turn, and a plain copy comes after the cluster's own updates.
-bool waits_to_copy(Warp& warp, bool reduces) { return (reduces || !warp.cluster().updates().empty()) && warp.waits_for_turn(); }
+bool waits_to_copy(Warp& warp, bool reduces) {
+  return (reduces || !warp.cluster().updates().empty()) && warp.waits_for_turn();
+}
 
 void move_bytes(std::byte* to, const std::byte* from, std::size_t bytes, const std::optional<Update>& update) {
   if (!update) std::memmove(to, from, bytes);
@@ -36,15 +39,19 @@ Action bulk_copy(Form& form) {
   const std::optional<Update::Kind> kind = take_update_kind(form);
   const std::optional<Update> update = kind ? std::optional(take_update(form, *kind)) : std::nullopt;
   if (update && !to_shared) form.note_communication();
-  const Source mbarrier = to_shared ? form.uniform_block(form.decoded().addresses.at(0).uniform, 2).plus_rows(1) : Source{};
+  const Source mbarrier =
+      to_shared ? form.uniform_block(form.decoded().addresses.at(0).uniform, 2).plus_rows(1) : Source{};
   const AddressOperand to = prefetches ? AddressOperand{} : form.address();
   const AddressOperand from = form.address();
   return [=, size = form.integer()](Warp& warp, LaneMask mask) {
     const int lane = first_lane(mask);
-    const auto address = [&](const AddressOperand& in) { return in.is_wide ? warp.pair(in.uniform) : warp.word(in.uniform); };
+    const auto address = [&](const AddressOperand& in) {
+      return in.is_wide ? warp.pair(in.uniform) : warp.word(in.uniform);
+    };
     const std::uint64_t given = warp.word(size);
-    const trace::BulkCopy copy{address(to), address(from), (multicasts ? given % (1 << multicast_bit) : given) * piece_bytes,
-                               warp.word(mbarrier), multicasts ? given >> multicast_bit : 0};
+    const trace::BulkCopy copy{address(to), address(from),
+                               (multicasts ? given % (1 << multicast_bit) : given) * piece_bytes, warp.word(mbarrier),
+                               multicasts ? given >> multicast_bit : 0};
     trace::to_values(copy, warp.values());
     if (prefetches || copy.bytes == 0 || waits_to_copy(warp, update && !to_shared)) return;
     check_alignment(copy.source, piece_bytes, lane);
@@ -72,8 +79,10 @@ class TileCopy {
         row_bytes_(map_.box[0] * map_.element_bytes),
         // A row that is narrower than its swizzle takes the room of a whole one.
         pitch_(std::max<std::int64_t>(row_bytes_, format_.swizzle_bytes)) {
-    if (map_.interleaved || row_bytes_ % piece_bytes != 0 || row_bytes_ > pitch_ || (format_.swizzle_bytes != 0 && pitch_ != format_.swizzle_bytes)) {
-      throw LaneFault(FaultKind::instruction, lane, "uses a tensor map that is interleaved or not valid, which the executor cannot");
+    if (map_.interleaved || row_bytes_ % piece_bytes != 0 || row_bytes_ > pitch_ ||
+        (format_.swizzle_bytes != 0 && pitch_ != format_.swizzle_bytes)) {
+      throw LaneFault(FaultKind::instruction, lane,
+                      "uses a tensor map that is interleaved or not valid, which the executor cannot");
     }
     check_alignment(shared, 128, lane);
     check_alignment(map_.base + copy.coordinates[0] * map_.element_bytes, piece_bytes, lane);
@@ -103,7 +112,8 @@ class TileCopy {
 
   void store(std::optional<Update::Kind> kind) const {
     const std::optional<Update> update = kind ? std::optional(Update(*kind, format_.type)) : std::nullopt;
-    if (update && update->combine == nullptr) throw LaneFault(FaultKind::instruction, lane_, "reduces a tensor of a type that cannot be");
+    if (update && update->combine == nullptr)
+      throw LaneFault(FaultKind::instruction, lane_, "reduces a tensor of a type that cannot be");
     for_each_piece([&](std::byte* piece, const Range& inside, std::int64_t offset) {
       if (inside.prepare_write(warp_, Range{piece + offset, inside.bytes}.is_known(warp_), lane_)) {
         move_bytes(inside.data, piece + offset, inside.bytes, update);
@@ -125,7 +135,8 @@ class TileCopy {
         if (at[d] < 0 || at[d] >= map_.sizes[d]) first = end = 0;
         address += static_cast<Address>(at[d]) * map_.strides[d];
       }
-      const Range row = first < end ? find_range(warp_, isa::MemorySpace::global, address + first, end - first, lane_) : Range{};
+      const Range row =
+          first < end ? find_range(warp_, isa::MemorySpace::global, address + first, end - first, lane_) : Range{};
       for (std::int64_t offset = 0; offset < row_bytes_ && !is_shape_; offset += piece_bytes) {
         const std::int64_t from = std::max(offset, first);
         const std::int64_t to = std::min<std::int64_t>(offset + piece_bytes, end);
@@ -176,9 +187,12 @@ Action tensor_copy(Form& form) {
     for (int d = 0; d < rank; ++d) copy.coordinates.at(d) = static_cast<std::int32_t>(word(before + d));
     TensorMapBytes map;
     const Range stored = find_range(warp, isa::MemorySpace::global, copy.map_address, map.size(), lane);
-    if (stored.data == nullptr) throw LaneFault(FaultKind::missing_data, lane, "needs a tensor map, and that lies in a tensor that has only a shape");
+    if (stored.data == nullptr)
+      throw LaneFault(FaultKind::missing_data, lane,
+                      "needs a tensor map, and that lies in a tensor that has only a shape");
     std::memcpy(map.data(), stored.data, map.size());
-    if (LaunchRecorder* const recorder = warp.launch().recorder) copy.tensor_map = recorder->tensor_maps().number_of(map);
+    if (LaunchRecorder* const recorder = warp.launch().recorder)
+      copy.tensor_map = recorder->tensor_maps().number_of(map);
     trace::to_values(copy, warp.values());
 
     if (op == Op::UTMAPF) return;

@@ -20,7 +20,9 @@ class TruthTable {
 
   template <class Bits>
   HWY_INLINE Bits operator()(const Bits& a, const Bits& b, const Bits& c) const {
-    const auto of_b_and_c = [&](std::size_t n) { return (c & terms_[n + 1]) ^ terms_[n] ^ (b & ((c & terms_[n + 3]) ^ terms_[n + 2])); };
+    const auto of_b_and_c = [&](std::size_t n) {
+      return (c & terms_[n + 1]) ^ terms_[n] ^ (b & ((c & terms_[n + 3]) ^ terms_[n + 2]));
+    };
     return of_b_and_c(0) ^ (a & of_b_and_c(4));
   }
 

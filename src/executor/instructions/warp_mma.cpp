@@ -45,7 +45,9 @@ Action double_mma(Form& form) {
   form.set_flow(DataFlow::across_lanes);
   return [=](Warp& warp, LaneMask /*mask*/) {
     const RoundingScope scope(rounding);
-    const auto element = [&](Source source, int n) { return warp.read<double>(source.is_zero() ? source : source.plus_rows(2 * n)); };
+    const auto element = [&](Source source, int n) {
+      return warp.read<double>(source.is_zero() ? source : source.plus_rows(2 * n));
+    };
     std::array<Lanes<double>, 4> sums;
     for (int n = 0; n < 2 * halves; ++n) {
       sums.at(n) = element(c, n);
@@ -55,7 +57,8 @@ Action double_mma(Form& form) {
         for (int lane = 0; lane < warp_size; ++lane) {
           const int column = lane % 4 * 2 + n % 2;
           for (int part = 0; part < 4; ++part) {
-            sums.at(n)[lane] = std::fma(rows_of_a[lane / 4 * 4 + part], columns_of_b[4 * column + part], sums.at(n)[lane]);
+            sums.at(n)[lane] =
+                std::fma(rows_of_a[lane / 4 * 4 + part], columns_of_b[4 * column + part], sums.at(n)[lane]);
           }
         }
       }

@@ -24,7 +24,8 @@ class SharedMatrix {
   [[nodiscard]] std::optional<Row> read(Warp& warp, std::uint32_t block, std::uint32_t half) const {
     const std::uint32_t pitch = std::max(swizzle_, 16U);
     std::uint32_t first = start_ + block * stride_ + half * (swizzle_ == 0 ? leading_ : 16);
-    if (transposed_ && swizzle_ != 0) first = start_ + block / (pitch / 16) * leading_ + block % (pitch / 16) * 16 + half * stride_;
+    if (transposed_ && swizzle_ != 0)
+      first = start_ + block / (pitch / 16) * leading_ + block % (pitch / 16) * 16 + half * stride_;
     Row matrix;
     for (int line = 0; line < 8; ++line) {
       const std::uint32_t address = swizzled(first + line * pitch - pattern_start_, swizzle_) + pattern_start_;
@@ -52,13 +53,16 @@ class WarpgroupMma {
  public:
   explicit WarpgroupMma(Form& form) : product_(form) {
     const isa::Instruction& instruction = form.decoded().instruction;
-    const auto is_named = [&](const char* suffix) { return instruction.operand_text.find(suffix) != std::string::npos; };
+    const auto is_named = [&](const char* suffix) {
+      return instruction.operand_text.find(suffix) != std::string::npos;
+    };
     const auto descriptors = std::ranges::find_if(instruction.operands, &isa::Operand::in_address);
     if (product_.a_rows() != 4 || descriptors == instruction.operands.end()) throw UnknownForm("its shape");
     d_ = form.data_result(product_.accumulator_rows());
     if (descriptors - instruction.operands.begin() == 2) a_ = form.negatable_data(4);
     descriptors_ = form.uniform_block(descriptors->index + (a_ ? 2 : 0), a_ ? 2 : 4);
-    if (!instruction.operands.at(descriptors - instruction.operands.begin() + 1).is(isa::OperandKind::reg, isa::zero_register)) {
+    if (!instruction.operands.at(descriptors - instruction.operands.begin() + 1)
+             .is(isa::OperandKind::reg, isa::zero_register)) {
       c_ = form.data(product_.accumulator_rows());
     } else {
       form.name();
@@ -80,16 +84,21 @@ class WarpgroupMma {
     const bool has_b = unpack_b(warp);
     for (Warp* const member : *group) {
       const bool adds = c_ && member->read(adds_) != 0;
-      const bool is_missing = member->launch().has_shapes && (!has_b || (adds && member->missing.in(*c_, product_.accumulator_rows()) != 0));
+      const bool is_missing = member->launch().has_shapes &&
+                              (!has_b || (adds && member->missing.in(*c_, product_.accumulator_rows()) != 0));
       const bool computes = !is_missing && unpack_a(*member);
-      if (member->launch().has_shapes) member->missing.set(d_, product_.accumulator_rows(), all_lanes, computes ? 0 : all_lanes);
-      if (computes) product_.multiply(*member, matrix_scratch().a, matrix_scratch().b, adds ? &member->row(*c_) : nullptr, d_);
+      if (member->launch().has_shapes)
+        member->missing.set(d_, product_.accumulator_rows(), all_lanes, computes ? 0 : all_lanes);
+      if (computes)
+        product_.multiply(*member, matrix_scratch().a, matrix_scratch().b, adds ? &member->row(*c_) : nullptr, d_);
       member->wake();
     }
   }
 
  private:
-  [[nodiscard]] std::uint64_t b_descriptor(const Warp& warp) const { return warp.pair(descriptors_.plus_rows(a_ ? 0 : 2)); }
+  [[nodiscard]] std::uint64_t b_descriptor(const Warp& warp) const {
+    return warp.pair(descriptors_.plus_rows(a_ ? 0 : 2));
+  }
 
   /// These two return false if the operand is missing.
   bool unpack_b(Warp& warp) const {
@@ -110,8 +119,9 @@ class WarpgroupMma {
     if (a_ && warp.launch().has_shapes && warp.missing.in(*a_, 4) != 0) return false;
     std::array<Row, 4> given;
     for (std::uint32_t n = 0; n < given.size(); ++n) {
-      const std::optional<Row> part = a_ ? warp.row(*a_, static_cast<int>(n))
-                                         : SharedMatrix(warp.pair(descriptors_), transposes_a_).read(warp, warp.number() % 4 * 2 + n % 2, n / 2);
+      const std::optional<Row> part =
+          a_ ? warp.row(*a_, static_cast<int>(n))
+             : SharedMatrix(warp.pair(descriptors_), transposes_a_).read(warp, warp.number() % 4 * 2 + n % 2, n / 2);
       if (!part) return false;
       given.at(n) = *part;
     }

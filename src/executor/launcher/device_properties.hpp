@@ -10,6 +10,9 @@
 
 namespace warpstack::executor {
 
+/// The variable of the environment that tells the runtime library how many threads to use.
+inline constexpr const char* threads_variable = "WARPSTACK_EXECUTE_THREADS";
+
 /// What a program can learn of the GPU that it is executed for.
 struct DeviceProperties {
   /// Names the variable of the environment that takes them to the runtime library.

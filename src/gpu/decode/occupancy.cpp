@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "gpu/decode/sm_limits.hpp"
 
 namespace warpstack::gpu {
 namespace {
@@ -18,13 +19,7 @@ std::int64_t carveout_for(std::int64_t bytes, const SharedSettings& shared) {
 }  // namespace
 
 Occupancy occupancy_of(const trace::Kernel& kernel, const Settings& settings) {
-  isa::SmLimits sm{.ctas = settings.sm.ctas,
-                   .warps = settings.sm.warps,
-                   .sub_cores = settings.sm.sub_cores,
-                   .registers = settings.sm.registers,
-                   .register_step = settings.sm.register_step,
-                   .reserved_shared_bytes = settings.shared.reserved,
-                   .shared_step = settings.shared.step};
+  isa::SmLimits sm = sm_limits(settings);
   const Footprint cta =
       footprint_of(sm, static_cast<int>(kernel.warps_per_cta()), kernel.registers_per_thread, kernel.shared_bytes);
   sm.shared_bytes =

@@ -5,21 +5,6 @@
 namespace warpstack::instrument {
 namespace {
 
-/// Where a copy reads or writes.
-struct Side {
-  /// 0 for an array.
-  Address first = 0;
-  std::uint64_t pitch = 0;
-  /// The rows from one plane to the next.
-  std::uint64_t height = 0;
-};
-
-struct Extent {
-  std::uint64_t row_bytes = 0;
-  std::uint64_t rows = 1;
-  std::uint64_t planes = 1;
-};
-
 bool is_on_device(const Driver& driver, Address address) {
   unsigned type = 0;
   return address != 0 &&
@@ -27,24 +12,7 @@ bool is_on_device(const Driver& driver, Address address) {
          type == CU_MEMORYTYPE_DEVICE;
 }
 
-Copies rows_of(trace::Copy::Kind kind, Side to, Side from, Extent extent) {
-  if (extent.row_bytes * extent.rows == 0) return {};
-  const auto has_no_gaps = [&](const Side& side) { return side.first == 0 || side.height == extent.rows; };
-  if (has_no_gaps(to) && has_no_gaps(from)) extent = {extent.row_bytes, extent.rows * extent.planes};
-  Copies copies;
-  for (std::uint64_t plane = 0; plane < extent.planes && extent.rows > 0; ++plane) {
-    const auto start = [&](const Side& side) { return side.first + plane * side.height * side.pitch; };
-    trace::Copy& copy = copies.emplace_back(trace::Copy{kind, start(to), start(from), extent.row_bytes * extent.rows});
-    const auto is_dense = [&](const Side& side) { return side.first == 0 || side.pitch == extent.row_bytes; };
-    if (extent.rows == 1 || (is_dense(to) && is_dense(from))) continue;
-    copy.rows = extent.rows;
-    copy.destination_pitch = to.pitch;
-    copy.source_pitch = from.pitch;
-  }
-  return copies;
-}
-
-Copies describe_sides(const Driver& driver, Side to, Side from, Extent extent) {
+Copies describe_sides(const Driver& driver, CopySide to, CopySide from, CopyExtent extent) {
   using enum trace::Copy::Kind;
   const bool to_device = is_on_device(driver, to.first);
   const bool from_device = is_on_device(driver, from.first);
@@ -57,9 +25,9 @@ Copies describe_sides(const Driver& driver, Side to, Side from, Extent extent) {
 
 /// For the driver's structs for two and three dimensions, which name their members alike.
 Copies describe_box(const Driver& driver, const auto& box) {
-  Side to{.pitch = box.dstPitch};
-  Side from{.pitch = box.srcPitch};
-  Extent extent{box.WidthInBytes, box.Height};
+  CopySide to{.pitch = box.dstPitch};
+  CopySide from{.pitch = box.srcPitch};
+  CopyExtent extent{box.WidthInBytes, box.Height};
   std::uint64_t rows_before_to = box.dstY;
   std::uint64_t rows_before_from = box.srcY;
   if constexpr (requires { box.Depth; }) {
@@ -69,9 +37,10 @@ Copies describe_box(const Driver& driver, const auto& box) {
     rows_before_to += box.dstZ * box.dstHeight;
     rows_before_from += box.srcZ * box.srcHeight;
   }
-  const auto locate = [](Side& side, CUmemorytype type, const void* host, CUdeviceptr device, std::uint64_t offset) {
+  const auto locate = [](CopySide& side, CUmemorytype type, const void* host, CUdeviceptr device,
+                         std::uint64_t offset) {
     const Address base = type == CU_MEMORYTYPE_HOST ? reinterpret_cast<Address>(host) : device;
-    side = type == CU_MEMORYTYPE_ARRAY ? Side{} : Side{base + offset, side.pitch, side.height};
+    side = type == CU_MEMORYTYPE_ARRAY ? CopySide{} : CopySide{base + offset, side.pitch, side.height};
   };
   locate(to, box.dstMemoryType, box.dstHost, box.dstDevice, rows_before_to * to.pitch + box.dstXInBytes);
   locate(from, box.srcMemoryType, box.srcHost, box.srcDevice, rows_before_from * from.pitch + box.srcXInBytes);
@@ -109,9 +78,10 @@ Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D_PEER& copy) { ret
 Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D_BATCH_OP& copy) {
   const std::uint64_t element = std::max(element_bytes_of(driver, copy.dst), element_bytes_of(driver, copy.src));
   const auto side_of = [&](const CUmemcpy3DOperand& operand) {
-    if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) return Side{};
+    if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) return CopySide{};
     const auto& [address, width, height, hint] = operand.op.ptr;
-    return Side{address, element * (width == 0 ? copy.extent.width : width), height == 0 ? copy.extent.height : height};
+    return CopySide{address, element * (width == 0 ? copy.extent.width : width),
+                    height == 0 ? copy.extent.height : height};
   };
   return describe_sides(driver, side_of(copy.dst), side_of(copy.src),
                         {element * copy.extent.width, copy.extent.height, copy.extent.depth});

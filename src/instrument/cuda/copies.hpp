@@ -1,19 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
+#include "instrument/copy_shape.hpp"
 #include "instrument/cuda/driver.hpp"
-#include "trace/kernel.hpp"
 
 /// The driver's many ways to copy, as the trace's one. A copy that involves no device address is left out.
 namespace warpstack::instrument {
 
-using Copies = std::vector<trace::Copy>;
-
 Copies describe_copy(const Driver& driver, Address destination, Address source, std::uint64_t bytes);
 Copies describe_copy(const Driver& driver, const CUDA_MEMCPY2D& copy);
-// Planes that have gaps between them become a copy each.
 Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D& copy);
 Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D_PEER& copy);
 Copies describe_copy(const Driver& driver, const CUDA_MEMCPY3D_BATCH_OP& copy);

@@ -7,13 +7,10 @@
 #include "base/scope_exit.hpp"
 #include "instrument/cuda/copies.hpp"
 #include "instrument/cuda/stream_event.hpp"
+#include "instrument/graph_order.hpp"
 
 namespace warpstack::instrument {
 namespace {
-
-/// Events of our own, one for each node. No handle is this small.
-EventKey end_of_node(std::size_t position) { return position + 1; }
-constexpr EventKey start_of_graph = 0;
 
 /// A graph runs with the shared memory that it was made with, even if the program has lowered the function's limit
 /// since. A launch in a stream does not, so this raises the limit for as long as its result exists.
@@ -56,25 +53,13 @@ void NodeRunner::wait(Queue queue, EventKey event) const {
 }
 
 void NodeRunner::run_all(std::span<const GraphNode> nodes) const {
-  const Queue launcher = queue_of(driver_, stream_);
-  record(start_of_graph, launcher);
-  std::vector<std::size_t> chain_ends;
-  for (std::size_t position = 0; position < nodes.size(); ++position) {
-    const std::vector<std::size_t>& after = nodes[position].after;
-    const auto chain = static_cast<std::uint32_t>(
-        std::find_first_of(chain_ends.begin(), chain_ends.end(), after.begin(), after.end()) - chain_ends.begin());
-    chain_ends.resize(std::max<std::size_t>(chain_ends.size(), chain + 1));
-    chain_ends[chain] = position;
-
-    Queue queue = launcher;
-    queue.chain = chain + 1;
-    if (CUcontext context = context_of(driver_, nodes[position])) queue.device = driver_.device_of(context);
-    wait(queue, start_of_graph);
-    for (const std::size_t earlier : after) wait(queue, end_of_node(earlier));
-    run(nodes[position], queue);
-    record(end_of_node(position), queue);
-  }
-  for (const std::size_t last : chain_ends) wait(launcher, end_of_node(last));
+  run_in_chains(
+      nodes, queue_of(driver_, stream_), [this](const auto& change) { listener_.ordered(change); },
+      [this](const GraphNode& node, Queue queue) {
+        if (CUcontext context = context_of(driver_, node)) queue.device = driver_.device_of(context);
+        return queue;
+      },
+      [this](const GraphNode& node, Queue queue) { run(node, queue); });
 }
 
 void NodeRunner::run(const GraphNode& node, Queue queue) const {

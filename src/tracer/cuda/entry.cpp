@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <chrono>
 #include <cstdlib>
 
+#include "base/message_if_failing.hpp"
 #include "base/process.hpp"
 #include "isa/disassembler.hpp"
 
@@ -27,24 +27,11 @@ bool is_meant_for_another_process() {
 }
 
 void start_recording(const TraceRequest& request) {
-  const auto now = std::chrono::steady_clock::now().time_since_epoch();
   try {
-    attached().tracer.start(request.folder / fmt::format("{:020}-{}.wst", now.count(), ::getpid()), request.selection,
-                            request.success_marker());
+    attached().tracer.start(request.part_of_this_process(), request.selection, request.success_marker());
   } catch (const std::exception& error) {
     ::unlink(request.success_marker().c_str());
     write_all(STDERR_FILENO, fmt::format("warpstack: error: {}\n", error.what()));
-  }
-}
-
-/// Returns null, or the message of what `action` threw, which lasts until the thread's next failure.
-const char* message_if_failing(auto action) {
-  thread_local std::string message;
-  try {
-    action();
-    return nullptr;
-  } catch (const std::exception& error) {
-    return (message = error.what()).c_str();
   }
 }
 
@@ -64,11 +51,6 @@ InjectedLibrary& attached() {
     return made;
   }();
   return *library;
-}
-
-Labels& process_labels() {
-  static auto* const labels = new Labels;
-  return *labels;
 }
 
 extern "C" {

@@ -26,7 +26,4 @@ InjectedLibrary& attached();
 /// Another tool in this library may set this as it is loaded. It runs as the driver starts.
 inline void (*on_injection)() = nullptr;
 
-/// The process's own. It is never destroyed, since the program may use NVTX while it exits.
-Labels& process_labels();
-
 }  // namespace warpstack::tracer

@@ -9,7 +9,7 @@
 #include <set>
 #include <string>
 
-#include "tracer/cuda/entry.hpp"
+#include "tracer/session/labels.hpp"
 
 namespace warpstack::tracer {
 namespace {

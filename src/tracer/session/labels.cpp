@@ -64,4 +64,9 @@ bool Labels::any_range_matches(const std::vector<std::string>& globs) const {
   return false;
 }
 
+Labels& process_labels() {
+  static auto* const labels = new Labels;
+  return *labels;
+}
+
 }  // namespace warpstack::tracer

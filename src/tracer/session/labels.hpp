@@ -52,4 +52,7 @@ class Labels {
   trace::Phase phase_ = trace::Phase::unknown;
 };
 
+/// The process's own. It is never destroyed, since the program may use NVTX while it exits.
+Labels& process_labels();
+
 }  // namespace warpstack::tracer

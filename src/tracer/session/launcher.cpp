@@ -43,20 +43,20 @@ void gather(const fs::path& folder, const fs::path& output, TracedRun& run) {
 
 }  // namespace
 
-TracedRun trace_program(const std::vector<std::string>& command, const Selection& selection, const fs::path& output) {
-  instrument::InstrumentedProgram program(command);
+void check_recording(const Selection& selection, const fs::path& output) {
   static_cast<void>(trace::KernelChoice(selection.kernels));
   static_cast<void>(OutputFile(output));
-  const fs::path target = fs::weakly_canonical(fs::absolute(output));
-  if (fs::exists(target) && !fs::is_regular_file(target)) {
+  if (fs::exists(output) && !fs::is_regular_file(output)) {
     throw InputError("{}: a trace can be recorded only into a regular file", output.string());
   }
-  program.check_machine();
+}
 
+TracedRun record_program(const Selection& selection, const fs::path& output, const RunProgram& run_program) {
+  const fs::path target = fs::weakly_canonical(fs::absolute(output));
   TemporaryFolder folder(target.filename().string() + ".parts", target.parent_path());
   const TraceRequest request{folder.path(), selection};
   if (!std::ofstream(request.success_marker())) throw InputError("{}: cannot write beside it", output.string());
-  TracedRun run{.status = program.run(request.to_environment())};
+  TracedRun run{.status = run_program(request.to_environment())};
   run.had_problems = !fs::remove(request.success_marker());
   try {
     gather(request.folder, target, run);
@@ -65,6 +65,14 @@ TracedRun trace_program(const std::vector<std::string>& command, const Selection
     throw Failure("{}; what was recorded is in {}", error.what(), request.folder.string());
   }
   return run;
+}
+
+TracedRun trace_program(const std::vector<std::string>& command, const Selection& selection, const fs::path& output) {
+  instrument::InstrumentedProgram program(command);
+  check_recording(selection, output);
+  program.check_machine();
+  return record_program(selection, output,
+                        [&](std::vector<std::string> variables) { return program.run(std::move(variables)); });
 }
 
 }  // namespace warpstack::tracer

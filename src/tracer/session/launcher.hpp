@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,15 @@ struct TracedRun {
   std::uint64_t repeats = 0;
   std::uint64_t warp_instructions = 0;
 };
+
+/// Throws InputError if the selection is malformed or the trace cannot be written.
+void check_recording(const Selection& selection, const std::filesystem::path& output);
+
+/// Runs a program with these further `NAME=VALUE`, and returns its status.
+using RunProgram = std::function<int(std::vector<std::string> variables)>;
+/// Gathers what a program's processes record into one trace.
+TracedRun record_program(const Selection& selection, const std::filesystem::path& output,
+                         const RunProgram& run_program);
 
 /// Runs a command with the injected library in each of its processes, and gathers what they record into one trace.
 /// Before it starts the command, it throws InputError or Failure for what would keep it from working.

@@ -1,5 +1,10 @@
 #include "tracer/session/settings.hpp"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <chrono>
+
 #include <fmt/format.h>
 
 #include "base/characters.hpp"
@@ -10,6 +15,10 @@ namespace warpstack::tracer {
 std::vector<std::string> lines_of(std::string_view text) {
   const std::vector<std::string_view> lines = split(text, "\n");
   return {lines.begin(), lines.end()};
+}
+
+std::filesystem::path TraceRequest::part_of_this_process() const {
+  return folder / fmt::format("{:020}-{}.wst", std::chrono::steady_clock::now().time_since_epoch().count(), ::getpid());
 }
 
 std::vector<std::string> TraceRequest::to_environment() const {

@@ -27,6 +27,9 @@ struct TraceRequest {
 
   /// A tracer removes this file if anything goes wrong, which works even when the disk is full.
   [[nodiscard]] std::filesystem::path success_marker() const { return folder / "no-errors"; }
+  /// It is named by the time, so that the parts sort in the order in which they started.
+  [[nodiscard]] std::filesystem::path part_of_this_process() const;
+
   /// `NAME=VALUE` for each variable.
   [[nodiscard]] std::vector<std::string> to_environment() const;
   static std::optional<TraceRequest> from_environment();
