@@ -47,6 +47,7 @@ void add_inspect(Command& program) {
       .flag("--code", arguments.listings.code, "List each kernel's static instructions")
       .flag("--counts", arguments.listings.counts, "The same, with how many times warps executed each")
       .flag("--waits", arguments.listings.waits, "List the waits on memory, each with the write that ended it")
+      .flag("--paths", arguments.listings.paths, "Group the warps that executed the same instructions and masks")
       .integer("--warp", 0, most, arguments.warp, "List what this warp executes, with masks and addresses")
       .integer("--cta", 0, most, arguments.cta, "That warp's CTA, counted from 0 in the trace's order")
       .option("--json", "FILE|-", arguments.json, "Write the same as JSON");

@@ -73,6 +73,12 @@ TEST_F(Inspect, ListsAWarpWithMasksAndAddresses) {
   EXPECT_THAT(text, ContainsRegex("0020  0000000f  STG.E [^\n]* 0x20000 0x20040 0x20004 0x20100\n"));
 }
 
+TEST_F(Inspect, GroupsWarpsByTheirPaths) {
+  EXPECT_THAT(output_of("inspect trace --kernel 1 --paths"), ContainsRegex("0x[0-9a-f]+ +4 +400 +CTA 0 warp 0\n"));
+  const nlohmann::json paths = json_of("inspect trace --paths").at("commands").at(1).at("paths");
+  EXPECT_EQ(paths.at(0).at("warps").at(399), nlohmann::json({{"cta", 199}, {"warp", 1}}));
+}
+
 TEST_F(Inspect, WritesTheSameAsJson) {
   const nlohmann::json commands = json_of("inspect trace --code --warp 0").at("commands");
   EXPECT_EQ(commands.at(0).at("destination"), "0x10000");

@@ -53,6 +53,15 @@ void write_waits(JsonWriter& json, const trace::Flag& flag) {
   }
 }
 
+void write_path(JsonWriter& json, const Path& path) {
+  json.key("digest").value(hexadecimal(path.digest));
+  json.key("steps").value(path.steps);
+  json.key("warps").objects(path.warps, [&](WarpPlace place) {
+    json.key("cta").value(place.cta);
+    json.key("warp").value(place.warp);
+  });
+}
+
 void write_kernel(JsonWriter& json, const trace::Trace& trace, std::size_t position, const Listings& listings) {
   const trace::Command& command = trace.commands()[position];
   const auto& kernel = std::get<trace::Kernel>(command.action);
@@ -90,6 +99,9 @@ void write_kernel(JsonWriter& json, const trace::Trace& trace, std::size_t posit
     json.key("waits").array([&] {
       for (const trace::Flag& flag : reader->flags()) write_waits(json, flag);
     });
+  }
+  if (listings.paths) {
+    json.key("paths").objects(find_paths(*reader, kernel), [&](const Path& path) { write_path(json, path); });
   }
   if (listings.warp) {
     const auto write_step = [&](const Execution& one) { json.object([&] { write_execution(json, *reader, one); }); };

@@ -117,6 +117,15 @@ void write_waits(const std::vector<trace::Flag>& flags, const TextSink& out) {
   table.write_apart(out, "  ");
 }
 
+void write_paths(const std::vector<Path>& paths, const TextSink& out) {
+  TextTable table({"path", numeric("instructions"), numeric("warps"), "first"});
+  for (const Path& path : paths) {
+    table.add({hexadecimal(path.digest), with_commas(path.steps), with_commas(path.warps.size()),
+               fmt::format("CTA {} warp {}", path.warps.front().cta, path.warps.front().warp)});
+  }
+  table.write_apart(out, "  ");
+}
+
 /// Evenly spaced addresses are shown as the first and the step.
 std::string addresses_text(const std::vector<Address>& addresses) {
   if (addresses.size() > 2) {
@@ -204,6 +213,7 @@ void write_trace_text(const trace::Trace& trace, const Listings& listings, const
     const auto counts = listings.counts ? count_executions(*reader, kernel) : std::vector<std::uint64_t>();
     if (listings.code) write_code(*reader, counts, out);
     if (listings.waits) write_waits(reader->flags(), out);
+    if (listings.paths) write_paths(find_paths(*reader, kernel), out);
     if (listings.warp) write_warp(*reader, kernel, *listings.warp, out);
   }
 }

@@ -14,9 +14,10 @@ struct Listings {
   /// With the code, how often each instruction ran.
   bool counts = false;
   bool waits = false;
+  bool paths = false;
   std::optional<WarpPlace> warp;
 
-  [[nodiscard]] bool any() const { return code || waits || warp; }
+  [[nodiscard]] bool any() const { return code || waits || paths || warp; }
 };
 
 void write_trace_text(const trace::Trace& trace, const Listings& listings, const TextSink& out);

@@ -1,6 +1,7 @@
 #include "cli/inspect/warp_walk.hpp"
 
 #include <bit>
+#include <unordered_map>
 
 #include "base/error.hpp"
 #include "base/text_table.hpp"
@@ -43,6 +44,26 @@ std::vector<std::uint64_t> count_executions(trace::KernelReader& reader, const t
     }
   }
   return counts;
+}
+
+std::vector<Path> find_paths(trace::KernelReader& reader, const trace::Kernel& kernel) {
+  std::vector<Path> paths;
+  std::unordered_map<std::uint64_t, std::size_t> positions;
+  std::vector<trace::WarpCursor> warps(kernel.warps_per_cta());
+  for (std::uint64_t cta = 0; cta < kernel.traced_ctas; ++cta) {
+    reader.open_cta(cta, warps);
+    for (std::uint32_t warp = 0; warp < warps.size(); ++warp) {
+      Path path;
+      for (trace::WarpCursor& cursor = warps[warp]; !cursor.done(); cursor.advance(), ++path.steps) {
+        const std::uint64_t pc = reader.code().instructions[cursor.step().instruction].pc;
+        path.digest = (std::rotl(path.digest, 29) ^ pc << 32 ^ cursor.step().mask) * 0x9e3779b97f4a7c15;
+      }
+      const auto [found, is_new] = positions.try_emplace(path.digest, paths.size());
+      if (is_new) paths.push_back(path);
+      paths[found->second].warps.push_back({cta, warp});
+    }
+  }
+  return paths;
 }
 
 }  // namespace warpstack::cli

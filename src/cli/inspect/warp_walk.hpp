@@ -22,6 +22,14 @@ struct Execution {
   std::vector<std::uint64_t> values;
 };
 
+/// A sequence of instructions and masks, with the warps that executed it.
+struct Path {
+  /// It is the same in any trace of the same code.
+  std::uint64_t digest = 0;
+  std::uint64_t steps = 0;
+  std::vector<WarpPlace> warps;
+};
+
 /// Throws `InputError` unless every kernel has such a warp.
 void refuse_missing_warp(const trace::Trace& trace, WarpPlace place);
 
@@ -30,5 +38,8 @@ void walk_warp(trace::KernelReader& reader, const trace::Kernel& kernel, WarpPla
 
 /// For each static instruction, its steps in all warps.
 std::vector<std::uint64_t> count_executions(trace::KernelReader& reader, const trace::Kernel& kernel);
+
+/// In the order of their first warps.
+std::vector<Path> find_paths(trace::KernelReader& reader, const trace::Kernel& kernel);
 
 }  // namespace warpstack::cli
