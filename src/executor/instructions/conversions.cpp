@@ -37,6 +37,15 @@ class FloatType {
         per_lane([=](double x) { return flushes ? flush_denormal(static_cast<float>(x)) : static_cast<float>(x); },
                  values));
   }
+  /// The NaN of a double keeps its sign and the top of its payload. The host has seen to that for a float.
+  void keep_payloads(Warp& warp, Result d, LaneMask nans, const Lanes<double>& values) const {
+    if (nans == 0 || kind_ < Kind::half) return;
+    const auto narrow = [to = format()](std::uint64_t nan) {
+      const auto payload = static_cast<std::uint32_t>(nan >> (52 - to.mantissa_bits)) % to.least_normal();
+      return (nan >> 63 != 0 ? to.sign() : 0) | (to.largest() + 1) | to.least_normal() / 2 | payload;
+    };
+    warp.write(d, nans, per_lane(narrow, values.as<std::uint64_t>()));
+  }
 
  private:
   enum class Kind : std::uint8_t { single, wide, half, bfloat };
@@ -87,7 +96,9 @@ Action float_to_float(Form& form) {
   from.take_source(form);
   return [=](Warp& warp, LaneMask mask) {
     const RoundingScope scope(rounding);
-    to.write(warp, d, mask, from.read(warp, flushes), rounding, flushes);
+    const Lanes<double> values = from.read(warp, flushes);
+    to.write(warp, d, mask, values, rounding, flushes);
+    if (from.is_double()) to.keep_payloads(warp, d, mask & ~where_equal(values, values), values);
   };
 }
 
@@ -149,7 +160,7 @@ Action integer_to_float(Form& form) {
   const Rounding rounding = form.rounding();
   const Result d = form.result(to.rows());
   const Source a = form.integer(from.rows());
-  const int place = form.take_suffix({"B0", "B1", "B2", "B3", "H0", "", "H1"}).value_or(0) % 4;
+  const int place = form.take_suffix({"B0", "B1", "B2", "B3"}).value_or(2 * form.take_suffix({"H0", "H1"}).value_or(0));
   const auto of_long = [=](std::uint64_t x) {
     // Rounding twice must not show, so the bits that a double has no room for become one.
     const bool is_long = (from.is_signed ? x + (std::uint64_t{1} << 52) : x) >> 53 != 0;

@@ -9,12 +9,22 @@ namespace {
 using Floats = Lanes<float>;
 using Doubles = Lanes<double>;
 
+constexpr float least_normal = std::numeric_limits<float>::min();
+
 HWY_INLINE Floats flushed(const Floats& values) {
   return per_lane([](float x) { return flush_denormal(x); }, values);
 }
 
 HWY_INLINE Floats read_floats(const Warp& warp, Source source, bool flushes) {
   return flushes ? flushed(warp.read<float>(source)) : warp.read<float>(source);
+}
+
+/// `.FTZ` also flushes a product that became normal only because it was rounded as a denormal. Twice the product
+/// shows that.
+Floats flush_if_rounded_up(const Floats& result, const auto& compute_twice) {
+  if (lanes_where([](float x) { return std::abs(x) == least_normal; }, result) == 0) return result;
+  return per_lane([](float x, float twice) { return std::abs(twice) < 2 * least_normal ? std::copysign(0.F, x) : x; },
+                  result, compute_twice());
 }
 
 /// `function` takes the warp's sources as floats. It is inlined twice, since most instructions have no modifier.
@@ -34,9 +44,13 @@ Action float_arithmetic(Form& form, auto function) {
   if (!flushes && !saturates && rounding == Rounding::nearest) {
     return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, compute(warp, false)); };
   }
-  return [=](Warp& warp, LaneMask mask) {
+  return [=, flushes_product = flushes && !form.opcode().is(Op::FADD)](Warp& warp, LaneMask mask) {
     const RoundingScope scope(rounding);
-    const Floats result = flushes ? flushed(compute(warp, true)) : compute(warp, false);
+    Floats result = flushes ? flushed(compute(warp, true)) : compute(warp, false);
+    if (flushes_product) {
+      const auto given = [&](int n) { return read_floats(warp, in.at(n), true); };
+      result = flush_if_rounded_up(result, [&] { return function(given(0) * 2, given(1), given(2) * 2); });
+    }
     warp.write(d, mask, saturates ? per_lane([](float x) { return saturated(x); }, result) : result);
   };
 }
