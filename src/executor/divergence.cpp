@@ -1,6 +1,7 @@
 #include "executor/divergence.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace warpstack::executor {
 
@@ -19,9 +20,9 @@ std::pair<std::uint32_t, int> Divergence::some_waiter() const {
   return {others_.back().position - 1, first_lane(others_.back().lanes)};
 }
 
-/// The side with more lanes runs first, as on the card.
+/// As on the card, the side with fewer lanes runs first, and of two equal sides the one that does not branch.
 void Divergence::split(LaneMask lanes, std::uint32_t target) {
-  if (2 * std::popcount(lanes) <= std::popcount(active)) return set_aside(lanes, target);
+  if (2 * std::popcount(lanes) >= std::popcount(active)) return set_aside(lanes, target);
   set_aside(active & ~lanes, position);
   position = target;
 }
@@ -61,6 +62,12 @@ LaneMask Divergence::wake(State state, Meeting meeting, LaneMask among) {
     const auto same = std::ranges::find(others_.begin() + static_cast<std::ptrdiff_t>(--waiting), others_.end(),
                                         group.position, &Group::position);
     (same == others_.end() ? others_.emplace_back(Group{group.position}) : *same).lanes |= group.lanes;
+  }
+  // The group that came last goes on, and the others follow by their lowest lanes.
+  const std::span ready = std::span(others_).subspan(waiting);
+  if (ready.size() > 1) {
+    std::ranges::sort(ready.subspan(1), {}, [](const Group& group) { return first_lane(group.lanes); });
+    std::ranges::reverse(ready);
   }
   return woken;
 }

@@ -33,23 +33,37 @@ Action branch(Form& form) {
   };
 }
 
+/// Visits the groups of lanes that have the same value, from the one that runs last to the one that runs first. Of
+/// those that are left, the card takes the lowest lane's group, or the next if that group is the majority.
+template <class Value>
+void for_each_group(LaneMask lanes, const Lanes<Value>& values, const auto& visit) {
+  const auto lowest_group = [&](LaneMask among) { return among & where_equal(values, values[first_lane(among)]); };
+  std::array<LaneMask, warp_size> groups;
+  std::size_t count = 0;
+  for (LaneMask left = lanes; left != 0; left &= ~groups.at(count++)) {
+    const LaneMask lowest = lowest_group(left);
+    const bool gives_way = lowest != left && 2 * std::popcount(lowest) > std::popcount(left);
+    groups.at(count) = gives_way ? lowest_group(left & ~lowest) : lowest;
+  }
+  while (count > 0) visit(groups.at(--count));
+}
+
 /// Sends each lane to its own address.
 void jump(Warp& warp, LaneMask mask, const Lanes<Address>& targets) {
   const std::uint32_t next = warp.lanes.position;
   const LaneMask staying = warp.lanes.active & ~mask;
-  for (LaneMask left = mask; left != 0;) {
-    const int lane = first_lane(left);
-    const LaneMask same = left & where_equal(targets, targets[lane]);
+  for_each_group(mask, targets, [&](LaneMask group) {
+    const int lane = first_lane(group);
     const std::optional<std::uint32_t> target = warp.launch().program.position_at(targets[lane]);
-    if (!target)
+    if (!target) {
       throw LaneFault(FaultKind::address, lane, "jumps to {:#x}, where its module has no instruction", targets[lane]);
-    left &= ~same;
-    if (same == warp.lanes.active) {
+    }
+    if (group == warp.lanes.active) {
       warp.lanes.position = *target;
     } else {
-      warp.lanes.set_aside(same, *target);
+      warp.lanes.set_aside(group, *target);
     }
-  }
+  });
   if (staying == 0 && warp.lanes.active == mask && warp.lanes.position < next) warp.loop_back(false);
 }
 
@@ -148,12 +162,10 @@ Action synchronise_lanes(Form& form) {
     }
     const LaneMask content = separates ? where_equal(partners, mask) : where_equal(partners & ~mask, 0);
     if ((mask & ~content) == 0) return;
-    for (LaneMask left = mask; left != 0;) {
-      const LaneMask wanted = warp.read(named)[first_lane(left)];
-      const LaneMask same = left & where_equal(warp.read(named), wanted);
-      warp.lanes.meet(same, Divergence::meeting_of(wanted), wanted);
-      left &= ~same;
-    }
+    for_each_group(mask, warp.read(named), [&](LaneMask group) {
+      const LaneMask wanted = warp.read(named)[first_lane(group)];
+      warp.lanes.meet(group, Divergence::meeting_of(wanted), wanted);
+    });
     warp.settle();
   };
 }
