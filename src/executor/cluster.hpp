@@ -47,6 +47,12 @@ class Cluster {
 
   /// Null if it has no such CTA.
   Cta* cta_of_rank(std::uint32_t rank) { return rank < ctas_.size() ? &ctas_[rank] : nullptr; }
+  /// As `DeviceMemory::find`.
+  const DeviceMemory::Allocation* find_allocation(Address address) {
+    const DeviceMemory::Allocation*& recent = recent_allocations_[(address >> 13) * 0x9e3779b97f4a7c15 >> 58];
+    if (recent == nullptr || address - recent->address >= recent->bytes) recent = launch_.memory.find(address);
+    return recent;
+  }
   KnownBytes& known_bytes() { return known_bytes_; }
   UpdateQueue& updates() { return *updates_; }
   [[nodiscard]] bool has_turn() const { return has_turn_; }
@@ -69,6 +75,7 @@ class Cluster {
   std::deque<Cta> ctas_;
   std::vector<std::unique_ptr<Warp>> warps_;
   UpdateQueue* updates_ = nullptr;
+  std::array<const DeviceMemory::Allocation*, 64> recent_allocations_{};
 
   std::size_t live_warps_ = 0;
   std::size_t barrier_arrivals_ = 0;

@@ -12,6 +12,9 @@ namespace warpstack::executor {
 /// The GPU's address space. A kernel reaches the host's memory only through the allocations here.
 class DeviceMemory {
  public:
+  /// Device memory starts at the first, and pinned and managed memory at the second.
+  static constexpr Address first_device = 0x2000'0000'0000;
+  static constexpr Address first_host = 0x3800'0000'0000;
   /// Generic addresses of shared and local memory start at these, and the addresses of functions at the third.
   static constexpr Address shared_window = 0xf000'0000'0000;
   static constexpr Address local_window = 0xf001'0000'0000;
@@ -67,9 +70,6 @@ class DeviceMemory {
   [[nodiscard]] std::uint64_t device_bytes() const { return device_bytes_; }
 
  private:
-  static constexpr Address first_device = 0x2000'0000'0000;
-  static constexpr Address first_host = 0x3800'0000'0000;
-
   const Allocation& add(const Allocation& allocation);
   void count(const Allocation& allocation, int times);
 

@@ -139,6 +139,12 @@ HWY_INLINE LaneMask lanes_where(const auto& test, const auto&... inputs) {
   return where_equal(per_lane([&](auto... values) { return test(values...) ? 1U : 0U; }, inputs...), 1U);
 }
 
+HWY_INLINE bool is_zero(const Row& row) {
+  auto bits = simd::Zero(Row::tag);
+  Row::for_each_vector([&](int lane) { bits = simd::Or(bits, row.vector(lane)); });
+  return simd::AllTrue(Row::tag, simd::Eq(bits, simd::Zero(Row::tag)));
+}
+
 HWY_INLINE Row lane_numbers() {
   return Row::from_vectors([](int lane) { return simd::Iota(Row::tag, lane); });
 }

@@ -24,7 +24,7 @@ MemorySpace space_of(MemorySpace space, Address address) {
 }
 
 /// It is empty if there is no memory at the address.
-Region region_at(Warp& warp, MemorySpace space, Address address, bool own_cta) {
+HWY_INLINE Region region_at(Warp& warp, MemorySpace space, Address address, bool own_cta) {
   const RunningLaunch& launch = warp.launch();
   constexpr Address rank_unit = Address{1} << 24;
   switch (space_of(space, address)) {
@@ -39,7 +39,7 @@ Region region_at(Warp& warp, MemorySpace space, Address address, bool own_cta) {
                   launch.local_bytes,
               launch.local_bytes, warp.local_memory(), launch.local_bytes};
     default:
-      const DeviceMemory::Allocation* const found = launch.memory.find(address);
+      const DeviceMemory::Allocation* const found = warp.cluster().find_allocation(address);
       return found == nullptr ? Region{} : Region{found->address, found->bytes, found->data, 0, true};
   }
 }
@@ -119,17 +119,32 @@ AccessPart first_part(Warp& warp, MemorySpace space, const Addresses& addresses,
   // Offsets have 32 bits, so a part ends where the upper half of the address changes.
   const Address first = std::max(region.first, address >> 32 << 32);
   const Address last = std::min(region.first + region.bytes - bytes, address | UINT32_MAX);
-  AccessPart part{.origin = region.data == nullptr ? nullptr : region.data + (first - region.first),
-                  .offsets = addresses.low - static_cast<std::uint32_t>(first),
-                  .is_global = region.is_global};
-  part.lanes = lanes & where_equal(addresses.high, addresses.high[leader]) &
-               ~where_less(Row(static_cast<std::uint32_t>(last - first)), part.offsets);
-  if (const LaneMask misaligned = part.lanes & ~where_equal(addresses.low & (bytes - 1), 0); misaligned != 0) {
-    check_alignment(addresses[first_lane(misaligned)], bytes, first_lane(misaligned));
+  AccessPart part;
+  part.lanes = lanes;
+  part.origin = region.data == nullptr ? nullptr : region.data + (first - region.first);
+  part.is_global = region.is_global;
+  const Row offsets = addresses.low - static_cast<std::uint32_t>(first);
+  const auto limit = static_cast<std::uint32_t>(last - first);
+  const auto alignment = static_cast<std::uint32_t>(bytes - 1);
+
+  if (lanes == all_lanes && addresses.stride != Addresses::uneven && region.lane_pitch == 0 &&
+      addresses.low[warp_size - 1] - static_cast<std::uint32_t>(first) <= limit &&
+      ((address | addresses.stride) & alignment) == 0) {
+    part.offsets = offsets;
+    part.stride = addresses.stride;
+    return part;
   }
-  if (part.lanes != all_lanes) part.offsets = select(part.lanes, part.offsets, part.offsets[leader]);
+  const Row outside = (addresses.high ^ addresses.high[leader]) | (greater(offsets, limit) ^ limit);
+  if (lanes == all_lanes && is_zero(outside | (addresses.low & alignment))) {
+    part.offsets = offsets;
+  } else {
+    part.lanes &= where_equal(outside, 0);
+    if (const LaneMask misaligned = part.lanes & ~where_equal(addresses.low & alignment, 0); misaligned != 0) {
+      check_alignment(addresses[first_lane(misaligned)], bytes, first_lane(misaligned));
+    }
+    part.offsets = select(part.lanes, offsets, static_cast<std::uint32_t>(address - first));
+  }
   if (region.lane_pitch != 0) part.offsets = part.offsets + lane_numbers() * region.lane_pitch;
-  if (part.lanes == all_lanes && region.lane_pitch == 0) part.stride = addresses.stride;
   return part;
 }
 

@@ -38,7 +38,7 @@ struct AccessPart {
   Row offsets;
   bool is_global = false;
   /// The same as in `Addresses`, if all lanes take part.
-  std::optional<std::int32_t> stride;
+  std::int64_t stride = Addresses::uneven;
 
   [[nodiscard]] Range range(int lane, int bytes) const {
     return Range{origin, 0, is_global}.part(offsets[lane], bytes);

@@ -96,8 +96,10 @@ struct Operation {
   /// All ones if it runs on the uniform datapath, so that all lanes of its results stay alike.
   LaneMask uniform_lanes = 0;
   std::uint8_t marks = 0;
-  /// The trace needs more of it than its mask.
-  bool is_recorded_in_detail = false;
+  bool has_addresses = false;
+  bool has_values = false;
+  /// It may be part of a wait, so the recorder must see it.
+  bool may_synchronise = false;
   bool starts_polling_loop = false;
   bool reads_flag = false;
   bool writes_flag = false;

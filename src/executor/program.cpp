@@ -44,13 +44,15 @@ void mark_for_trace(const tracer::Plan& plan, std::vector<Operation>& operations
     const isa::Instruction& instruction = plan.code.instructions[n];
     operations[n].marks = (instruction.in_polling_loop ? 0 : Operation::outside_polling_loop) |
                           (isa::has_effect(instruction.opcode) ? Operation::has_effect : 0);
-    operations[n].is_recorded_in_detail =
-        instruction.has_addresses || instruction.has_values || instruction.in_polling_loop;
+    operations[n].has_addresses = instruction.has_addresses;
+    operations[n].has_values = instruction.has_values;
+    operations[n].may_synchronise = instruction.in_polling_loop;
   }
   for (const tracer::Site& site : plan.sites) {
     if (site.polling_loop) operations[*site.polling_loop].starts_polling_loop = true;
     operations[site.position].reads_flag = site.reads_flag;
     operations[site.position].writes_flag = site.writes_flag;
+    operations[site.position].may_synchronise |= site.reads_flag || site.writes_flag;
   }
 }
 

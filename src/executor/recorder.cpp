@@ -60,11 +60,10 @@ void CtaRecorder::add(std::uint32_t warp, const std::vector<Operation>& operatio
 }
 
 void CtaRecorder::write(std::uint32_t warp, const Operation& operation, const DetailedStep& step) {
-  const isa::Instruction& instruction = launch_.code().instructions[step.step.instruction];
   trace::WarpWriter& writer = writers_[warp];
   writer.add(step.step);
-  if (instruction.has_addresses) writer.add_addresses(step.addresses);
-  if (instruction.has_values) writer.add_values(step.values);
+  if (operation.has_addresses) writer.add_addresses(step.addresses);
+  if (operation.has_values) writer.add_values(step.values);
   if ((operation.reads_flag || operation.writes_flag) && !launch_.lost_flags()) note_flags(warp, operation, step);
 }
 

@@ -1,6 +1,7 @@
 #include "executor/warp.hpp"
 
 #include "base/bits.hpp"
+#include "executor/spacing_cache.hpp"
 #include "trace/kernel_name.hpp"
 #include "trace/malformed.hpp"
 
@@ -90,11 +91,13 @@ void Warp::execute() {
     ++executed_;
     marks_ |= operation.marks;
     if (writer == nullptr) continue;
-    if (operation.is_recorded_in_detail || is_polling) {
+    if (operation.may_synchronise || is_polling) {
       record_in_detail(operation, {position, mask}, active);
       is_polling = recorder->is_polling(number_);
     } else {
       writer->add({position, mask});
+      if (operation.has_addresses && mask != 0) record_addresses(*writer, mask);
+      if (operation.has_values) writer->add_values(std::span(step_.values).first(mask == 0 ? 0 : step_.values.size()));
     }
   } while (!stops_);
 }
@@ -111,20 +114,17 @@ inline void Warp::execute_with_shapes(const Operation& operation, LaneMask mask)
   if ((mask & ~absent) != 0) operation.action(*this, mask | operation.uniform_lanes);
 }
 
+void Warp::record_addresses(trace::WarpWriter& writer, LaneMask mask) const {
+  if (addresses.stride != Addresses::uneven)
+    return writer.add_addresses(addresses[0], trace::native::LaneSpacing(addresses.stride));
+  writer.add_addresses(addresses[first_lane(mask)], SpacingCache::of_this_thread().spacing_of(addresses, mask));
+}
+
 void Warp::record_in_detail(const Operation& operation, trace::Step step, LaneMask active) {
   step_.step = step;
   if (step.mask == 0) step_.values.clear();
-  if (launch_.program.code.instructions[step.instruction].has_addresses && step.mask != 0) {
-    trace::LaneAddresses& out = step_.addresses;
-    out.strided = addresses.stride.has_value();
-    out.base = addresses[0];
-    out.stride = addresses.stride.value_or(0);
-    if (!out.strided && step.mask == all_lanes) {
-      for (int lane = 0; lane < warp_size; ++lane) out.listed[lane] = addresses[lane];
-    } else if (!out.strided) {
-      std::size_t n = 0;
-      for (const int lane : SetBits(step.mask)) out.listed[n++] = addresses[lane];
-    }
+  if (operation.has_addresses && step.mask != 0) {
+    addresses.list(step.mask, step_.addresses);
     if (operation.reads_flag || operation.writes_flag) cluster_.stamp(step_, operation.writes_flag);
   }
   cta_.recorder()->add(number_, launch_.program.operations, active, step_);

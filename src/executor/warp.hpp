@@ -88,6 +88,7 @@ class Warp : public Registers {
   template <bool has_shapes>
   void execute();
   void execute_with_shapes(const Operation& operation, LaneMask mask);
+  void record_addresses(trace::WarpWriter& writer, LaneMask mask) const;
   void record_in_detail(const Operation& operation, trace::Step step, LaneMask active);
   Progress run_until_stop();
   void wait_as_a_whole();

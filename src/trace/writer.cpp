@@ -92,24 +92,28 @@ WarpWriter::WarpWriter(KernelWriter& kernel)
 
 void WarpWriter::add_addresses(const LaneAddresses& addresses) {
   if (run_.first.mask == 0) return;
-  const std::uint32_t instruction = run_.first.instruction + run_.length - 1;
-  address_encoder_.encode(kernel_->sites_, instruction, addresses, std::popcount(run_.first.mask), addresses_.record());
-  addresses_.end_record();
+  add_addresses(addresses[0], native::LaneSpacing(addresses, std::popcount(run_.first.mask)));
+}
+
+void WarpWriter::add_addresses(Address first, const native::LaneSpacing& spacing) {
+  addresses_.add_record(native::AddressEncoder::longest_record + spacing.bytes().size(), [&](native::ByteCursor& out) {
+    address_encoder_.encode(kernel_->sites_, run_.first.instruction + run_.length - 1, first, spacing, out);
+  });
 }
 
 void WarpWriter::add_values(std::span<const std::uint64_t> values) {
   if (values.size() > max_values_per_step) throw Malformed("a step has more than {} values", max_values_per_step);
-  std::string& out = values_.record();
-  native::put_varint(out, values.size());
-  std::uint64_t previous = 0;
-  for (const std::uint64_t value : values) native::put_delta(out, value - std::exchange(previous, value));
-  values_.end_record();
+  values_.add_record((values.size() + 1) * native::longest_varint, [&](native::ByteCursor& out) {
+    native::put_varint(out, values.size());
+    std::uint64_t previous = 0;
+    for (const std::uint64_t value : values) native::put_delta(out, value - std::exchange(previous, value));
+  });
 }
 
 void WarpWriter::end_run() {
   if (run_.length == 0) return;
-  path_encoder_.encode(run_, path_.record());
-  path_.end_record();
+  path_.add_record(native::PathEncoder::longest_record,
+                   [&](native::ByteCursor& out) { path_encoder_.encode(run_, out); });
   earlier_steps_ += std::exchange(run_.length, 0);
 }
 

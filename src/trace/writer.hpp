@@ -107,6 +107,8 @@ class WarpWriter {
   [[nodiscard]] std::uint64_t steps() const { return earlier_steps_ + run_.length; }
   /// Follows `add` for every instruction that `has_addresses`. With an empty mask it stores nothing.
   void add_addresses(const LaneAddresses& addresses);
+  /// The same for a writer that sees the same spacing often, and keeps it. The mask must not be empty.
+  void add_addresses(Address first, const native::LaneSpacing& spacing);
   /// Follows `add` for every instruction that `has_values`.
   void add_values(std::span<const std::uint64_t> values);
 

@@ -56,7 +56,12 @@ class Atomic {
       missing = (missing & part.lanes) != 0 ? all_lanes : 0;
       warp.missing.set(old_, words_, part.lanes, missing);
     }
-    for (const int lane : SetBits(part.prepare_write(warp, update_.bytes, missing))) {
+    const LaneMask lanes = part.prepare_write(warp, update_.bytes, missing);
+    if (!part.is_global && update_.bytes == 4 && update_.element_bytes == 4 &&
+        kind_ != Update::Kind::compare_and_swap) {
+      return act_on_shared_words(warp, part, lanes);
+    }
+    for (const int lane : SetBits(lanes)) {
       std::array<std::uint32_t, 8> given{1};
       for (int n = 0; n < words_ && !counts_lanes_; ++n) {
         given[n] = warp.row(operands_[0], n)[lane];
@@ -73,6 +78,17 @@ class Atomic {
                     part.is_global && warp.launch().memory.is_shared_with_host());
       if (tells_success_) before = {std::equal(given.begin(), given.begin() + words_, before.begin()) ? 1U : 0U};
       for (int n = 0; n < words_; ++n) warp.row(old_.plus_rows(n))[lane] = before[n];
+    }
+  }
+
+  /// Histograms and sorts spend their time here.
+  void act_on_shared_words(Warp& warp, const AccessPart& part, LaneMask lanes) const {
+    const Row operands = counts_lanes_ ? Row(1) : warp.row(operands_[0]);
+    Row& old = warp.row(old_);
+    for (const int lane : SetBits(lanes)) {
+      std::byte* const place = part.origin + part.offsets[lane];
+      std::memcpy(&old[lane], place, sizeof old[lane]);
+      update_.combine(place, reinterpret_cast<const std::byte*>(&operands[lane]));
     }
   }
 

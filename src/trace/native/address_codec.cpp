@@ -29,14 +29,10 @@ std::optional<Address> even_stride(const LaneAddresses& addresses, std::size_t l
   return stride;
 }
 
-unsigned spacing_code(std::optional<Address> stride) {
-  if (!stride) return listed_lanes;
-  static_assert(given_stride == common_strides.size());
-  return static_cast<unsigned>(std::ranges::find(common_strides, *stride) - common_strides.begin());
-}
-
 /// Each lane's distance from the lane before, in the largest power of two that divides them all.
-void encode_lanes(std::span<const Address> lanes, std::string& out) {
+void encode_lanes(std::span<const Address> lanes, ByteCursor& target) {
+  // A local copy stays in a register while bytes are written.
+  ByteCursor out = target;
   Address differing_bits = 0;
   for (const Address address : lanes) differing_bits |= address ^ lanes.front();
   const int unit_bits = std::countr_zero(differing_bits);
@@ -46,6 +42,7 @@ void encode_lanes(std::span<const Address> lanes, std::string& out) {
   for (std::size_t lane = 1; lane < lanes.size(); ++lane) {
     put_delta(out, static_cast<Address>(static_cast<std::int64_t>(lanes[lane] - lanes[lane - 1]) >> unit_bits));
   }
+  target = out;
 }
 
 void decode_lanes(ByteReader& source, LaneAddresses& out) {
@@ -61,23 +58,42 @@ void decode_lanes(ByteReader& source, LaneAddresses& out) {
 
 }  // namespace
 
+LaneSpacing::LaneSpacing(const LaneAddresses& addresses, int lanes) : code_(listed_lanes) {
+  if (const std::optional<Address> stride = even_stride(addresses, static_cast<std::size_t>(lanes))) {
+    set_stride(*stride);
+    return;
+  }
+  ByteCursor out{bytes_.data()};
+  encode_lanes(std::span(addresses.listed).first(static_cast<std::size_t>(lanes)), out);
+  size_ = static_cast<std::uint32_t>(out.next - bytes_.data());
+}
+
+void LaneSpacing::set_stride(Address stride) {
+  static_assert(given_stride == common_strides.size());
+  code_ = stride <= common_strides.back() && (stride & (stride - 1)) == 0 ? std::bit_width(stride) : given_stride;
+  ByteCursor out{bytes_.data()};
+  if (code_ == given_stride) put_delta(out, stride);
+  size_ = static_cast<std::uint32_t>(out.next - bytes_.data());
+}
+
+void Sites::add(Site& site, Address anchor) {
+  const std::lock_guard lock(adding_);
+  const std::atomic_ref number(site.number);
+  if (number != 0) return;
+  anchors_.push_back(site.anchor = anchor);
+  number = static_cast<std::uint32_t>(anchors_.size());
+}
+
 Sites::Site Sites::site_of(std::uint32_t instruction, Address address) {
   if (instruction >= by_instruction_.size()) by_instruction_.resize(std::size_t{instruction} + 1);
   Site& site = by_instruction_[instruction];
   const std::atomic_ref number(site.number);
-  if (number.load(std::memory_order_acquire) == 0) {
-    const std::lock_guard lock(adding_);
-    if (number == 0) {
-      anchors_.push_back(site.anchor = address);
-      number = static_cast<std::uint32_t>(anchors_.size());
-    }
-  }
+  if (number.load(std::memory_order_acquire) == 0) add(site, address);
   return {number.load(std::memory_order_relaxed) - 1, site.anchor};
 }
 
-void AddressEncoder::encode(Sites& sites, std::uint32_t instruction, const LaneAddresses& addresses, int lanes,
-                            std::string& out) {
-  const Address first = addresses[0];
+void AddressEncoder::encode(Sites& sites, std::uint32_t instruction, Address first, const LaneSpacing& spacing,
+                            ByteCursor& out) {
   const auto [site, anchor] = sites.site_of(instruction, first);
   if (site % site_slots >= slots_.size()) slots_.resize(site % site_slots + 1);
   Slot& slot = slots_[site % site_slots];
@@ -90,19 +106,13 @@ void AddressEncoder::encode(Sites& sites, std::uint32_t instruction, const LaneA
   }
   const Address delta = first - slot.latest;
   const std::uint64_t skipped = std::uint64_t{site} - next_site_;
-  const std::optional<Address> stride = even_stride(addresses, static_cast<std::size_t>(lanes));
-  const unsigned spacing = spacing_code(stride);
 
-  put_byte(out,
-           spacing | (skipped != 0 ? skips_sites : 0) | (anchored ? from_anchor : 0) | (delta != 0 ? has_delta : 0));
+  put_byte(out, spacing.code() | (skipped != 0 ? skips_sites : 0) | (anchored ? from_anchor : 0) |
+                    (delta != 0 ? has_delta : 0));
   if (skipped != 0) put_delta(out, skipped);
   if (anchored) put_byte(out, static_cast<unsigned>(shift));
   if (delta != 0) put_delta(out, delta);
-  if (!stride) {
-    encode_lanes(std::span(addresses.listed).first(static_cast<std::size_t>(lanes)), out);
-  } else if (spacing == given_stride) {
-    put_delta(out, *stride);
-  }
+  if (!spacing.bytes().empty()) out.append(spacing.bytes());
   slot.latest = first;
   next_site_ = site + 1;
 }

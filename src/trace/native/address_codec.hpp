@@ -37,16 +37,40 @@ class Sites {
   [[nodiscard]] const std::vector<Address>& anchors() const { return anchors_; }
 
  private:
+  void add(Site& site, Address anchor);
+
   /// Each number is the site's plus one, or 0.
   std::vector<Site> by_instruction_;
   std::mutex adding_;
   std::vector<Address> anchors_;
 };
 
+/// How far each lane's address is from the one before. It serves for any access whose lanes lie the same way.
+class LaneSpacing {
+ public:
+  LaneSpacing() = default;
+  /// `lanes` is at least 1.
+  LaneSpacing(const LaneAddresses& addresses, int lanes);
+  /// For more than one lane.
+  explicit LaneSpacing(std::int64_t stride) { set_stride(static_cast<Address>(stride)); }
+
+  [[nodiscard]] unsigned code() const { return code_; }
+  [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), size_}; }
+
+ private:
+  void set_stride(Address stride);
+
+  unsigned code_ = 0;
+  std::uint32_t size_ = 0;
+  std::array<char, warp_size * longest_varint> bytes_;
+};
+
 class AddressEncoder {
  public:
-  /// `lanes` is at least 1.
-  void encode(Sites& sites, std::uint32_t instruction, const LaneAddresses& addresses, int lanes, std::string& out);
+  /// Without the bytes of its spacing.
+  static constexpr std::size_t longest_record = 2 + 2 * longest_varint;
+
+  void encode(Sites& sites, std::uint32_t instruction, Address first, const LaneSpacing& spacing, ByteCursor& out);
   [[nodiscard]] const std::vector<Address>& shifts() const { return shifts_; }
   /// Starts another warp.
   void reset();

@@ -18,16 +18,35 @@ static_assert(std::endian::native == std::endian::little, "fixed-size fields are
   throw Malformed("the file is damaged: {}", what);
 }
 
-inline void put_byte(std::string& out, unsigned byte) { out.push_back(static_cast<char>(byte)); }
+/// Takes bytes as a string does, in room that is known to be there.
+struct ByteCursor {
+  void push_back(char byte) { *next++ = byte; }
+  void append(std::string_view bytes) { next += bytes.copy(next, bytes.size()); }
+
+  char* next;
+};
+
+inline constexpr std::size_t longest_varint = 10;
+
+void put_byte(auto& out, unsigned byte) { out.push_back(static_cast<char>(byte)); }
 
 /// Seven bits to a byte, lowest first; the top bit says that more follow.
-inline void put_varint(std::string& out, std::uint64_t value) {
+void put_varint(auto& out, std::uint64_t value) {
   for (; value >= 0x80; value >>= 7) put_byte(out, value | 0x80);
   put_byte(out, value);
 }
 
+/// The same. Numbers of one and two bytes often come in no order, so it takes no branch between them.
+inline void put_varint(ByteCursor& out, std::uint64_t value) {
+  for (; value >= 0x4000; value >>= 7) put_byte(out, value | 0x80);
+  const unsigned goes_on = value >= 0x80 ? 1 : 0;
+  const auto both = static_cast<std::uint16_t>((value & 0x7f) | goes_on << 7 | value >> 7 << 8);
+  std::memcpy(out.next, &both, sizeof both);
+  out.next += 1 + goes_on;
+}
+
 /// A difference modulo 2^64, short when it is near zero on either side.
-inline void put_delta(std::string& out, std::uint64_t delta) { put_varint(out, (delta << 1) ^ (0 - (delta >> 63))); }
+void put_delta(auto& out, std::uint64_t delta) { put_varint(out, (delta << 1) ^ (0 - (delta >> 63))); }
 
 template <class Fixed>
 std::string_view fixed_bytes(const Fixed& value) {
@@ -35,7 +54,7 @@ std::string_view fixed_bytes(const Fixed& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-void put_fixed(std::string& out, const auto& value) { out += fixed_bytes(value); }
+void put_fixed(auto& out, const auto& value) { out.append(fixed_bytes(value)); }
 
 /// Reads what the `put_` functions wrote, and throws Malformed rather than pass the end.
 class ByteReader {

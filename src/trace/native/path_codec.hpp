@@ -27,7 +27,9 @@ inline constexpr unsigned longest = 0xff >> length_shift;
 
 class PathEncoder {
  public:
-  void encode(const Run& run, std::string& out) {
+  static constexpr std::size_t longest_record = 1 + 2 * longest_varint + sizeof(LaneMask);
+
+  void encode(const Run& run, ByteCursor& out) {
     const LaneMask mask = run.first.mask;
     const run_tag::Mask kind = mask == all_lanes       ? run_tag::full
                                : mask == 0             ? run_tag::empty

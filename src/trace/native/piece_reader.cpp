@@ -32,7 +32,6 @@ std::optional<PieceReader::Extent> PieceReader::locate(Section section, std::uin
   const std::uint64_t end = pages_.size(section);
   if (offset >= end) return std::nullopt;
 
-  constexpr std::uint64_t longest_varint = 10;
   const std::string start = pages_.read(section, offset, std::min(longest_varint, end - offset));
   if (std::ranges::all_of(start, [](char byte) { return (byte & 0x80) != 0; })) return std::nullopt;
   ByteReader in(start);

@@ -7,7 +7,7 @@
 namespace warpstack::trace::native {
 
 StreamRef StreamWriter::finish() {
-  StreamRef root = leaf_.empty() ? empty_stream : store_leaf();
+  StreamRef root = used_ == 0 ? empty_stream : store_leaf();
   for (std::vector<StreamRef>& list : lists_) {
     if (root != empty_stream) list.push_back(root);
     if (!list.empty()) root = list.size() == 1 ? list.front() : store_list(list);
@@ -17,12 +17,12 @@ StreamRef StreamWriter::finish() {
 }
 
 StreamRef StreamWriter::store_leaf() {
-  if (leaf_ != last_leaf_) {
-    last_piece_ = pieces_->store(section_, leaf_);
+  const std::string_view leaf(leaf_.data(), std::exchange(used_, 0));
+  if (leaf != last_leaf_) {
+    last_piece_ = pieces_->store(section_, leaf);
     last_leaf_.clear();
-    if (leaf_.size() < leaf_bytes_) last_leaf_ = leaf_;
+    if (leaf.size() < leaf_bytes_) last_leaf_ = leaf;
   }
-  leaf_.clear();
   return leaf_ref(last_piece_);
 }
 
