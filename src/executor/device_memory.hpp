@@ -30,6 +30,7 @@ class DeviceMemory {
     std::byte* data = nullptr;
     Kind kind = Kind::device;
     bool owns_data = false;
+    bool is_read_only = false;
 
     [[nodiscard]] bool holds(Address first, std::uint64_t count) const {
       return first - address <= bytes && count <= bytes - (first - address);
@@ -50,6 +51,8 @@ class DeviceMemory {
   /// Lets kernels reach the caller's memory at its own address. It must overlap no allocation.
   const Allocation& pin(std::byte* data, std::uint64_t bytes);
   void release(Address address);
+  /// A kernel that writes there has a fault.
+  void set_read_only(Address address, bool on) { by_end_.upper_bound(address)->second.is_read_only = on; }
 
   /// The allocation that holds a byte, or null.
   [[nodiscard]] const Allocation* find(Address address) const {

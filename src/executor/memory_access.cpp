@@ -15,6 +15,7 @@ struct Region {
   /// Local memory: from that of one lane to the next one's.
   std::uint32_t lane_pitch = 0;
   bool is_global = false;
+  bool is_read_only = false;
 };
 
 MemorySpace space_of(MemorySpace space, Address address) {
@@ -40,7 +41,8 @@ HWY_INLINE Region region_at(Warp& warp, MemorySpace space, Address address, bool
               launch.local_bytes, warp.local_memory(), launch.local_bytes};
     default:
       const DeviceMemory::Allocation* const found = warp.cluster().find_allocation(address);
-      return found == nullptr ? Region{} : Region{found->address, found->bytes, found->data, 0, true};
+      return found == nullptr ? Region{}
+                              : Region{found->address, found->bytes, found->data, 0, true, found->is_read_only};
   }
 }
 
@@ -62,6 +64,10 @@ HWY_INLINE Region region_at(Warp& warp, MemorySpace space, Address address, bool
   throw LaneFault(FaultKind::address, lane, "accesses {} bytes out of bounds, at {}", bytes, where);
 }
 
+[[noreturn]] void refuse_write(int lane) {
+  throw LaneFault(FaultKind::address, lane, "writes to an array that is read-only");
+}
+
 bool fits_in(const Region& region, Address address, std::uint64_t bytes) {
   return address - region.first <= region.bytes && bytes <= region.bytes - (address - region.first);
 }
@@ -69,6 +75,7 @@ bool fits_in(const Region& region, Address address, std::uint64_t bytes) {
 }  // namespace
 
 bool Range::prepare_write(Warp& warp, bool known, int lane) const {
+  if (is_read_only) refuse_write(lane);
   if (data == nullptr || !warp.launch().has_shapes) return data != nullptr;
   if (!is_global) warp.cluster().known_bytes().mark(data, bytes, known);
   if (is_global && !known) {
@@ -81,8 +88,8 @@ bool Range::prepare_write(Warp& warp, bool known, int lane) const {
 Range find_range(Warp& warp, MemorySpace space, Address address, std::uint64_t bytes, int lane) {
   const Region region = region_at(warp, space, address, false);
   if (!fits_in(region, address, bytes)) out_of_bounds(warp, space, address, bytes, lane);
-  return Range{region.data, 0, region.is_global}.part(address - region.first + Address{region.lane_pitch} * lane,
-                                                      bytes);
+  return Range{region.data, 0, region.is_global, region.is_read_only}.part(
+      address - region.first + Address{region.lane_pitch} * lane, bytes);
 }
 
 void check_alignment(Address address, std::uint64_t alignment, int lane) {
@@ -101,6 +108,7 @@ LaneMask AccessPart::missing_lanes(Warp& warp, int bytes) const {
 }
 
 LaneMask AccessPart::prepare_write(Warp& warp, int bytes, LaneMask missing) const {
+  if (is_read_only) refuse_write(first_lane(lanes));
   if (origin == nullptr) return 0;
   if (!warp.launch().has_shapes) return lanes;
   const bool changes_nothing =
@@ -123,6 +131,7 @@ AccessPart first_part(Warp& warp, MemorySpace space, const Addresses& addresses,
   part.lanes = lanes;
   part.origin = region.data == nullptr ? nullptr : region.data + (first - region.first);
   part.is_global = region.is_global;
+  part.is_read_only = region.is_read_only;
   const Row offsets = addresses.low - static_cast<std::uint32_t>(first);
   const auto limit = static_cast<std::uint32_t>(last - first);
   const auto alignment = static_cast<std::uint32_t>(bytes - 1);

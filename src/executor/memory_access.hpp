@@ -14,9 +14,10 @@ struct Range {
   std::byte* data = nullptr;
   std::uint64_t bytes = 0;
   bool is_global = false;
+  bool is_read_only = false;
 
   [[nodiscard]] Range part(std::uint64_t offset, std::uint64_t count) const {
-    return {data == nullptr ? nullptr : data + offset, count, is_global};
+    return {data == nullptr ? nullptr : data + offset, count, is_global, is_read_only};
   }
   [[nodiscard]] bool is_known(Warp& warp) const {
     return data != nullptr && (is_global || !warp.launch().has_shapes || warp.cluster().known_bytes().all(data, bytes));
@@ -37,6 +38,7 @@ struct AccessPart {
   /// From the origin. That of a lane which takes no part is valid too.
   Row offsets;
   bool is_global = false;
+  bool is_read_only = false;
   /// The same as in `Addresses`, if all lanes take part.
   std::int64_t stride = Addresses::uneven;
 
