@@ -7,13 +7,32 @@
     table = pandas.DataFrame(warpstack.simulate("run.wst", gpu="h100").kernels)
 
 Import it before the program first uses the GPU: only code that is loaded afterwards can be traced.
+
+With no GPU, Triton kernels and cubins run on the CPU, on NumPy arrays:
+
+    with warpstack.execute("run.wst", gpu="h100"):
+        kernel[grid](x, y, n, BLOCK=1024)
 """
 
 from . import _probe
+from ._executor import ExecutionError, Gpu, Shape, Tensor, execute
 from ._probe import TraceError
 from ._simulating import Result, SimulationError, simulate
 from ._tracing import annotate, name_tensor, trace
 
-__all__ = ["Result", "SimulationError", "TraceError", "annotate", "name_tensor", "simulate", "trace"]
+__all__ = [
+    "ExecutionError",
+    "Gpu",
+    "Result",
+    "Shape",
+    "SimulationError",
+    "Tensor",
+    "TraceError",
+    "annotate",
+    "execute",
+    "name_tensor",
+    "simulate",
+    "trace",
+]
 
 _probe.prepare()

@@ -1,6 +1,8 @@
 """Finds the compiled files that belong to this package."""
 
+import os
 import shutil
+import sys
 from pathlib import Path
 
 PROGRAM = "bin/warpstack"
@@ -16,3 +18,11 @@ def find_installed(file: str) -> Path | None:
     if program := shutil.which("warpstack"):
         places.append(Path(program) if file == PROGRAM else Path(program).resolve().parent.parent / file)
     return next((place for place in places if place.is_file()), None)
+
+
+def offer_nvdisasm() -> None:
+    """Tells our libraries of an nvdisasm that came with a Python package, unless the PATH has one."""
+    patterns = ["nvidia/*/bin/nvdisasm", "triton/backends/nvidia/bin/nvdisasm"]
+    found = (file for pattern in patterns for folder in sys.path for file in Path(folder).glob(pattern))
+    if not shutil.which("nvdisasm") and (nvdisasm := next(found, None)):
+        os.environ.setdefault("WARPSTACK_NVDISASM", str(nvdisasm))

@@ -4,12 +4,11 @@ import ctypes
 import enum
 import functools
 import os
-import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from ._installation import find_installed
+from ._installation import find_installed, offer_nvdisasm
 from ._profiler import yield_to_profiler
 
 LIBRARY = "libwarpstack_probe.so"
@@ -34,10 +33,6 @@ def find_library() -> Path | None:
         return Path(chosen).absolute()
     injected = Path(os.environ.get("CUDA_INJECTION64_PATH", ""))
     return injected if injected.name == LIBRARY and injected.is_file() else find_installed(f"lib/{LIBRARY}")
-
-
-def _find_in_packages(*patterns: str) -> Path | None:
-    return next((found for pattern in patterns for folder in sys.path for found in Path(folder).glob(pattern)), None)
 
 
 def _driver_has_started() -> bool:
@@ -68,10 +63,7 @@ def prepare() -> None:
     yield_to_profiler(lambda: _library().warpstack_yield())
     folders = [str(found.parent) for folder in sys.path for found in Path(folder).glob("nvidia/*/lib/libcupti.so.*")]
     os.environ.setdefault("WARPSTACK_CUDA_LIBRARIES", os.pathsep.join(folders))
-    if not shutil.which("nvdisasm") and (
-        nvdisasm := _find_in_packages("nvidia/*/bin/nvdisasm", "triton/backends/nvidia/bin/nvdisasm")
-    ):
-        os.environ.setdefault("WARPSTACK_NVDISASM", str(nvdisasm))
+    offer_nvdisasm()
     if _driver_has_started():
         _library().warpstack_attach()
 

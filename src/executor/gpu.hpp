@@ -37,6 +37,8 @@ class Gpu {
   ExecutedKernel execute(const Launch& launch, trace::TraceWriter* trace);
   /// Ends the kernel that runs, or else the next. Any thread may call it.
   void interrupt() { interrupted_ = true; }
+  /// For a caller whose interruption may have come after its kernel's end.
+  void withdraw_interruption() { interrupted_ = false; }
 
   std::size_t threads = usable_cores();
   /// For each thread, beyond its kernel's own frame, if the kernel calls functions that have frames.
