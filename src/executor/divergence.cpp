@@ -32,7 +32,18 @@ void Divergence::put(const Group& group) {
   active &= ~group.lanes;
 }
 
-void Divergence::set_aside(LaneMask lanes, std::uint32_t target) { put({target, lanes}); }
+/// The card seems to tell only two such groups apart: with a third, the two before it become one if they can.
+void Divergence::set_aside(LaneMask lanes, std::uint32_t target) {
+  const auto last = std::ranges::find_if(others_.rbegin(), others_.rend(), &Group::has_branched);
+  if (last != others_.rend()) {
+    const auto earlier = std::ranges::find_if(std::next(last), others_.rend(), &Group::has_branched);
+    if (earlier != others_.rend() && earlier->position == last->position) {
+      last->lanes |= earlier->lanes;
+      others_.erase(std::next(earlier).base());
+    }
+  }
+  put({.position = target, .lanes = lanes, .has_branched = true});
+}
 
 void Divergence::exit(LaneMask lanes) {
   active &= ~lanes;
@@ -72,22 +83,39 @@ LaneMask Divergence::wake(State state, Meeting meeting, LaneMask among) {
   return woken;
 }
 
-void Divergence::settle_others() {
+bool Divergence::end_complete_meetings() {
+  bool any = false;
   for (std::size_t n = 0; n < others_.size();) {
     const Group waiter = others_[n++];
     if (waiter.state != State::meeting) continue;
-    LaneMask absent = waiter.needed & live_;
-    for (const Group& group : others_) absent &= group.meeting == waiter.meeting ? ~group.lanes : all_lanes;
+    const LaneMask needed = waiter.needed & live_;
+    LaneMask absent = needed;
+    for (const Group& group : others_) {
+      // In a recursion, deeper calls use the same convergence barrier for fewer lanes.
+      if (group.meeting == waiter.meeting && (needed & ~group.needed) == 0) absent &= ~group.lanes;
+    }
     if (absent != 0) continue;
     wake(State::meeting, waiter.meeting, waiter.needed);
+    any = true;
     n = 0;
   }
+  return any;
+}
+
+void Divergence::settle_others() {
+  end_complete_meetings();
   if (active != 0) return;
   const auto next = std::ranges::find(others_.rbegin(), others_.rend(), State::ready, &Group::state);
   if (next == others_.rend()) return;
   position = next->position;
   active = next->lanes;
   others_.erase(std::next(next).base());
+}
+
+void Divergence::settle_after_excuse() {
+  if (!end_complete_meetings() || std::popcount(others_.back().lanes) >= std::popcount(active)) return;
+  others_.insert(others_.end() - 1, {position, std::exchange(active, 0)});
+  settle();
 }
 
 void Divergence::leave_barrier() {

@@ -48,6 +48,9 @@ class Divergence {
     if (!others_.empty()) settle_others();
   }
 
+  /// The same after `excuse`. If that completes a meeting of fewer lanes than are active, those run first.
+  void settle_after_excuse();
+
   void leave_barrier();
   /// Lets another group run, if one is ready.
   void yield();
@@ -62,11 +65,15 @@ class Divergence {
     State state = State::ready;
     Meeting meeting = 0;
     LaneMask needed = 0;
+    /// Other groups that are ready at one place may be teams of an exchange, and must stay apart.
+    bool has_branched = false;
   };
 
   void split(LaneMask lanes, std::uint32_t target);
   void put(const Group& group);
   void settle_others();
+  /// Returns whether there were any.
+  bool end_complete_meetings();
   /// Groups that are at the same place become one. Returns their lanes.
   LaneMask wake(State state, Meeting meeting, LaneMask among);
 

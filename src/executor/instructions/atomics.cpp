@@ -13,11 +13,12 @@ class Atomic {
       : space_(form.opcode().space()),
         // `.CAST` is a compare-and-swap that returns whether it swapped. `.POPC.INC` adds one for each lane.
         tells_success_(form.take("CAST")),
+        spins_(form.take("SPIN")),
         counts_lanes_(form.take("POPC") && form.take("INC")),
         kind_(tells_success_ ? Update::Kind::compare_and_swap : take_update_kind(form).value_or(Update::Kind::add)),
         update_(take_update(form, kind_)),
         words_(update_.bytes / 4) {
-    form.allow({"E", "STRONG", "CTA", "SM", "GPU", "SYS", "SPIN", "EF", "EL", "EU", "EN", "NA", "LU"});
+    form.allow({"E", "STRONG", "CTA", "SM", "GPU", "SYS", "EF", "EL", "EU", "EN", "NA", "LU"});
     if (words_ == 0) throw UnknownForm("its type");
     if (space_ != isa::MemorySpace::shared) form.note_communication();
     is_done_ = form.predicate_result();
@@ -26,7 +27,8 @@ class Atomic {
     if (!counts_lanes_) operands_[0] = form.data(words_);
     if (kind_ == Update::Kind::compare_and_swap) operands_[1] = form.data(words_);
     const bool is_narrow_integer = words_ == 1 && update_.element_bytes == 4 && !form.opcode().is_floating();
-    works_in_shared_ = is_narrow_integer || kind_ >= Update::Kind::exchange;
+    const bool adds_integers = kind_ == Update::Kind::add && !form.opcode().is_floating();
+    works_in_shared_ = is_narrow_integer || adds_integers || kind_ >= Update::Kind::exchange;
   }
 
   void operator()(Warp& warp, LaneMask mask) const {
@@ -47,6 +49,20 @@ class Atomic {
   }
 
  private:
+  /// With `.SPIN`, a lane fails at once if a lower one has its bank. Lanes with 64 bits go half a warp at a time.
+  [[nodiscard]] LaneMask lanes_in_taken_banks(const Addresses& addresses, LaneMask lanes) const {
+    const int lanes_per_pass = warp_size / words_;
+    std::uint32_t taken = 0;
+    LaneMask refused = 0;
+    for (const int lane : SetBits(lanes)) {
+      const auto bank = static_cast<int>(addresses[lane] / update_.bytes % lanes_per_pass);
+      const std::uint32_t bank_in_pass = 1U << (lane - lane % lanes_per_pass + bank);
+      if ((taken & bank_in_pass) != 0) refused |= lane_bit(lane);
+      taken |= bank_in_pass;
+    }
+    return refused;
+  }
+
   void act_on(Warp& warp, const AccessPart& part, bool returns) const {
     LaneMask missing = 0;
     if (warp.launch().has_shapes) {
@@ -61,7 +77,9 @@ class Atomic {
         kind_ != Update::Kind::compare_and_swap) {
       return act_on_shared_words(warp, part, lanes);
     }
-    for (const int lane : SetBits(lanes)) {
+    const LaneMask refused = spins_ && !part.is_global ? lanes_in_taken_banks(warp.addresses, part.lanes) : 0;
+    for (int n = 0; n < words_ && refused != 0; ++n) warp.write(old_.plus_rows(n), refused, Row(0));
+    for (const int lane : SetBits(lanes & ~refused)) {
       std::array<std::uint32_t, 8> given{1};
       for (int n = 0; n < words_ && !counts_lanes_; ++n) {
         given[n] = warp.row(operands_[0], n)[lane];
@@ -94,6 +112,7 @@ class Atomic {
 
   isa::MemorySpace space_;
   bool tells_success_;
+  bool spins_;
   bool counts_lanes_;
   Update::Kind kind_;
   Update update_;

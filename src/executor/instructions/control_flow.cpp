@@ -131,7 +131,7 @@ Action break_convergence(Form& form) {
   const Predicate condition = form.predicate_or(always);
   return [=, barrier = form.integer()](Warp& warp, LaneMask mask) {
     warp.leave_convergence(static_cast<std::uint16_t>(barrier.row), mask & warp.read(condition));
-    warp.settle();
+    warp.lanes.settle_after_excuse();
   };
 }
 
@@ -170,6 +170,11 @@ Action synchronise_lanes(Form& form) {
   };
 }
 
+void yield(Warp& warp, LaneMask /*mask*/) {
+  warp.note_yield();
+  warp.lanes.yield();
+}
+
 }  // namespace
 
 void add_control_flow(DecoderTable& table) {
@@ -185,8 +190,7 @@ void add_control_flow(DecoderTable& table) {
   table.add({Op::WARPSYNC}, synchronise_lanes);
   table.add({Op::ENDCOLLECTIVE},
             [](Form& /*form*/) -> Action { return [](Warp& warp, LaneMask mask) { warp.collective.lanes &= ~mask; }; });
-  table.add({Op::YIELD},
-            [](Form& /*form*/) -> Action { return [](Warp& warp, LaneMask /*mask*/) { warp.note_yield(); }; });
+  table.add({Op::YIELD}, [](Form& /*form*/) -> Action { return yield; });
 }
 
 }  // namespace warpstack::executor

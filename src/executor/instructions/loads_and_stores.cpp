@@ -129,8 +129,12 @@ Action store_of(Form& form) {
       Staged<bytes> staged;
       from_rows<words>(&warp.row(data), staged.data.data());
       if (waits) return post_stores(warp, part, lanes, bytes, staged.data.data());
-      for (const int lane : SetBits(lanes))
+      // Of lanes that store to the same place, the lowest wins.
+      for (LaneMask left = lanes; left != 0;) {
+        const int lane = warp_size - 1 - std::countl_zero(left);
         std::memcpy(part.origin + part.offsets[lane], &staged.data[lane * words], bytes);
+        left ^= lane_bit(lane);
+      }
     });
   };
 }

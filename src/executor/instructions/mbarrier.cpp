@@ -68,8 +68,7 @@ Action check_phase(Form& form) {
       left &= ~same;
     }
     const LaneMask passed = mask & (odd ^ where_less(warp.read<std::int32_t>(parity), 0));
-    if (passed != mask && waits && !warp.cluster().is_stalled() && !warp.lanes.has_other_ready())
-      return warp.retry_later();
+    if (passed != mask && waits && !warp.cluster().is_stalled()) return warp.retry_later();
     if (passed != mask) warp.note_poll(warp.addresses[first_lane(mask)]);
     note_mbarrier_values(warp, mask, passed, parity);
     warp.write(has_passed, mask, passed);
