@@ -195,6 +195,7 @@ cudaError_t cudaDeviceReset() {
   return call_even_after_fault([](Runtime& runtime) {
     runtime.context.session().change_order(&instrument::StreamOrder::host_waits_for_all);
     for (const Address address : std::exchange(runtime.allocations, {})) runtime.context.release(address);
+    runtime.graph_allocations.clear();
     runtime.registry.reset();
     runtime.fault = last_error() = cudaSuccess;
   });

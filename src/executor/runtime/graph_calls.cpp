@@ -125,6 +125,24 @@ cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t* node, cudaGraph_t graph,
   return add_node(node, graph, after, count, child);
 }
 
+/// As in a capture, the memory is allocated at once.
+cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
+                                     std::size_t count, cudaMemAllocNodeParams* wanted) {
+  const cudaError_t error = call([&](Runtime& runtime) {
+    require(at(wanted).bytesize > 0);
+    const Address address = runtime.context.allocate(wanted->bytesize, DeviceMemory::Kind::device);
+    runtime.allocations.insert(address);
+    runtime.graph_allocations.insert(address);
+    wanted->dptr = reinterpret_cast<void*>(address);
+  });
+  return error != cudaSuccess ? error : add_node(node, graph, after, count);
+}
+
+cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
+                                    std::size_t count, void* /*pointer*/) {
+  return add_node(node, graph, after, count);
+}
+
 #define WARPSTACK_NODE_CALLS(Kind, Parameters)                                                                 \
   cudaError_t cudaGraphAdd##Kind##Node(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after, \
                                        std::size_t count, const Parameters* parameters) {                      \

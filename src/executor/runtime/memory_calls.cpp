@@ -21,6 +21,7 @@ void release(Runtime& runtime, const void* pointer, bool of_host) {
   if (pointer == nullptr) return;
   const Address address = address_of(pointer);
   require(runtime.allocations.contains(address) && runtime.context.is_on_device(address) != of_host);
+  if (runtime.graph_allocations.contains(address)) return;
   runtime.allocations.erase(address);
   runtime.context.release(address);
 }
@@ -36,8 +37,11 @@ extern "C" {
 
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) { return allocate(pointer, bytes, Kind::device); }
 
-cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t /*stream*/) {
-  return cudaMalloc(pointer, bytes);
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  if (const cudaError_t error = cudaMalloc(pointer, bytes); error != cudaSuccess) return error;
+  return call([&](Runtime& runtime) {
+    if (runtime.streams[stream].capture) runtime.graph_allocations.insert(address_of(*pointer));
+  });
 }
 
 cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned /*flags*/) {

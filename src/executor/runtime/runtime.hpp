@@ -47,6 +47,8 @@ struct Runtime {
   Streams streams{context};
   /// What the program has allocated or registered, and may therefore free.
   std::set<Address> allocations;
+  /// Those of graphs outlive being freed, since the next launch of their graph has the same addresses.
+  std::set<Address> graph_allocations;
   std::optional<int> carveout_percent;
   /// After a kernel's fault, every call fails in this way until the device is reset.
   cudaError_t fault = cudaSuccess;
