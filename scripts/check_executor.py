@@ -49,13 +49,17 @@ class Program:
         return Path(self.options.folder.resolve(), f"{self.name}.{run}.{ending}")
 
     def run(self, run: str, *tool: Word) -> int:
-        """Keeps the output, the messages and the exit status in files."""
+        """Keeps the output and the messages in files, and the exit status of the program itself in a third.
+
+        Returns that of the tool, which also fails if a kernel is missing from its trace.
+        """
         self.file(run, "txt").parent.mkdir(parents=True, exist_ok=True)
-        command = ["timeout", "--kill-after=5", str(self.options.timeout), *tool, *self.command]
+        self.file(run, "status").write_text("none\n")
+        noting_status = ("sh", "-c", '"$@"; status=$?; echo $status > "$0"; exit $status', self.file(run, "status"))
+        command = ["timeout", "--kill-after=5", str(self.options.timeout), *tool, *noting_status, *self.command]
         outcome = subprocess.run(command, cwd=self.options.list.parent, stdin=subprocess.DEVNULL, capture_output=True)
         self.file(run, "txt").write_bytes(outcome.stdout)
         self.file(run, "log").write_bytes(outcome.stderr)
-        self.file(run, "status").write_text(f"{outcome.returncode}\n")
         return outcome.returncode
 
     def run_under(self, run: str, *subcommand: str) -> int:
@@ -63,6 +67,9 @@ class Program:
             self.file(run, stale).unlink(missing_ok=True)
         trace = self.file(run, "wst")
         return self.run(run, "warpstack", *subcommand, "--kernel", self.options.kernel, "-o", trace, "--")
+
+    def status(self, run: str) -> str:
+        return self.file(run, "status").read_text().strip()
 
     def results(self, run: str) -> list[str]:
         lines = self.file(run, "txt").read_text(errors="replace").splitlines()
@@ -135,11 +142,11 @@ def record(program: Program) -> bool:
     return not any(statuses)
 
 
-def fault_in_results(program: Program, status: int) -> str:
+def fault_in_results(program: Program) -> str:
     expected, results = program.results("card"), program.results("executed")
-    if int(program.file("card", "status").read_text()) != 0 or (program.pattern != "-" and not expected):
+    if program.status("card") != "0" or (program.pattern != "-" and not expected):
         return "it failed on the card, or printed no results there"
-    if status != 0:
+    if (status := program.status("executed")) != "0":
         return f"exit status {status}, see {program.file('executed', 'log')}"
     for ours, theirs in zip(results, expected):
         if ours != theirs:
@@ -163,8 +170,8 @@ def compare_kernels(program: Program) -> list[Kernel]:
 
 def compare(program: Program) -> Comparison:
     try:
-        status = program.run_under("executed", "execute", "--gpu", program.options.gpu)
-        comparison = Comparison(fault_in_results(program, status), compare_kernels(program))
+        program.run_under("executed", "execute", "--gpu", program.options.gpu)
+        comparison = Comparison(fault_in_results(program), compare_kernels(program))
     except (OSError, subprocess.SubprocessError) as error:
         comparison = Comparison(repr(error))
     remarks = "".join(f"\n         {kernel}" for kernel in comparison.kernels if not kernel.agrees())
