@@ -1,4 +1,4 @@
-# The tests of the tracer and of live's rewriting compile kernels with nvcc, and run them on an emulator.
+# The tests of the tracer and of live's rewriting compile kernels with nvcc, and run them on the executor.
 # Those that lack a tool skip themselves.
 warpstack_tests(instrument warpstack_live warpstack_tracer nlohmann_json::nlohmann_json)
 set(here ${CMAKE_CURRENT_LIST_DIR})
@@ -7,11 +7,11 @@ file(MAKE_DIRECTORY ${built})
 target_compile_definitions(instrument_tests PRIVATE WARPSTACK_BUILT_FOR_TESTS="${built}")
 add_dependencies(instrument_tests warpstack)
 
-add_library(sass_emulator STATIC ${here}/emulator/emulator.cpp ${here}/emulator/routines.cpp)
-target_include_directories(sass_emulator PUBLIC ${here})
-target_link_libraries(sass_emulator PUBLIC warpstack_live)
-set_target_properties(sass_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_link_libraries(instrument_tests PRIVATE sass_emulator)
+add_library(host_executor STATIC ${here}/emulator/host_executor.cpp)
+target_include_directories(host_executor PUBLIC ${here})
+target_link_libraries(host_executor PUBLIC warpstack_executor)
+set_target_properties(host_executor PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(instrument_tests PRIVATE host_executor)
 
 find_program(WARPSTACK_NVCC nvcc HINTS ${PROJECT_SOURCE_DIR}/.venv/cuda ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
 if(WARPSTACK_NVCC)
@@ -34,7 +34,7 @@ if(TARGET injected_library)
   add_library(emulated_driver SHARED ${driver_sources})
   set_target_properties(emulated_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${built})
   target_include_directories(emulated_driver SYSTEM PUBLIC ${WARPSTACK_CUDA_INCLUDE} ${WARPSTACK_CUPTI_INCLUDE})
-  target_link_libraries(emulated_driver PRIVATE sass_emulator)
+  target_link_libraries(emulated_driver PRIVATE host_executor)
   target_link_options(emulated_driver PRIVATE LINKER:--exclude-libs,ALL)
 
   add_executable(driver_program ${here}/emulator/program.cpp)

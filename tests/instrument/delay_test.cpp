@@ -1,4 +1,4 @@
-// The machine code that makes accesses wait for flash: disassembled, and run on the emulator.
+// The machine code that makes accesses wait for flash: disassembled, and run on the executor.
 
 #include <gmock/gmock.h>
 
@@ -6,11 +6,13 @@
 #include <numeric>
 
 #include "../live/host_gpu.hpp"
-#include "emulator/routines.hpp"
+#include "emulator/host_executor.hpp"
+#include "executor/tensor_maps.hpp"
 #include "instrument/patch.hpp"
 #include "kernels.hpp"
 #include "live/rewrite/delay_code.hpp"
 #include "live/rewrite/polls.hpp"
+#include "steps.hpp"
 
 namespace warpstack::test {
 namespace {
@@ -27,37 +29,56 @@ class Delays : public WithKernels {
     return code;
   }
 
-  /// Puts a few instructions in the place of a kernel's, for those that the emulator could not run around them.
-  static isa::Cubin module_of(std::vector<isa::Word> words) {
-    words.insert(words.begin(), {0x00000a00ff017b82, 0x000fe20000000800});  // LDC R1, c[0x0][0x28]
-    words.push_back({0x794d, 0x000fea0003800000});                          // EXIT
-    isa::Cubin module = cubin();
-    module.replace_code(module.symbols()[*module.find_kernel("scale")].section, words);
-    return module;
-  }
-  static isa::Word set_uniform(std::uint64_t index, std::uint64_t value) {
-    return {0x7882 | index << 16 | value << 32, 0x000fe20000000000};
+  /// Finds out which of the live emulator's functions a call leads to.
+  static Routine routine_called_at(const isa::KernelCode& kernel, std::size_t call, const live::Constants& constants) {
+    const auto base =
+        static_cast<std::uint16_t>(kernel.code[call - 1].instruction.operands[0].index - live::RuntimeCode::link);
+    const auto target = std::span(kernel.code).subspan(kernel.code[call].target.value_or(0) / isa::word_bytes);
+    for (std::size_t n = 0; n < live::routine_names.size(); ++n) {
+      for (const std::uint16_t registers : live::RuntimeCode::builds) {
+        if (base + registers > isa::zero_register) continue;
+        const std::vector<isa::Word> code = runtime().of(static_cast<Routine>(n), {base, registers}, constants);
+        if (std::ranges::mismatch(code, target, {}, {}, &isa::Decoded::word).in1 == code.end())
+          return static_cast<Routine>(n);
+      }
+    }
+    throw Failure("a call leads to no function");
   }
 };
 
 /// With so many registers, probes borrow all, have their own, and have them for their functions too.
 class DelaysWithRegisters : public Delays, public testing::WithParamInterface<std::uint32_t> {
  protected:
-  /// Returns the functions that were called.
-  std::vector<Routine> run_with_delays(isa::Cubin module, const char* name, EmulatedLaunch launch) {
+  /// Returns the functions that the first warp called.
+  std::vector<Routine> run_with_delays(const char* name, const HostLaunch& launch) {
+    isa::Cubin module = cubin();
     const isa::KernelCode original = isa::read_kernel(module, name, disassembler());
-    const std::vector<std::uint32_t> pointers(launch.parameters.empty() ? 0 : 2);
+    const std::vector<std::uint32_t> pointers(launch.parameters.size() > sizeof(Address) ? 2 : 0);
     const live::Timing& timing = rig->emulator.timing();
     add_delays(module, original, sites_of(original), runtime(),
                {timing.world(), timing.constants(), {0, 0, GetParam()}, timing.tables(), pointers});
     EXPECT_EQ(module.registers(original.symbol) > 24, GetParam() > 24);
     const isa::KernelCode kernel = isa::read_kernel(module, name, disassembler());
     std::vector<Routine> called;
-    launch.call = [&](const EmulatedCall& call) { called.push_back(run_routine(kernel, disassembler(), call)); };
-    emulate(kernel, launch);
+    HostExecutor gpu;
+    const WarpSteps steps = steps_in(gpu.watch(gpu.load(module), name, launch));
+    for (const SeenStep& step : steps.at({0, 0})) {
+      const std::size_t position = step.pc / isa::word_bytes;
+      if (step.mask != 0 && kernel.code[position].instruction.opcode.is(isa::Op::CALL))
+        called.push_back(routine_called_at(kernel, position, timing.constants()));
+    }
     return called;
   }
 
+  /// A mebibyte of flash.
+  Address place_zeros() {
+    zeros.resize(mib + LiveRig::page);
+    const Address first = round_up(reinterpret_cast<Address>(zeros.data()), LiveRig::page);
+    rig->place({first, first + mib});
+    return first;
+  }
+
+  std::vector<char> zeros;
   std::optional<LiveRig> rig{std::in_place};
 };
 INSTANTIATE_TEST_SUITE_P(Probe, DelaysWithRegisters, testing::Values(24, 48, 255));
@@ -190,7 +211,7 @@ TEST_P(DelaysWithRegisters, ResultsAreUnchangedAndEachPageIsReadOnce) {
   std::iota(in, in + count, 0.0F);
   std::vector<float> out(count + 1);
   rig->place({reinterpret_cast<Address>(in), reinterpret_cast<Address>(in + count)}, false);
-  run_with_delays(cubin(), "scale",
+  run_with_delays("scale",
                   {.grid = {3, 1, 1}, .block = {64, 1, 1}, .parameters = parameters_of(in, out.data(), 2.0F, count)});
   for (int n = 0; n <= count; ++n) ASSERT_EQ(out[n], n < count ? 2 * n : 0);
   EXPECT_EQ(rig->counts()[live::Counter::page_reads], 2);
@@ -203,40 +224,21 @@ TEST_P(DelaysWithRegisters, AThreadThatStaysInAPageMakesOneCall) {
   const Address first = reinterpret_cast<Address>(&word) / LiveRig::page * LiveRig::page;
   rig->place({first, first + LiveRig::page});
   const auto called =
-      run_with_delays(cubin(), "reread", {.block = {1, 1, 1}, .parameters = parameters_of(&word, out.data(), 20)});
+      run_with_delays("reread", {.block = {1, 1, 1}, .parameters = parameters_of(&word, out.data(), 20)});
   EXPECT_EQ(out[0], 140);
   EXPECT_THAT(called, ElementsAre(Routine::accesses, Routine::accesses)) << "one for the loads, and one for the store";
 }
 
 TEST_P(DelaysWithRegisters, TilesAreAskedForAtTheirBarrierAndOnlyIfTheyHaveNewPages) {
   // 256 rows of 2048 two-byte elements, in tiles of 64 by 64.
-  alignas(64) const std::array<std::uint32_t, 32> map{
-      0, LiveRig::base >> 32, 1 << 4 | 10 << 7, 4096 / 16, 0, 0, 0, 0, 2047, 255, 0, 0, 0, 63U << 24, 63};
-  rig->place({LiveRig::base, LiveRig::base + mib});
-  const auto address = reinterpret_cast<Address>(map.data());
-  std::vector<isa::Word> words{set_uniform(4, 0x800),
-                               set_uniform(5, 0x408),
-                               set_uniform(10, address & 0xffffffff),
-                               set_uniform(11, address >> 32),
-                               set_uniform(7, 0),
-                               set_uniform(6, 0),
-                               {0x0000000000027802, 0x000fe20000000f00},   // MOV R2, 0x0
-                               {0x0000040800067802, 0x000fe20000000f00}};  // MOV R6, 0x408
-  const auto loop = static_cast<std::ptrdiff_t>(words.size());
-  // Three turns: the first tile, the next along its rows, and one in other rows.
-  isa::Assembler code(isa::hopper);
-  for (const isa::Word word : words) code.copy(word);
-  code.copy({0x000000040a0075b4, 0x0003d80008008000});  // UTMALDG.2D [UR4], [UR10]
-  code.copy({0x00000005060075a7, 0x000e64000802017f});  // SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [R6+URZ], R5
-  code.when(!isa::Predicate{1}).branch(loop + 1);
-  code.add({2}, {2}, 1);
-  code.compare({2}, {2}, isa::Assembler::Comparison::equal, 1);
-  code.copy(set_uniform(6, 64));
-  code.when({2}).branch(loop);
-  code.compare({2}, {2}, isa::Assembler::Comparison::equal, 2);
-  code.copy(set_uniform(7, 128));
-  code.when({2}).branch(loop);
-  EXPECT_THAT(run_with_delays(module_of(code.words()), "scale", {.block = {1, 1, 1}}),
+  alignas(64) const executor::TensorMapBytes map =
+      executor::encode_tensor_map({.type = 1,
+                                   .address = place_zeros(),
+                                   .sizes = std::array<std::uint64_t, 2>{2048, 256},
+                                   .strides = std::array<std::uint64_t, 1>{4096},
+                                   .steps = std::array{1U, 1U},
+                                   .box = std::array{64U, 64U}});
+  EXPECT_THAT(run_with_delays("three_tiles", {.block = {1, 1, 1}, .parameters = parameters_of(map.data())}),
               ElementsAre(Routine::load, Routine::barrier, Routine::load, Routine::barrier));
   EXPECT_EQ(rig->counts()[live::Counter::page_reads], 32);
 }
@@ -244,13 +246,7 @@ TEST_P(DelaysWithRegisters, TilesAreAskedForAtTheirBarrierAndOnlyIfTheyHaveNewPa
 TEST_P(DelaysWithRegisters, AsynchronousCopiesAreAwaitedWithTheirGroup) {
   // The copy must still be on its way after its probe. A wait this long is then given up at once.
   rig.emplace(live::Options{.overrides = {"timing.read=1e7"}, .time_scale = 1e6});
-  rig->place({LiveRig::base, LiveRig::base + mib});
-  isa::Assembler code(isa::hopper);
-  code.move_address({2}, LiveRig::base);
-  code.copy({0x0000000002057fae, 0x0003e8000b901c4c});  // LDGSTS.E.BYPASS.128 [R5], desc[UR12][R2.64]
-  code.copy({0x79af, 0x000e220000000000});              // LDGDEPBAR
-  for (int n = 0; n < 2; ++n) code.copy({0x000080000000791a, 0x000fc80000000000});  // DEPBAR.LE SB0, 0x0
-  EXPECT_THAT(run_with_delays(module_of(code.words()), "scale", {.block = {1, 1, 1}}),
+  EXPECT_THAT(run_with_delays("await_twice", {.block = {1, 1, 1}, .parameters = parameters_of(place_zeros())}),
               ElementsAre(Routine::accesses, Routine::group, Routine::group));
   EXPECT_EQ(rig->counts()[live::Counter::page_reads], 1);
 }

@@ -1,12 +1,12 @@
-// The probes and the decoder together: a kernel's trace must hold what the emulator does with the unpatched kernel.
+// The probes and the decoder together: a kernel's trace must hold what the executor does with the unpatched kernel.
 
 #include <gmock/gmock.h>
 
-#include <bit>
 #include <numeric>
 
-#include "emulator/emulator.hpp"
+#include "emulator/host_executor.hpp"
 #include "kernels.hpp"
+#include "steps.hpp"
 #include "trace/file.hpp"
 #include "trace/trace.hpp"
 #include "tracer/record/kernel_recorder.hpp"
@@ -15,9 +15,6 @@
 
 namespace warpstack::test {
 namespace {
-
-/// By CTA and warp.
-using WarpSteps = std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<EmulatedStep>>;
 
 class Recording : public WithKernels {
  protected:
@@ -29,29 +26,22 @@ class Recording : public WithKernels {
     place_.cursors = place_.host_memory + place_.host_bytes();
   }
 
-  static WarpSteps watch(const char* name, const EmulatedLaunch& launch) {
-    WarpSteps steps;
-    emulate(code_of(name), launch, [&](auto cta, auto warp, const EmulatedStep& step) {
-      steps[{cta, warp}].push_back(step);
-    });
-    return steps;
+  WarpSteps watch(const char* name, const HostLaunch& launch) {
+    return steps_in(gpu_.watch(gpu_.load(cubin()), name, launch));
   }
 
   trace::Trace record(
-      const char* name, const EmulatedLaunch& launch, const std::function<void()>& on_record = [] {}) {
+      const char* name, const HostLaunch& launch, const std::function<void()>& on_record = [] {}) {
     tracer::Plan plan(code_of(name));
-    // The emulator has no mbarriers, so the plan would not suspect a queue.
+    // These kernels have no mbarriers, so the plan would not suspect a queue.
     for (tracer::Site& site : plan.sites)
       site.takes_from_queue = plan.code.instructions[site.position].opcode.is(isa::Op::ATOMG);
     isa::Cubin rewritten = cubin();
     tracer::add_logging(rewritten, plan, place_);
-    const isa::KernelCode code =
-        isa::read_kernel(rewritten, name, isa::Disassembler(isa::Disassembler::find_program(), {}));
 
     trace::File file = trace::File::temporary("recorded");
     trace::TraceWriter writer([&](std::string_view bytes) { file.append(bytes); });
-    trace::Kernel kernel{.grid = std::bit_cast<trace::Dim3>(launch.grid),
-                         .block = std::bit_cast<trace::Dim3>(launch.block)};
+    trace::Kernel kernel{.grid = launch.grid, .block = launch.block};
     tracer::LogRings rings(reinterpret_cast<std::byte*>(memory_.data()), place_);
     tracer::KernelRecorder recorder(plan, kernel, writer, std::bind_front(&tracer::LogRings::grant, &rings));
     const auto take = [&](const tracer::Record& record) {
@@ -59,7 +49,7 @@ class Recording : public WithKernels {
       recorder.take(record);
     };
     tracer::LogReader reader(rings, plan, kernel.grid.volume(), take, [&] { recorder.serve_queue(); });
-    emulate(code, launch);
+    gpu_.run(gpu_.load(rewritten), name, launch);
     reader.finish();
     const trace::WrittenKernel written = recorder.finish();
     writer.add({.action = kernel}, written);
@@ -67,28 +57,8 @@ class Recording : public WithKernels {
     return trace::Trace(std::move(file));
   }
 
-  static WarpSteps steps_in(const trace::Trace& trace) {
-    const auto& kernel = std::get<trace::Kernel>(trace.commands()[0].action);
-    const auto reader = trace.read_kernel(0);
-    std::vector<trace::WarpCursor> cursors(kernel.warps_per_cta());
-    WarpSteps steps;
-    for (std::uint32_t cta = 0; cta < kernel.traced_ctas; ++cta) {
-      reader->open_cta(cta, cursors);
-      for (std::uint32_t warp = 0; warp < cursors.size(); ++warp) {
-        for (trace::WarpCursor& cursor = cursors[warp]; !cursor.done(); cursor.advance()) {
-          const isa::Instruction& instruction = reader->code().instructions[cursor.step().instruction];
-          EmulatedStep& step = steps[{cta, warp}].emplace_back(EmulatedStep{instruction.pc, cursor.step().mask});
-          if (!instruction.has_addresses || step.mask == 0) continue;
-          trace::LaneAddresses addresses;
-          cursor.read_addresses(addresses);
-          for (int n = 0; n < std::popcount(step.mask); ++n) step.addresses.push_back(addresses[n]);
-        }
-      }
-    }
-    return steps;
-  }
-
  private:
+  HostExecutor gpu_;
   tracer::log_layout::Place place_{.ring_bytes = 1024};
   std::vector<std::uint64_t> memory_;
 };
@@ -98,7 +68,7 @@ TEST_F(Recording, PathsMasksAndAddressesAreThoseOfTheOriginal) {
   std::iota(in.begin(), in.end(), 0.F);
   std::vector<float> out(in.size());
   // The last warp of each CTA is partial, and the count cuts through another.
-  const EmulatedLaunch launch{
+  const HostLaunch launch{
       .grid = {3, 3, 2}, .block = {21, 1, 2}, .parameters = parameters_of(in.data(), out.data(), 2.F, 50)};
   const trace::Trace trace = record("scale", launch);
   EXPECT_EQ(out[49], 98);
@@ -106,15 +76,15 @@ TEST_F(Recording, PathsMasksAndAddressesAreThoseOfTheOriginal) {
   EXPECT_EQ(steps_in(trace), watch("scale", launch));
 
   const auto& kernel = std::get<trace::Kernel>(trace.commands()[0].action);
-  EXPECT_EQ(kernel.shared_window, 0x1234'0000'0000);
-  EXPECT_EQ(kernel.local_window, 0x78'5600'0000);
+  EXPECT_EQ(kernel.shared_window, executor::DeviceMemory::shared_window);
+  EXPECT_EQ(kernel.local_window, executor::DeviceMemory::local_window);
   EXPECT_EQ(trace.read_kernel(0)->cta_coordinate(16), (trace::Dim3{1, 2, 1}));
 }
 
 TEST_F(Recording, ALoopThatRereadsOneAddressKeepsEveryTurn) {
   const int one = 1;
   std::vector<int> out(64);
-  const EmulatedLaunch launch{.block = {64, 1, 1}, .parameters = parameters_of(&one, out.data(), 40)};
+  const HostLaunch launch{.block = {64, 1, 1}, .parameters = parameters_of(&one, out.data(), 40)};
   const trace::Trace trace = record("reread", launch);
   EXPECT_EQ(out[63], 40);
   EXPECT_EQ(steps_in(trace), watch("reread", launch));
@@ -122,14 +92,14 @@ TEST_F(Recording, ALoopThatRereadsOneAddressKeepsEveryTurn) {
 
 TEST_F(Recording, WaitsAreFoldedAndKeepWhatReleasedThem) {
   std::vector<int> flags{1, 0, 0, 0};
-  const EmulatedLaunch launch{.grid = {3, 1, 1}, .block = {64, 1, 1}, .parameters = parameters_of(flags.data())};
+  const HostLaunch launch{.grid = {3, 1, 1}, .block = {64, 1, 1}, .parameters = parameters_of(flags.data())};
   const trace::Trace trace = record("relay", launch);
   EXPECT_EQ(flags[3], 4);
 
   // The last CTA waits longest, and the first not at all.
   const WarpSteps steps = steps_in(trace);
   flags = {1, 0, 0, 0};
-  EXPECT_GT(watch("relay", launch).at({2, 0}).size(), 2 * steps.at({2, 0}).size());
+  EXPECT_EQ(steps, watch("relay", launch));
   for (const std::uint32_t warp : {0, 1}) EXPECT_EQ(steps.at({2, warp}).size(), steps.at({0, warp}).size());
 
   const auto reader = trace.read_kernel(0);
@@ -156,9 +126,9 @@ TEST_F(Recording, WaitsAreFoldedAndKeepWhatReleasedThem) {
 TEST_F(Recording, ACtaThatRunsSlowlyStillGetsItsShareOfAQueue) {
   std::uint64_t queue = 0;
   std::array<int, 3> taken{};
-  const EmulatedLaunch launch{.grid = {3, 1, 1},
-                              .block = {1, 1, 1},
-                              .parameters = parameters_of(&queue, taken.data(), 60, 0, std::uint64_t{1})};
+  const HostLaunch launch{.grid = {3, 1, 1},
+                          .block = {1, 1, 1},
+                          .parameters = parameters_of(&queue, taken.data(), 60, 0, std::uint64_t{1})};
   watch("take_items", launch);
   EXPECT_LT(taken[0], 5);
   queue = 0;

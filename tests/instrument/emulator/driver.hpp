@@ -11,7 +11,7 @@
 #include "base/process.hpp"
 #include "base/units.hpp"
 
-/// A stand-in for NVIDIA's driver and CUPTI. Kernels run on the emulator, at once, and device memory is the host's. As
+/// A stand-in for NVIDIA's driver and CUPTI. Kernels run on the executor, at once, and device memory is the host's. As
 /// with the real ones, a subscriber hears of each call, and what it writes into the parameters is used.
 namespace warpstack::test::driver {
 

@@ -1,10 +1,9 @@
 // The stand-in driver's modules, functions and launches.
 
-#include <cstring>
+#include <bit>
 
 #include "emulator/driver.hpp"
-#include "emulator/emulator.hpp"
-#include "emulator/routines.hpp"
+#include "emulator/host_executor.hpp"
 
 using namespace warpstack;
 using namespace test::driver;
@@ -18,16 +17,15 @@ struct CUfunc_st {
 };
 
 struct CUmod_st {
-  isa::Cubin cubin;
-  /// The content of each section that holds variables or constants.
-  std::map<std::size_t, std::string> data;
+  executor::Module& loaded;
   std::deque<CUfunc_st> functions;
 };
 
 namespace {
 
-CUdeviceptr address_of(CUmodule module, const isa::Symbol& symbol) {
-  return reinterpret_cast<CUdeviceptr>(module->data.at(symbol.section).data() + symbol.offset);
+test::HostExecutor& gpu() {
+  static auto* const executor = new test::HostExecutor;
+  return *executor;
 }
 
 CUmodule load(const char* image) {
@@ -36,16 +34,7 @@ CUmodule load(const char* image) {
                                     header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr));
   std::string as_hopper(image, size);
   as_hopper[offsetof(Elf64_Ehdr, e_flags) + 1] = 90;
-  CUmod_st& module = Objects<CUmod_st>::make(CUmod_st{isa::Cubin(as_hopper)});
-  const isa::ElfFile& elf = module.cubin.elf();
-  for (std::size_t n = 0; n < elf.sections().size(); ++n) {
-    (module.data[n] = elf.content(n)).resize(elf.section(n).sh_size);
-  }
-  const std::size_t pointers = *elf.find(".nv.constant4");
-  for (const isa::Relocation& relocation : module.cubin.relocations(pointers)) {
-    const CUdeviceptr address = address_of(&module, module.cubin.symbols()[relocation.symbol]);
-    std::memcpy(&module.data[pointers][relocation.offset], &address, sizeof address);
-  }
+  CUmod_st& module = Objects<CUmod_st>::make(CUmod_st{gpu().load(isa::Cubin(as_hopper))});
   CUpti_ModuleResourceData loaded{static_cast<std::uint32_t>(Objects<CUmod_st>::all.size()), size, image};
   const CUpti_ResourceData resource{.resourceDescriptor = &loaded};
   tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
@@ -56,15 +45,10 @@ CUmodule load(const char* image) {
 
 void test::driver::run_kernel(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
                               const std::string& parameters) {
-  CUmod_st& module = *function->module;
-  const auto bank = [&](const char* name) { return module.data.at(*module.cubin.elf().find(name)); };
-  const isa::KernelCode kernel = isa::read_kernel(module.cubin, function->name, isa::Disassembler());
-  test::emulate(kernel,
-                {grid,
-                 block,
-                 parameters,
-                 {{3, bank(".nv.constant3")}, {4, bank(".nv.constant4")}},
-                 [&](const test::EmulatedCall& call) { test::run_routine(kernel, isa::Disassembler(), call); }});
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
+  gpu().run(function->module->loaded, function->name,
+            {std::bit_cast<trace::Dim3>(grid), std::bit_cast<trace::Dim3>(block), parameters});
 }
 
 extern "C" {
@@ -79,14 +63,15 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* /*bytes*/, CUmodule module, const char* name) {
-  for (const isa::Symbol& symbol : module->cubin.symbols()) {
-    if (symbol.name == name && !symbol.name.starts_with('$')) return give(address, address_of(module, symbol));
+  for (const isa::Symbol& symbol : module->loaded.cubin().symbols()) {
+    if (symbol.name == name && !symbol.name.starts_with('$'))
+      return give(address, gpu().host_address_of(module->loaded, symbol));
   }
   return CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
-  const isa::Cubin& cubin = function->module->cubin;
+  const isa::Cubin& cubin = function->module->loaded.cubin();
   if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS) return give(value, cubin.registers(*cubin.find_kernel(function->name)));
   return give(value, attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT ? -1 : 0);
 }

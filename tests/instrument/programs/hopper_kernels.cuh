@@ -166,3 +166,22 @@ extern "C" __global__ void swap_in_cluster(int* out) {
   out[blockIdx.x * 32 + threadIdx.x] = received[threadIdx.x];
   sync_cluster();
 }
+
+/// Loads a tile, the next along its rows, and one in other rows, and waits for each.
+extern "C" __global__ void three_tiles(const CUtensorMap* map) {
+  __shared__ alignas(1024) char tile[tile_bytes];
+  __shared__ uint64_t full;
+  create_barrier(full, 1);
+#pragma unroll 1
+  for (int n = 0; n < 3; ++n) {
+    expect_bytes(full, tile_bytes);
+    load_tile(tile, *map, n > 0 ? tile_side : 0, n > 1 ? 2 * tile_side : 0, full);
+    wait_for(full, n % 2);
+  }
+}
+
+extern "C" __global__ void await_twice(const char* from) {
+  __shared__ alignas(16) char buffer[16];
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(buffer)), "l"(from));
+  asm volatile("cp.async.commit_group; cp.async.wait_group 1; cp.async.wait_group 0;" ::: "memory");
+}
