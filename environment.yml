@@ -12,6 +12,7 @@ dependencies:
   - pip
   - cli11
   - fmt
+  - libhwy
   - liblzma-devel
   - lz4-c
   - nlohmann_json

@@ -110,6 +110,7 @@ std::vector<Ability> all_abilities() {
           {"report, and the page of a sweep", {"Chart.js"}},
           {"sweep --slurm", {"sbatch"}},
           {"rewrite", {"nvdisasm"}},
+          {"execute", {"probe", "nvdisasm"}},
           {"trace", {"Hopper GPU", "current driver", "probe", "CUPTI", "nvdisasm"}},
           {"live", {"Hopper GPU", "current driver", "probe", "live code", "CUPTI", "nvdisasm"}},
           {"profile", {"GPU", "ncu", "GPU counters"}},

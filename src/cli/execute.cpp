@@ -61,7 +61,7 @@ void add_machine_options(Command& command, ExecuteArguments& arguments) {
 void add_execute(Command& program) {
   Command command =
       program.subcommand("execute", "Run a CUDA program on the CPU, with no GPU, and record its trace",
-                         {"warpstack execute -o run.wst -- ./program",
+                         {"warpstack execute -o run.wst -- examples/transpose.cu",
                           "warpstack execute -o run.wst --gpu my-gpu.toml --kernel 'gemm*' -- ./program 4096"});
   ExecuteArguments& arguments = command.runs_with(run_execute);
   add_machine_options(command, arguments);
