@@ -26,6 +26,7 @@ nav:
   - Overview: index.md
   - Tutorial:
       - tutorial/first-run.md
+      - tutorial/own-kernel.md
       - tutorial/what-if.md
       - tutorial/policy.md
       - tutorial/flash-study.md
@@ -33,6 +34,7 @@ nav:
       - guides/installing.md
       - guides/simulating.md
       - guides/tracing.md
+      - guides/execute.md
       - guides/machines.md
       - guides/policies.md
       - guides/observers.md
@@ -69,5 +71,6 @@ nav:
   - Results:
       - results/accuracy.md
       - results/speed.md
+      - results/executor.md
       - results/flash.md
       - results/hopper.md
