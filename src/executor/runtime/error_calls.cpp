@@ -28,8 +28,36 @@ const char* cudaGetErrorName(cudaError_t error) {
   return "unknown error";
 }
 
+/// The errors that people meet most have the words that they know from a GPU.
 const char* cudaGetErrorString(cudaError_t error) {
-  return error == cudaSuccess ? "no error" : cudaGetErrorName(error);
+  switch (error) {
+    case cudaSuccess:
+      return "no error";
+    case cudaErrorInvalidValue:
+      return "invalid argument";
+    case cudaErrorMemoryAllocation:
+      return "out of memory";
+    case cudaErrorInvalidDevice:
+      return "invalid device ordinal";
+    case cudaErrorInvalidResourceHandle:
+      return "invalid resource handle";
+    case cudaErrorIllegalAddress:
+      return "an illegal memory access was encountered";
+    case cudaErrorLaunchOutOfResources:
+      return "too many resources requested for launch";
+    case cudaErrorAssert:
+      return "device-side assert triggered";
+    case cudaErrorIllegalInstruction:
+      return "an illegal instruction was encountered";
+    case cudaErrorMisalignedAddress:
+      return "misaligned address";
+    case cudaErrorLaunchFailure:
+      return "unspecified launch failure";
+    case cudaErrorNotSupported:
+      return "operation not supported";
+    default:
+      return cudaGetErrorName(error);
+  }
 }
 
 }  // extern "C"
