@@ -1,5 +1,7 @@
 // The order in which the parts of a divergent warp run. No manual promises one, but a card always takes the same, and
-// a warp's path in a trace depends on it.
+// a warp's path in a trace depends on it. The same goes for the lane that wins when several store to one place.
+
+#include <cstring>
 
 #include "report.cuh"
 
@@ -28,8 +30,9 @@ class Log {
   /// The compiler makes branches of a `switch` as small as this. Two entries of the table lead to the same place.
   __device__ u32 note_after_jump(u32 entry) const {
     // clang-format off
-#define TARGET(place) "at" #place ": ld.volatile.u32 n,[%2]; mad.wide.u32 T,n,4,%3; activemask.b32 m; st.u32 [T]," #place ";" \
-  "st.u32 [T+4],m; add.u32 n,n,2; st.volatile.u32 [%2],n; mad.lo.u32 %0,n," #place #place ",m; bra end;"
+#define TARGET(place) "at" #place ": ld.volatile.u32 n,[%2]; mad.wide.u32 T,n,4,%3; activemask.b32 m;" \
+  "st.u32 [T]," #place "; st.u32 [T+4],m; add.u32 n,n,2; st.volatile.u32 [%2],n;" \
+  "mad.lo.u32 %0,n," #place #place ",m; bra end;"
     u32 result = 0;
     asm volatile("{.reg .b32 n,m; .reg .b64 T; table: .branchtargets at3,at1,at5,at2,at1,at4; brx.idx %1,table;"
                  TARGET(1) TARGET(2) TARGET(3) TARGET(4) TARGET(5) "end:}"
@@ -97,6 +100,29 @@ KERNEL(teams,
   SIDE(3))
 // clang-format on
 
+/// Some of the lanes store to a few places, in each space and with each width.
+template <class Item>
+__global__ void conflicts(const u32* in, Item* out) {
+  __shared__ Item shared[8];
+  const u32 n = in[blockIdx.x * 32 + threadIdx.x];
+  const u32 place = blockIdx.x % 2 == 0 ? n / 2 % 8 : 0;
+  Item value{};
+  memset(&value, threadIdx.x + 1, sizeof value);
+  out += blockIdx.x * 16;
+  if (threadIdx.x < 8) shared[threadIdx.x] = {};
+  __syncwarp();
+  if (n % 2 == 1) shared[place] = out[place] = value;
+  __syncwarp();
+  if (threadIdx.x < 8) out[8 + threadIdx.x] = shared[threadIdx.x];
+}
+
+template <class Item>
+void run_conflicts(const Buffer<u32>& in) {
+  const Buffer<Item> out(warps * 16);
+  conflicts<Item><<<warps, 32>>>(in, out);
+  report("conflicting stores of " + std::to_string(8 * sizeof(Item)) + " bits", out.read());
+}
+
 /// Bits are set in few lanes of some warps, and in most lanes of others. Every fourth warp splits evenly.
 std::vector<u32> choices() {
   std::mt19937_64 random(1);
@@ -129,4 +155,8 @@ int main() {
     kernel<<<warps, 32>>>(in, 1, out);
     report(name, out.read());
   }
+  run_conflicts<u8>(in);
+  run_conflicts<u32>(in);
+  run_conflicts<u64>(in);
+  run_conflicts<uint4>(in);
 }

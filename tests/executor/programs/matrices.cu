@@ -48,7 +48,8 @@ constexpr int registers = 16;
 #define D8 "{d0,d1,d2,d3,d4,d5,d6,d7}"
 #define D16 "{d0,d1,d2,d3,d4,d5,d6,d7,d8,d9,d10,d11,d12,d13,d14,d15}"
 #define MMA(form, d, a, b) "mma.sync.aligned." form " " d ",{" a "},{" b "}," d
-#define DMMA(shape, d, a, b) MMA(shape ".row.col.f64.f64.f64.f64", d, a, b) "; mov.b64 {d0,d1},D0; mov.b64 {d2,d3},D1; mov.b64 {d4,d5},D2; mov.b64 {d6,d7},D3"
+#define DMMA(shape, d, a, b) MMA(shape ".row.col.f64.f64.f64.f64", d, a, b) \
+  "; mov.b64 {d0,d1},D0; mov.b64 {d2,d3},D1; mov.b64 {d4,d5},D2; mov.b64 {d6,d7},D3"
 #define WARP_CASES(X) \
   X(MMA("m16n8k16.row.col.f32.f16.f16.f32", D4, "a0,a1,a2,a3", "b0,b1"), f16, f16, f32) \
   X(MMA("m16n8k8.row.col.f32.f16.f16.f32", D4, "a0,a1", "b0"), f16, f16, f32) \
@@ -66,7 +67,8 @@ constexpr int registers = 16;
   X(MMA("m16n8k256.row.col.s32.b1.b1.s32.and.popc", D4, "a0,a1,a2,a3", "b0,b1"), bits, bits, bits) \
   X(MMA("m8n8k128.row.col.s32.b1.b1.s32.xor.popc", D2, "a0", "b0"), bits, bits, bits) \
   X(DMMA("m8n8k4", "{D0,D1}", "A0", "B0"), f64, f64, f64) \
-  X(MMA("m8n8k4.row.col.rz.f64.f64.f64.f64", "{D0,D1}", "A0", "B0") "; mov.b64 {d0,d1},D0; mov.b64 {d2,d3},D1", f64, f64, f64) \
+  X(MMA("m8n8k4.row.col.rz.f64.f64.f64.f64", "{D0,D1}", "A0", "B0") \
+    "; mov.b64 {d0,d1},D0; mov.b64 {d2,d3},D1", f64, f64, f64) \
   X(DMMA("m16n8k4", "{D0,D1,D2,D3}", "A0,A1", "B0"), f64, f64, f64) \
   X(DMMA("m16n8k8", "{D0,D1,D2,D3}", "A0,A1,A2,A3", "B0,B1"), f64, f64, f64) \
   X(DMMA("m16n8k16", "{D0,D1,D2,D3}", "A0,A1,A2,A3,A4,A5,A6,A7", "B0,B1,B2,B3"), f64, f64, f64)

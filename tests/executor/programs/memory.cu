@@ -15,9 +15,9 @@ constexpr int slot = 16;
 // clang-format off
 #define ACCESSES(X, space) \
   X("ld" space ".u8 d,[M+3]") X("ld" space ".s8 d,[M+5]") X("ld" space ".u16 d,[M+6]") X("ld" space ".s16 d,[M+2]") \
-  X("ld" space ".u32 d,[M+4]") X("ld" space ".u64 D,[M+8]") X("ld" space ".v2.u64 {D,E},[M]") X("st" space ".u8 [M+7],b") \
-  X("st" space ".u16 [M+2],b") X("st" space ".u32 [M+12],b") X("st" space ".u64 [M+8],B") X("st" space ".v2.u64 [M],{B,C}") \
-  X("st" space ".v2.u64 [M],{0,0}")
+  X("ld" space ".u32 d,[M+4]") X("ld" space ".u64 D,[M+8]") X("ld" space ".v2.u64 {D,E},[M]") \
+  X("st" space ".u8 [M+7],b") X("st" space ".u16 [M+2],b") X("st" space ".u32 [M+12],b") X("st" space ".u64 [M+8],B") \
+  X("st" space ".v2.u64 [M],{B,C}") X("st" space ".v2.u64 [M],{0,0}")
 #define UPDATES(X, space) \
   X("atom" space ".add.u32 d,[M],b") X("atom" space ".add.u32 d,[M],1") X("atom" space ".add.u64 D,[M],B") \
   X("atom" space ".min.s32 d,[M],b") X("atom" space ".max.u32 d,[M],b") X("atom" space ".max.s64 D,[M],B") \
@@ -25,29 +25,35 @@ constexpr int slot = 16;
   X("atom" space ".xor.b32 d,[M],b") X("atom" space ".inc.u32 d,[M],b") X("atom" space ".dec.u32 d,[M],b") \
   X("atom" space ".exch.b32 d,[M],b") X("atom" space ".exch.b64 D,[M],B") X("atom" space ".cas.b32 d,[M],b,c") \
   X("atom" space ".cas.b64 D,[M],B,C") X("atom" space ".cas.b16 hd,[M],hb,hc") X("atom" space ".add.f32 d,[M],b") \
-  X("atom" space ".add.f64 D,[M],B") X("atom" space ".add.noftz.f16x2 d,[M],b") X("atom" space ".add.noftz.bf16x2 d,[M],b") \
-  X("atom" space ".add.noftz.f16 hd,[M+2],hb") X("red" space ".add.u32 [M],b") X("red" space ".add.u32 [M],1") \
-  X("red" space ".add.f32 [M],b") X("red" space ".max.s32 [M],b") X("red" space ".add.f64 [M],B") \
-  X("red" space ".add.noftz.bf16x2 [M],b") X(".reg .b128 W,V; mov.b128 W,{B,C}; atom" space ".exch.b128 V,[M],W; mov.b128 {D,E},V") \
+  X("atom" space ".add.f64 D,[M],B") X("atom" space ".add.noftz.f16x2 d,[M],b") \
+  X("atom" space ".add.noftz.bf16x2 d,[M],b") X("atom" space ".add.noftz.f16 hd,[M+2],hb") \
+  X("red" space ".add.u32 [M],b") X("red" space ".add.u32 [M],1") X("red" space ".add.f32 [M],b") \
+  X("red" space ".max.s32 [M],b") X("red" space ".add.f64 [M],B") X("red" space ".add.noftz.bf16x2 [M],b") \
+  X(".reg .b128 W,V; mov.b128 W,{B,C}; atom" space ".exch.b128 V,[M],W; mov.b128 {D,E},V") \
   X(".reg .b128 W,V; mov.b128 W,{B,C}; mov.b128 V,{C,B}; atom" space ".cas.b128 V,[M],W,V; mov.b128 {D,E},V")
-#define GLOBAL_CASES(X) ACCESSES(X, ".global") UPDATES(X, ".global") \
-  X("ld.global.nc.L1::no_allocate.L2::256B.u32 d,[M]") X("ld.global.cs.u32 d,[M]") X("ld.global.lu.u32 d,[M]") \
-  X("ld.global.L1::evict_last.L2::64B.u32 d,[M]") X("ld.global.L1::evict_unchanged.u32 d,[M]") X("ld.acquire.sys.global.u32 d,[M]") \
-  X("ld.relaxed.cta.global.u32 d,[M]") X("ld.mmio.relaxed.sys.global.u32 d,[M]") X("st.release.cluster.global.u32 [M],b") \
-  X("st.global.cs.u32 [M],b") X("st.global.wt.u32 [M],b") X("prefetch.global.L2 [M]") X("prefetch.global.L1 [M]") \
-  X("ld.global.nc.L2::128B.v2.u64 {D,E},[M]") X("pmevent 1; fence.sc.sys; ld.relaxed.gpu.global.u64 D,[M]") \
+#define GLOBAL_CASES(X) \
+  ACCESSES(X, ".global") UPDATES(X, ".global") X("ld.global.nc.L1::no_allocate.L2::256B.u32 d,[M]") \
+  X("ld.global.cs.u32 d,[M]") X("ld.global.lu.u32 d,[M]") X("ld.global.L1::evict_last.L2::64B.u32 d,[M]") \
+  X("ld.global.L1::evict_unchanged.u32 d,[M]") X("ld.acquire.sys.global.u32 d,[M]") \
+  X("ld.relaxed.cta.global.u32 d,[M]") X("ld.mmio.relaxed.sys.global.u32 d,[M]") \
+  X("st.release.cluster.global.u32 [M],b") X("st.global.cs.u32 [M],b") X("st.global.wt.u32 [M],b") \
+  X("prefetch.global.L2 [M]") X("prefetch.global.L1 [M]") X("ld.global.nc.L2::128B.v2.u64 {D,E},[M]") \
+  X("pmevent 1; fence.sc.sys; ld.relaxed.gpu.global.u64 D,[M]") \
   X("createpolicy.fractional.L2::evict_last.b64 E,0.5; ld.global.L2::cache_hint.u32 d,[M],E; mov.b64 E,0") \
   X("red.global.add.v2.f32 [M],{b,c}") X(".reg .b32 t; atom.global.add.v4.f32 {d,t,t,t},[M],{b,c,c,b}") \
   X("red.global.add.noftz.v2.f16x2 [M],{b,c}") X("red.global.max.noftz.v4.bf16x2 [M],{b,c,c,b}") \
   X(".reg .b16 t; atom.global.min.noftz.v2.f16 {hd,t},[M],{hb,hc}") X("atom.acq_rel.sys.global.add.u32 d,[M],b") \
   X("st.volatile.global.u32 [M],b; ld.global.u32 d,[M]") X("red.global.add.u32 [M],b; ld.global.u64 D,[M]")
-#define SHARED_CASES(X) ACCESSES(X, ".shared") UPDATES(X, ".shared") \
-  X("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {d},[M]") \
-  X(".reg .b32 t<4>; ldmatrix.sync.aligned.m8n8.x4.shared.b16 {t0,t1,t2,t3},[M]; mov.b64 D,{t0,t1}; mov.b64 E,{t2,t3}") \
+#define SHARED_CASES(X) \
+  ACCESSES(X, ".shared") UPDATES(X, ".shared") X("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {d},[M]") \
+  X(".reg .b32 t<4>; ldmatrix.sync.aligned.m8n8.x4.shared.b16 {t0,t1,t2,t3},[M]; mov.b64 D,{t0,t1}; " \
+    "mov.b64 E,{t2,t3}") \
   X(".reg .b32 t<2>; ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {t0,t1},[M]; mov.b64 D,{t0,t1}") \
-  X("stmatrix.sync.aligned.m8n8.x2.shared.b16 [M],{b,c}") X("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [M],{b,c,c,b}")
+  X("stmatrix.sync.aligned.m8n8.x2.shared.b16 [M],{b,c}") \
+  X("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [M],{b,c,c,b}")
 #define SPACE_TESTS(X) \
-  X(".reg .pred q; isspacep.shared q,M; selp.b32 d,1,2,q; isspacep.global q,M; selp.b64 D,1,2,q; isspacep.local q,M; selp.b64 E,1,2,q")
+  X(".reg .pred q; isspacep.shared q,M; selp.b32 d,1,2,q; isspacep.global q,M; selp.b64 D,1,2,q; " \
+    "isspacep.local q,M; selp.b64 E,1,2,q")
 #define GENERIC_CASES(X) ACCESSES(X, "") UPDATES(X, "") SPACE_TESTS(X)
 #define LOCAL_CASES(X) ACCESSES(X, ".local") X("prefetch.local.L1 [M]")
 #define GENERIC_LOCAL_CASES(X) ACCESSES(X, "") SPACE_TESTS(X)
