@@ -129,11 +129,10 @@ Action store_of(Form& form) {
       Staged<bytes> staged;
       from_rows<words>(&warp.row(data), staged.data.data());
       if (waits) return post_stores(warp, part, lanes, bytes, staged.data.data());
-      // Of lanes that store to the same place, the lowest wins.
-      for (LaneMask left = lanes; left != 0;) {
-        const int lane = warp_size - 1 - std::countl_zero(left);
-        std::memcpy(part.origin + part.offsets[lane], &staged.data[lane * words], bytes);
-        left ^= lane_bit(lane);
+      // Lanes go in passes of 128 bytes. Of those in a pass that store to the same place, the lowest wins.
+      for (int n = 0; n < warp_size; ++n) {
+        const int lane = n ^ (warp_size / words - 1);
+        if (has_lane(lanes, lane)) std::memcpy(part.origin + part.offsets[lane], &staged.data[lane * words], bytes);
       }
     });
   };
