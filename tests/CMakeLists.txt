@@ -68,3 +68,14 @@ add_library(fake_cuda MODULE mocks/fake_cuda.cpp)
 set_target_properties(fake_cuda PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mocks/driver)
 add_dependencies(cli_tests fake_cuda)
+
+# Python cannot load a library that is built with sanitizers.
+if(WARPSTACK_PYTHON AND TARGET warpstack_runtime AND NOT WARPSTACK_SANITIZE)
+  add_dependencies(long_tests warpstack_runtime)
+  add_test(NAME python_executor
+    COMMAND ${WARPSTACK_PYTHON} -B -m unittest discover --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/python/executor)
+  set(environment PYTHONPATH=${PROJECT_SOURCE_DIR}/python WARPSTACK_PROGRAM=$<TARGET_FILE:warpstack>
+    WARPSTACK_NVCC=$<$<BOOL:${WARPSTACK_NVCC}>:${WARPSTACK_NVCC}> TRITON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/triton)
+  set_tests_properties(python_executor PROPERTIES
+    LABELS long ENVIRONMENT "${environment}" SKIP_REGULAR_EXPRESSION "No module named 'numpy'")
+endif()
