@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import operator
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,9 @@ class Gpu:
     def tensor_map(self, array: Any, box: Sequence[int], *, swizzle: int = 0, fill_with_nan: bool = False) -> TensorMap:
         """The argument for a CUDA kernel's `CUtensorMap`. The box is in the array's order, and the swizzle in bytes."""
         tensor = self.tensor(array)
-        return tensor_maps.encode(tensor, tensor.shape, tensor.stride(), box, swizzle, fill_with_nan)
+        return tensor_maps.encode(
+            tensor, tensor.shape, tensor.stride(), box, swizzle=swizzle, fills_with_nan=fill_with_nan
+        )
 
     @contextlib.contextmanager
     def layer(self, name: str) -> Iterator[None]:
@@ -81,8 +84,15 @@ def _serving_triton(context: Context) -> contextlib.AbstractContextManager[objec
     """It cannot wait for the program to import Triton, since that may happen inside the block."""
     if importlib.util.find_spec("triton") is None:
         return contextlib.nullcontext()
-    from .triton_patches import redirect_launches
-
+    try:
+        version = importlib.import_module("triton").__version__
+        if [int(number) for number in version.split(".")[:2]] < [3, 5]:
+            raise ImportError(f"they need Triton 3.5 or later, and this is {version}")
+        from .triton_patches import redirect_launches
+    except (ImportError, AttributeError) as error:
+        # Cubins can still run.
+        warnings.warn(f"Triton's kernels cannot be executed: {error}", stacklevel=4)
+        return contextlib.nullcontext()
     return redirect_launches(context)
 
 

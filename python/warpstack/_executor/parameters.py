@@ -16,7 +16,7 @@ _FLOAT_OF_SIZE = {4: "float32", 8: "float64"}
 def pack_integer(value: Any, size: int) -> bytes:
     """It may be signed or unsigned, since a cubin does not say which."""
     number = operator.index(value)
-    if not -(1 << 8 * size - 1) <= number < 1 << 8 * size:
+    if not -(256**size // 2) <= number < 256**size:
         raise OverflowError(f"{number} does not fit in {size} bytes")
     return number.to_bytes(size, "little", signed=number < 0)
 

@@ -11,6 +11,7 @@ from .tensors import Tensor
 # The driver's numbers for each type. Elements of any other type are copied as unsigned integers.
 _TYPES = {"int32": 3, "int64": 5, "float16": 6, "float32": 7, "float64": 8, "bfloat16": 9}
 _UNSIGNED_OF_SIZE = {1: 0, 2: 1, 4: 2, 8: 4}
+_TF32 = 11
 SWIZZLES = (0, 32, 64, 128)
 
 
@@ -27,7 +28,14 @@ class TensorMap:
 
 
 def encode(
-    tensor: Tensor, shape: Sequence[int], strides: Sequence[int], box: Sequence[int], swizzle: int, fills_with_nan: bool
+    tensor: Tensor,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    box: Sequence[int],
+    *,
+    swizzle: int,
+    fills_with_nan: bool,
+    rounds_to_tf32: bool = False,
 ) -> TensorMap:
     """Axes are in NumPy's order, and strides count elements. `swizzle` is in bytes."""
     size = tensor.element_size()
@@ -46,7 +54,7 @@ def encode(
         return (kind * len(numbers))(*reversed(numbers))
 
     encoded = ctypes.create_string_buffer(128)
-    kind = _TYPES.get(tensor.dtype.name, _UNSIGNED_OF_SIZE[size])
+    kind = _TF32 if rounds_to_tf32 else _TYPES.get(tensor.dtype.name, _UNSIGNED_OF_SIZE[size])
     byte_strides = [size * stride for stride in strides[:-1]]
     lists = innermost_first(shape), innermost_first(byte_strides), innermost_first(box, ctypes.c_uint32)
     choices = SWIZZLES.index(swizzle), fills_with_nan

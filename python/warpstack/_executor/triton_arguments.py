@@ -58,12 +58,18 @@ class Arguments:
         self.packed.append(pack_pointer(value))
 
     def _add_descriptor(self, descriptor: Any, layout: Mapping[str, Any] | None) -> None:
-        if layout is None:
-            raise TypeError("Triton has not compiled this tensor descriptor for the TMA unit")
+        if layout is None or layout.get("is_im2col"):
+            raise TypeError("the executor takes only tensor descriptors that Triton has compiled for tiled TMA copies")
         tensor, shape, strides = as_tensor(for_triton(descriptor.base)), descriptor.shape, descriptor.strides
-        swizzle, fills_with_nan = tensor_maps.SWIZZLES[layout["swizzle"]], descriptor.padding == "nan"
-        self.tensors.append(tensor)
-        self.packed.append(
-            bytes(tensor_maps.encode(tensor, shape, strides, layout["block_size"], swizzle, fills_with_nan))
+        tensor_map = tensor_maps.encode(
+            tensor,
+            shape,
+            strides,
+            layout["block_size"],
+            swizzle=tensor_maps.SWIZZLES[layout["swizzle"]],
+            fills_with_nan=descriptor.padding == "nan",
+            rounds_to_tf32=getattr(descriptor, "round_f32_to_tf32", False),
         )
+        self.tensors.append(tensor)
+        self.packed.append(bytes(tensor_map))
         self.packed += [pack_integer(size, 4) for size in shape] + [pack_integer(stride, 8) for stride in strides]

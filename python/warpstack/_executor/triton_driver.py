@@ -43,13 +43,16 @@ class _Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self._signature = source.signature
         self._metadata = metadata
+        # Before Triton 3.6, the CTAs of a program could lie along any axes.
+        self._cluster = dim3("cluster", getattr(metadata, "cluster_dims", metadata.num_ctas))
 
     def __call__(self, x: int, y: int, z: int, _stream: int, code: _Code, _packed: Any, *rest: Any) -> None:
         description, on_entry, on_exit, *values = rest
         if on_entry is not None:
             on_entry(description)
         if x * y * z != 0:
-            self._launch(code.function(), dim3("grid", (x * self._metadata.num_ctas, y, z)), values)
+            grid = dim3("grid", [programs * ctas for programs, ctas in zip((x, y, z), self._cluster)])
+            self._launch(code.function(), grid, values)
         if on_exit is not None:
             on_exit(description)
 
@@ -65,7 +68,7 @@ class _Launcher:
                 arguments.tensors,
                 grid,
                 (WARP_SIZE * metadata.num_warps, 1, 1),
-                cluster=(metadata.num_ctas, 1, 1) if metadata.num_ctas > 1 else None,
+                cluster=self._cluster if metadata.num_ctas > 1 else None,
                 shared_bytes=metadata.shared,
                 cooperative=metadata.launch_cooperative_grid,
                 dependent=metadata.launch_pdl,

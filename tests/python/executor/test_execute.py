@@ -107,6 +107,13 @@ class Execute(ExecutorTest):
         printed = subprocess.check_output(python(WITHOUT_OTHER_PACKAGES, self.cubin_file()), text=True)
         self.assertEqual(printed, "before\nkernel 7\nafter\n")
 
+    def test_cubins_run_beside_a_triton_that_is_too_old(self):
+        total = np.zeros(1, np.int32)
+        self.enter(mock.patch.dict("sys.modules", triton=mock.Mock(__version__="3.2.0", __spec__=mock.Mock())))
+        with self.assertWarnsRegex(UserWarning, "3.5 or later, and this is 3.2.0"), warpstack.execute() as gpu:
+            gpu.load(cubin()).count[1, 1](total)
+        self.assert_same(total, [1])
+
     def test_an_old_processor_is_refused(self):
         with (
             mock.patch("platform.machine", return_value="x86_64"),
