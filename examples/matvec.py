@@ -1,6 +1,6 @@
 """Runs a Triton kernel with no GPU: first on small arrays to check it, then on a 2 GB weight to simulate it.
 
-Usage, after `pip install numpy triton==3.6.0`: python matvec.py matvec.wst
+Usage, after `pip install numpy triton`: python matvec.py matvec.wst
 """
 
 import sys

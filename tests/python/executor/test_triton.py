@@ -1,7 +1,9 @@
 """Triton's launches inside the `execute` block."""
 
 import importlib.util
+import runpy
 import unittest
+from pathlib import Path
 
 import numpy as np
 import warpstack
@@ -118,3 +120,11 @@ class Triton(ExecutorTest):
                 triton.testing.do_bench(lambda: None)
         self.assertEqual((total[0], tuned.best_config.kwargs, tuned.cache), (2, {"STEP": 2}, {}))
         self.assertEqual(caught.filename, __file__)
+
+    def test_the_example_checks_its_kernel_and_records_every_byte_of_its_weight(self):
+        example = runpy.run_path(str(Path(__file__).parents[3] / "examples/matvec.py"))
+        example["check"](8, 2048)
+        example["record"](self.trace, 64, 2048)
+        self.assertGreaterEqual(
+            32 * warpstack.simulate(self.trace, cold=True).total["dram_read_sectors"], 64 * 2048 * 2
+        )
