@@ -32,22 +32,25 @@ int main(int argc, char** argv) {
   const int side = argc > 1 ? std::atoi(argv[1]) : 1024;
   if (side <= 0 || side > 32768 || side % tile != 0)
     return std::puts("the side must be a multiple of 32, up to 32768"), 2;
-  std::vector<int> matrix(side * side);
-  const size_t bytes = matrix.size() * sizeof(int);
+  const size_t count = side * side;
+  std::vector<int> matrix(count);
   std::iota(matrix.begin(), matrix.end(), 0);
   int* in = nullptr;
   int* out = nullptr;
-  cudaMalloc(&in, bytes);
-  cudaMalloc(&out, bytes);
-  cudaMemcpy(in, matrix.data(), bytes, cudaMemcpyHostToDevice);
+  cudaMalloc(&in, count * sizeof(int));
+  cudaMalloc(&out, 3 * count * sizeof(int));
+  cudaMemcpy(in, matrix.data(), count * sizeof(int), cudaMemcpyHostToDevice);
 
+  const dim3 grid(side / tile, side / tile);
+  const dim3 block(tile, rows_at_once);
+  direct<<<grid, block>>>(in, out, side);
+  tiled<0><<<grid, block>>>(in, out + count, side);
+  tiled<1><<<grid, block>>>(in, out + 2 * count, side);
+
+  std::vector<int> results(3 * count);
+  cudaMemcpy(results.data(), out, 3 * count * sizeof(int), cudaMemcpyDeviceToHost);
   int wrong = 0;
-  for (const auto kernel : {direct, tiled<0>, tiled<1>}) {
-    cudaMemset(out, 0, bytes);
-    kernel<<<dim3(side / tile, side / tile), dim3(tile, rows_at_once)>>>(in, out, side);
-    if (cudaMemcpy(matrix.data(), out, bytes, cudaMemcpyDeviceToHost) != cudaSuccess) return 1;
-    for (int n = 0; n < side * side; ++n) wrong += matrix[n] != n % side * side + n / side;
-  }
+  for (size_t n = 0; n < results.size(); ++n) wrong += results[n] != matrix[n % side * side + n % count / side];
   std::printf("%d elements are wrong\n", wrong);
   return wrong == 0 ? 0 : 1;
 }

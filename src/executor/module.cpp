@@ -63,6 +63,8 @@ Function describe_function(const Module& module, std::size_t symbol) {
   return function;
 }
 
+constexpr std::uint64_t most_data_bytes = std::uint64_t{1} << 38;
+
 }  // namespace
 
 Module::Module(isa::Cubin cubin, std::uint32_t number, DeviceMemory& memory)
@@ -75,6 +77,8 @@ Module::Module(isa::Cubin cubin, std::uint32_t number, DeviceMemory& memory)
     const bool holds_data =
         name.starts_with(".nv.global") || (name.starts_with(".nv.constant") && !name.starts_with(".nv.constant0"));
     if (!holds_data || elf.section(section).sh_size == 0) continue;
+    if (elf.section(section).sh_size > most_data_bytes)
+      throw InputError("its section {} is larger than any GPU's memory", name);
     data_sections_[section] = memory.allocate(elf.section(section).sh_size);
   }
   initialise_data();

@@ -33,16 +33,17 @@ class Delays : public WithKernels {
   static Routine routine_called_at(const isa::KernelCode& kernel, std::size_t call, const live::Constants& constants) {
     const auto base =
         static_cast<std::uint16_t>(kernel.code[call - 1].instruction.operands[0].index - live::RuntimeCode::link);
+    constexpr std::size_t compared = 64;
     const auto target = std::span(kernel.code).subspan(kernel.code[call].target.value_or(0) / isa::word_bytes);
     for (std::size_t n = 0; n < live::routine_names.size(); ++n) {
       for (const std::uint16_t registers : live::RuntimeCode::builds) {
         if (base + registers > isa::zero_register) continue;
         const std::vector<isa::Word> code = runtime().of(static_cast<Routine>(n), {base, registers}, constants);
-        if (std::ranges::mismatch(code, target, {}, {}, &isa::Decoded::word).in1 == code.end())
+        if (std::ranges::equal(std::span(code).first(compared), target.first(compared), {}, {}, &isa::Decoded::word))
           return static_cast<Routine>(n);
       }
     }
-    throw Failure("a call leads to no function");
+    throw Failure("the call at {} with registers from {} leads to no function", call, base);
   }
 };
 

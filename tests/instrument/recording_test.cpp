@@ -35,7 +35,7 @@ class Recording : public WithKernels {
     tracer::Plan plan(code_of(name));
     // These kernels have no mbarriers, so the plan would not suspect a queue.
     for (tracer::Site& site : plan.sites)
-      site.takes_from_queue = plan.code.instructions[site.position].opcode.is(isa::Op::ATOMG);
+      site.takes_from_queue = plan.code.instructions[site.position].opcode.text().starts_with("ATOMG.E.ADD");
     isa::Cubin rewritten = cubin();
     tracer::add_logging(rewritten, plan, place_);
 
@@ -100,7 +100,10 @@ TEST_F(Recording, WaitsAreFoldedAndKeepWhatReleasedThem) {
   const WarpSteps steps = steps_in(trace);
   flags = {1, 0, 0, 0};
   EXPECT_EQ(steps, watch("relay", launch));
-  for (const std::uint32_t warp : {0, 1}) EXPECT_EQ(steps.at({2, warp}).size(), steps.at({0, warp}).size());
+  EXPECT_EQ(steps.at({2, 1}).size(), steps.at({0, 1}).size());
+  // A lane that has to wait lets the others exit meanwhile, and the one turn of its loop before that stays.
+  constexpr std::size_t turn = 4;
+  for (const std::uint32_t cta : {1, 2}) EXPECT_EQ(steps.at({cta, 0}).size(), steps.at({0, 0}).size() + turn);
 
   const auto reader = trace.read_kernel(0);
   const auto opcode_at = [&](const trace::StepPlace& place) {

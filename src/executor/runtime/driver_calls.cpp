@@ -23,7 +23,13 @@ CUresult encode(CUtensorMap* map, CUtensorMapInterleave interleave, std::uint32_
   return driver_call([&](Runtime& runtime) {
     if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE) runtime.lacks("interleaved tensor maps");
     require(rank >= 1 && rank <= 5);
-    std::memcpy(&at(map), encode_tensor_map(request()).data(), sizeof *map);
+    try {
+      std::memcpy(&at(map), encode_tensor_map(request()).data(), sizeof *map);
+    } catch (const InputError& error) {
+      // The real driver refuses it too, and the program may have another way.
+      runtime.context.session().warn(error.what());
+      throw Refusal(cudaErrorInvalidValue);
+    }
   });
 }
 

@@ -52,8 +52,8 @@ void pitches() {
 
 /// Two branches that join, captured from two streams.
 void graphs() {
-  const Buffer<int> left({1});
-  const Buffer<int> right({3});
+  const Buffer<int> left(std::vector{1});
+  const Buffer<int> right(std::vector{3});
   cudaStream_t first, second;
   cudaEvent_t event;
   CHECK(cudaStreamCreate(&first));

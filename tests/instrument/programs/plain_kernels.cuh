@@ -76,7 +76,7 @@ extern "C" __global__ void take_items(unsigned long long* queue, int* taken, int
     if (static_cast<int>(item) >= items) return;
     if (blockIdx.x == 0) {
 #pragma unroll
-      for (int n = 0; n < 900; ++n) noise = noise * noise + zero;
+      for (int n = 0; n < 20; ++n) noise &= atomicOr(taken, noise);
     }
     taken[blockIdx.x] = count + noise;
   }
