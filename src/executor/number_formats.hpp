@@ -136,7 +136,7 @@ inline double add_rounding_to_odd(double a, double b) {
   const double error = (a - (sum - part)) + (b - part);
   const auto bits = std::bit_cast<std::int64_t>(sum);
   const std::int64_t truncated = bits - ((bits ^ std::bit_cast<std::int64_t>(error)) < 0 ? 1 : 0);
-  return std::bit_cast<double>((error < 0) | (error > 0) ? truncated | 1 : bits);
+  return std::bit_cast<double>(((error < 0) | (error > 0)) ? truncated | 1 : bits);
 }
 
 }  // namespace warpstack::executor

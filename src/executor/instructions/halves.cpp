@@ -59,7 +59,7 @@ Action half_arithmetic(Form& form) {
   const auto finish = [=](float x, float y, float z) {
     const double exact = add_rounding_to_odd(double{x} * y, z);
     const std::uint32_t code = format.narrow(saturates ? saturated(exact) : (rectifies && exact <= 0 ? 0 : exact));
-    return flushes & (std::abs(exact) < flush_limit) ? code & format.sign() : code;
+    return (flushes & (std::abs(exact) < flush_limit)) ? code & format.sign() : code;
   };
   // The compiler loads constants with -0 × 0 + c.
   const bool only_moves = op == Op::HFMA2 && a.source.is_zero() && a.source.flip != 0 && b.source.is_zero() &&
