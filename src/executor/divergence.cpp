@@ -8,6 +8,7 @@ namespace warpstack::executor {
 void Divergence::start(LaneMask lanes) {
   position = 0;
   active = live_ = lanes;
+  yielded_ = 0;
   others_.clear();
 }
 
@@ -83,18 +84,21 @@ LaneMask Divergence::wake(State state, Meeting meeting, LaneMask among) {
   return woken;
 }
 
+LaneMask Divergence::absent_for(const Group& waiter) const {
+  const LaneMask needed = waiter.needed & live_;
+  LaneMask absent = needed;
+  for (const Group& group : others_) {
+    // In a recursion, deeper calls use the same convergence barrier for fewer lanes.
+    if (group.meeting == waiter.meeting && (needed & ~group.needed) == 0) absent &= ~group.lanes;
+  }
+  return absent;
+}
+
 bool Divergence::end_complete_meetings() {
   bool any = false;
   for (std::size_t n = 0; n < others_.size();) {
     const Group waiter = others_[n++];
-    if (waiter.state != State::meeting) continue;
-    const LaneMask needed = waiter.needed & live_;
-    LaneMask absent = needed;
-    for (const Group& group : others_) {
-      // In a recursion, deeper calls use the same convergence barrier for fewer lanes.
-      if (group.meeting == waiter.meeting && (needed & ~group.needed) == 0) absent &= ~group.lanes;
-    }
-    if (absent != 0) continue;
+    if (waiter.state != State::meeting || absent_for(waiter) != 0) continue;
     wake(State::meeting, waiter.meeting, waiter.needed);
     any = true;
     n = 0;
@@ -109,6 +113,7 @@ void Divergence::settle_others() {
   if (next == others_.rend()) return;
   position = next->position;
   active = next->lanes;
+  yielded_ &= ~active;
   others_.erase(std::next(next).base());
 }
 
@@ -123,16 +128,31 @@ void Divergence::leave_barrier() {
   settle();
 }
 
-void Divergence::yield() {
+void Divergence::take_turns() {
   if (!has_other_ready()) return;
   others_.insert(others_.begin(), {position, std::exchange(active, 0)});
   settle();
 }
 
+void Divergence::yield() {
+  if (others_.empty()) return;
+  yielded_ |= active;
+  others_.insert(others_.begin(), {position, std::exchange(active, 0)});
+}
+
+std::pair<Divergence::Meeting, LaneMask> Divergence::pass_yielded() {
+  const auto waiter = std::ranges::find_if(others_.rbegin(), others_.rend(), [&](const Group& group) {
+    return group.is_converging() && (absent_for(group) & ~yielded_) == 0;
+  });
+  if (waiter == others_.rend()) return {};
+  const Meeting meeting = waiter->meeting;
+  yielded_ &= ~waiter->needed;
+  return {meeting, wake(State::meeting, meeting, waiter->needed)};
+}
+
 std::pair<Divergence::Meeting, LaneMask> Divergence::release_waiters() {
   const auto waiter = std::ranges::find_if(others_, [&](const Group& group) {
-    return group.state == State::meeting && group.meeting < meeting_of(0) &&
-           (active == 0 || (group.needed & active) != 0);
+    return group.is_converging() && (active == 0 || (group.needed & active) != 0);
   });
   if (waiter == others_.end()) return {};
   const Meeting meeting = waiter->meeting;

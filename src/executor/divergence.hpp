@@ -53,7 +53,12 @@ class Divergence {
 
   void leave_barrier();
   /// Lets another group run, if one is ready.
+  void take_turns();
+  /// The active lanes stop, and until they run again, the next convergence barrier that waits only for them does not.
   void yield();
+  [[nodiscard]] bool any_yielded() const { return yielded_ != 0; }
+  /// Lets lanes go on whose convergence barrier waits only for those that yield, if any do. Returns it and those lanes.
+  std::pair<Meeting, LaneMask> pass_yielded();
   /// Lets lanes go on that wait at a convergence barrier for the active ones, if any are. Returns it and those lanes.
   std::pair<Meeting, LaneMask> release_waiters();
 
@@ -67,17 +72,22 @@ class Divergence {
     LaneMask needed = 0;
     /// Other groups that are ready at one place may be teams of an exchange, and must stay apart.
     bool has_branched = false;
+
+    [[nodiscard]] bool is_converging() const { return state == State::meeting && meeting < meeting_of(0); }
   };
 
   void split(LaneMask lanes, std::uint32_t target);
   void put(const Group& group);
   void settle_others();
+  /// The lanes that have yet to come to its meeting.
+  [[nodiscard]] LaneMask absent_for(const Group& waiter) const;
   /// Returns whether there were any.
   bool end_complete_meetings();
   /// Groups that are at the same place become one. Returns their lanes.
   LaneMask wake(State state, Meeting meeting, LaneMask among);
 
   LaneMask live_ = 0;
+  LaneMask yielded_ = 0;
   /// The last one that is ready runs next.
   std::vector<Group> others_;
 };

@@ -143,10 +143,21 @@ void Warp::loop_back(bool in_polling_loop) {
   if (has_yielded_ && (cluster_.is_stalled() || ++waits_ % longest_wait == 0)) release_waiting_lanes();
   const bool switches = (waits || has_yielded_) && lanes.has_other_ready();
   has_yielded_ = false;
-  if (switches) lanes.yield();
+  if (switches) lanes.take_turns();
   if (switches && ++switches_ < switches_per_run) return;
   seems_to_wait_ = waits;
   stops_ = true;
+}
+
+void Warp::yield() {
+  has_yielded_ = true;
+  lanes.yield();
+  settle();
+}
+
+void Warp::pass_yielded_lanes() {
+  const auto [barrier_row, released] = lanes.pass_yielded();
+  if (released != 0) leave_convergence(static_cast<std::uint16_t>(barrier_row), released);
 }
 
 bool Warp::release_waiting_lanes() {

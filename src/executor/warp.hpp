@@ -38,6 +38,7 @@ class Warp : public Registers {
   // Control flow. An action that changes `lanes` calls `settle` last.
 
   void settle() {
+    if (lanes.any_yielded()) pass_yielded_lanes();
     lanes.settle();
     if (lanes.active == 0) wait_as_a_whole();
   }
@@ -46,7 +47,8 @@ class Warp : public Registers {
   /// Lanes no longer take part in a convergence barrier.
   void leave_convergence(std::uint16_t barrier_row, LaneMask leaving);
   void note_poll(Address address) { polled_ = polled_ * 31 + address + lanes.position; }
-  void note_yield() { has_yielded_ = true; }
+  /// The active lanes let the others run first, even past a convergence barrier.
+  void yield();
 
   // Waiting.
 
@@ -92,6 +94,7 @@ class Warp : public Registers {
   void record_in_detail(const Operation& operation, trace::Step step, LaneMask active);
   Progress run_until_stop();
   void wait_as_a_whole();
+  void pass_yielded_lanes();
   /// Returns whether any lanes were released.
   bool release_waiting_lanes();
   [[nodiscard]] KernelFault describe(const LaneFault& fault, std::uint32_t position) const;

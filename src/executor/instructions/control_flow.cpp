@@ -170,10 +170,7 @@ Action synchronise_lanes(Form& form) {
   };
 }
 
-void yield(Warp& warp, LaneMask /*mask*/) {
-  warp.note_yield();
-  warp.lanes.yield();
-}
+void yield(Warp& warp, LaneMask /*mask*/) { warp.yield(); }
 
 }  // namespace
 

@@ -62,7 +62,7 @@ Action sleep(Form& form) {
     warp.cluster().sleep(std::min(warp.word(time, first_lane(mask)), longest));
     warp.values().clear();
     add_lane_values(warp.values(), warp.row(time), mask);
-    warp.lanes.yield();
+    warp.yield();
   };
 }
 
