@@ -2,7 +2,9 @@
 """Compares `warpstack execute` with a real H100 or H200, on programs of your choice.
 
 `record` needs the card. It runs each program, traces it twice, and keeps all that in FOLDER. `compare` needs no GPU. It
-executes each program, and compares its results, the path of every warp, and each kernel's simulated cycles.
+executes each program, and compares its results, the path of every warp, and each kernel's simulated cycles. It also
+compares the card's two traces with each other, since their buffers lie at other addresses, and so in other parts of L2,
+which moves a short kernel by several percent.
 
 A line of LIST has a name, a regular expression and a command, quoted as in a shell:
 
@@ -24,7 +26,7 @@ import statistics
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -101,8 +103,9 @@ class Kernel:
     depends_on_timing: bool
     warps: int
     other_paths: list[tuple[int, int]]
-    # The executed trace's cycles over those of the card's, less 1.
+    # The cycles of the executed trace, and of the card's second, over those of the card's first, less 1.
     cycle_error: float | None
+    card_error: float | None
 
     def agrees(self) -> bool:
         return not self.other_paths and abs(self.cycle_error or 0) <= CYCLE_TOLERANCE
@@ -113,6 +116,8 @@ class Kernel:
             text += " (first CTA {} warp {})".format(*self.other_paths[0])
         if self.cycle_error is not None:
             text += f", cycles {self.cycle_error:+.2%}"
+        if self.card_error is not None:
+            text += f" (the card's second trace {self.card_error:+.2%})"
         return text + (", and the card's own paths vary" if self.depends_on_timing else "")
 
 
@@ -154,24 +159,30 @@ def fault_in_results(program: Program) -> str:
     return "" if len(results) == len(expected) else f"{len(results)} results, but the card printed {len(expected)}"
 
 
-def compare_kernels(program: Program) -> list[Kernel]:
+def cycle_errors(program: Program, run: str) -> dict[int, float]:
+    if program.options.skip_cycles:
+        return {}
+    expected = program.cycles("traced")
+    return {
+        number: cycles / expected[number] - 1 for number, cycles in program.cycles(run).items() if expected.get(number)
+    }
+
+
+def compare_kernels(program: Program) -> Iterator[Kernel]:
     traced, retraced, executed = map(program.paths, ("traced", "retraced", "executed"))
-    errors = {}
-    if traced and executed and not program.options.skip_cycles:
-        expected = program.cycles("traced")
-        errors = {n: cycles / expected[n] - 1 for n, cycles in program.cycles("executed").items() if expected.get(n)}
-    kernels = []
+    errors = cycle_errors(program, "executed") if traced and executed else {}
+    card_errors = cycle_errors(program, "retraced") if traced and retraced else {}
     for number, paths in traced.items():
         ours = executed.get(number, {})
         others = sorted(warp for warp in paths.keys() | ours.keys() if paths.get(warp) != ours.get(warp))
-        kernels.append(Kernel(number, retraced.get(number, paths) != paths, len(paths), others, errors.get(number)))
-    return kernels
+        varies = retraced.get(number, paths) != paths
+        yield Kernel(number, varies, len(paths), others, errors.get(number) if ours else None, card_errors.get(number))
 
 
 def compare(program: Program) -> Comparison:
     try:
         program.run_under("executed", "execute", "--gpu", program.options.gpu)
-        comparison = Comparison(fault_in_results(program), compare_kernels(program))
+        comparison = Comparison(fault_in_results(program), list(compare_kernels(program)))
     except (OSError, subprocess.SubprocessError) as error:
         comparison = Comparison(repr(error))
     remarks = "".join(f"\n         {kernel}" for kernel in comparison.kernels if not kernel.agrees())
@@ -180,12 +191,17 @@ def compare(program: Program) -> Comparison:
     return comparison
 
 
+def summarise_errors(title: str, errors: Iterable[float | None]) -> None:
+    if sizes := [abs(error) for error in errors if error is not None]:
+        near = sum(size <= CYCLE_TOLERANCE for size in sizes)
+        spread = f"median {statistics.median(sizes):.2%}, worst {max(sizes):.2%}"
+        print(f"  {title}: {near} of {len(sizes)} within {CYCLE_TOLERANCE:.0%}, {spread}")
+
+
 def summarise_kernels(title: str, kernels: Sequence[Kernel]) -> None:
     print(f"{title}: {sum(not kernel.other_paths for kernel in kernels)} of {len(kernels)} have equal paths")
-    if errors := [abs(kernel.cycle_error) for kernel in kernels if kernel.cycle_error is not None]:
-        near = sum(error <= CYCLE_TOLERANCE for error in errors)
-        spread = f"median {statistics.median(errors):.2%}, worst {max(errors):.2%}"
-        print(f"  cycles: {near} of {len(errors)} within {CYCLE_TOLERANCE:.0%}, {spread}")
+    summarise_errors("cycles", (kernel.cycle_error for kernel in kernels))
+    summarise_errors("cycles of the card's second trace", (kernel.card_error for kernel in kernels))
 
 
 def summarise(programs: Sequence[Program], comparisons: Sequence[Comparison]) -> None:
