@@ -101,9 +101,11 @@ void check_alignment(Address address, std::uint64_t alignment, int lane) {
 LaneMask AccessPart::missing_lanes(Warp& warp, int bytes) const {
   if (origin == nullptr) return lanes;
   if (is_global || !warp.launch().has_shapes) return 0;
-  if (warp.cluster().known_bytes().is_empty()) return lanes;
-  LaneMask missing = 0;
-  for (const int lane : SetBits(lanes)) missing |= range(lane, bytes).is_known(warp) ? 0 : lane_bit(lane);
+  const KnownBytes& known = warp.cluster().known_bytes();
+  LaneMask missing = lanes;
+  for (const int lane : SetBits(lanes & known.candidates(origin, offsets, bytes))) {
+    missing &= known.all(origin + offsets[lane], bytes) ? ~lane_bit(lane) : all_lanes;
+  }
   return missing;
 }
 
@@ -111,10 +113,14 @@ LaneMask AccessPart::prepare_write(Warp& warp, int bytes, LaneMask missing) cons
   if (is_read_only) refuse_write(first_lane(lanes));
   if (origin == nullptr) return 0;
   if (!warp.launch().has_shapes) return lanes;
-  const bool changes_nothing =
-      is_global ? (missing & lanes) == 0 : (lanes & ~missing) == 0 && warp.cluster().known_bytes().is_empty();
-  for (const int lane : SetBits(changes_nothing ? 0 : lanes))
-    range(lane, bytes).prepare_write(warp, !has_lane(missing, lane), lane);
+  if (is_global) {
+    for (const int lane : SetBits(lanes & missing)) range(lane, bytes).prepare_write(warp, false, lane);
+    return lanes;
+  }
+  KnownBytes& known = warp.cluster().known_bytes();
+  for (const int lane : SetBits(lanes & (~missing | known.candidates(origin, offsets, bytes)))) {
+    known.mark(origin + offsets[lane], bytes, !has_lane(missing, lane));
+  }
   return lanes & ~missing;
 }
 

@@ -30,7 +30,7 @@ class MissingValues {
   }
   [[nodiscard]] LaneMask in_sources(const Operation& operation) const {
     LaneMask lanes = 0;
-    for (const std::uint16_t slot : operation.reads) lanes |= slots_[slot];
+    operation.reads.for_each([&](std::uint16_t slot) { lanes |= slots_[slot]; });
     return lanes;
   }
 
@@ -39,7 +39,8 @@ class MissingValues {
     for (LaneMask& slot : std::span(slots_).subspan(slot_of_row(result.row), row_count)) update(slot, written, missing);
   }
   void set_results(const Operation& operation, LaneMask written, LaneMask missing) {
-    for (const std::uint16_t slot : operation.writes) update(slots_[slot], written, missing);
+    if (written == all_lanes) return operation.writes.for_each([&](std::uint16_t slot) { slots_[slot] = missing; });
+    operation.writes.for_each([&](std::uint16_t slot) { update(slots_[slot], written, missing); });
   }
 
  private:
@@ -56,31 +57,49 @@ class KnownBytes {
   explicit KnownBytes(std::span<const std::byte> memory) : memory_(memory) {}
 
   void clear() {
-    if (!is_empty()) std::fill(&known_[first_], known_.data() + end_, 0);
+    if (!is_empty()) std::fill(&bits_[first_ / 64], &bits_[(end_ - 1) / 64] + 1, 0);
     first_ = SIZE_MAX;
     end_ = 0;
   }
   /// This is the usual state of a kernel whose tensors all have only shapes.
   [[nodiscard]] bool is_empty() const { return end_ == 0; }
-
+  /// The lanes whose bytes lie where some may be known.
+  [[nodiscard]] LaneMask candidates(const std::byte* origin, const Row& offsets, int bytes) const {
+    if (is_empty()) return 0;
+    const Row starts = offsets + static_cast<std::uint32_t>(origin - memory_.data());
+    return where_less(starts, static_cast<std::uint32_t>(end_)) &
+           where_less(Row(static_cast<std::uint32_t>(first_)), starts + bytes);
+  }
   [[nodiscard]] bool all(const std::byte* place, std::size_t bytes) const {
     const std::size_t at = place - memory_.data();
-    return at >= first_ && at + bytes <= end_ && std::memchr(&known_[at], 0, bytes) == nullptr;
+    bool known = at >= first_ && at + bytes <= end_;
+    if (known)
+      for_each_word(at, bytes, [&](std::size_t word, std::uint64_t mask) { known &= (bits_[word] & mask) == mask; });
+    return known;
   }
   void mark(const std::byte* place, std::size_t bytes, bool known) {
     const std::size_t at = place - memory_.data();
-    if (!known && (at >= end_ || at + bytes <= first_)) return;
+    if (bytes == 0 || (!known && (at >= end_ || at + bytes <= first_))) return;
     if (known) {
-      known_.resize(memory_.size());
+      if (bits_.empty()) bits_.resize(memory_.size() / 64 + 1);
       first_ = std::min(first_, at);
       end_ = std::max(end_, at + bytes);
     }
-    std::fill_n(&known_[at], bytes, known ? 1 : 0);
+    for_each_word(at, bytes, [&](std::size_t word, std::uint64_t mask) {
+      bits_[word] = known ? bits_[word] | mask : bits_[word] & ~mask;
+    });
   }
 
  private:
+  static void for_each_word(std::size_t at, std::size_t bytes, const auto& visit) {
+    for (const std::size_t end = at + bytes; at < end; at = (at | 63) + 1) {
+      visit(at / 64, UINT64_MAX >> (64 - std::min<std::size_t>(end - at, 64)) << at % 64);
+    }
+  }
+
   std::span<const std::byte> memory_;
-  std::vector<std::uint8_t> known_;
+  /// One for each byte.
+  std::vector<std::uint64_t> bits_;
   /// No byte outside this range is known.
   std::size_t first_ = SIZE_MAX;
   std::size_t end_ = 0;

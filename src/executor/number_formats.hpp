@@ -121,6 +121,24 @@ struct FloatFormat {
     const std::int64_t signed_code = (code < limit ? code : limit) | (pattern < 0 ? sign() : 0);
     return static_cast<std::uint32_t>(x != x ? nan() : signed_code);
   }
+
+  /// The same for the usual case, in half as many bits. What is too large gets the code `limit`.
+  [[nodiscard]] std::uint32_t narrow_to_nearest(float x, std::int32_t limit) const {
+    const auto pattern = std::bit_cast<std::uint32_t>(x);
+    const auto size = static_cast<std::int32_t>(pattern & ~float_sign);
+    const int dropped = 23 - mantissa_bits;
+    const std::int32_t finite_size = std::min(size, 0x7f800000);
+    std::int32_t code = ((finite_size + (1 << (dropped - 1)) - 1 + (finite_size >> dropped & 1)) >> dropped) -
+                        ((127 - bias()) << mantissa_bits);
+    if (exponent_bits < 8) {
+      const std::int32_t offset = (128 - bias() + dropped) << 23;
+      const auto denormal =
+          std::bit_cast<std::int32_t>(std::bit_cast<float>(size) + std::bit_cast<float>(offset)) - offset;
+      code = size < (128 - bias()) << 23 ? denormal : code;
+    }
+    return size > 0x7f800000 ? nan()
+                             : static_cast<std::uint32_t>(std::min(code, limit)) | (pattern >> (32 - bits()) & sign());
+  }
 };
 
 inline constexpr FloatFormat f16{5, 10};

@@ -86,6 +86,28 @@ enum class DataFlow : std::uint8_t {
   decisive,      ///< They decide an address or a branch, so it cannot go on
 };
 
+/// Positions in `MissingValues`. The first few have fixed places, which are padded, so that most instructions need no
+/// branch to visit them all.
+template <std::size_t count, std::uint16_t padding>
+class Slots {
+ public:
+  Slots() { first_.fill(padding); }
+
+  void push_back(std::uint16_t slot) {
+    if (size_ < count) first_[size_] = slot;
+    if (size_++ >= count) others_.push_back(slot);
+  }
+  HWY_INLINE void for_each(const auto& visit) const {
+    for (const std::uint16_t slot : first_) visit(slot);
+    if (size_ > count) std::ranges::for_each(others_, visit);
+  }
+
+ private:
+  std::array<std::uint16_t, count> first_;
+  std::uint16_t size_ = 0;
+  std::vector<std::uint16_t> others_;
+};
+
 struct Operation {
   /// Bits of `marks`.
   static constexpr std::uint8_t outside_polling_loop = 1;
@@ -106,9 +128,9 @@ struct Operation {
 
   DataFlow flow = DataFlow::lanewise;
   bool writes_uniform = false;
-  /// Positions in `MissingValues`. The data that an instruction moves to or from memory are its own concern.
-  std::vector<std::uint16_t> reads;
-  std::vector<std::uint16_t> writes;
+  /// The data that an instruction moves to or from memory are its own concern.
+  Slots<5, isa::true_predicate> reads;
+  Slots<2, predicates::discarded> writes;
 };
 
 }  // namespace warpstack::executor

@@ -35,7 +35,7 @@ void decode_into(Operation& operation, Form& form) {
     operation.action =
         refusal(fmt::format("has an instruction form that the executor does not know: {}", unknown.what()));
     operation.flow = DataFlow::decisive;
-    operation.reads.clear();
+    operation.reads = {};
   }
 }
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <numeric>
+#include <thread>
 
 #include "emulator/host_executor.hpp"
 #include "kernels.hpp"
@@ -35,7 +36,7 @@ class Recording : public WithKernels {
     tracer::Plan plan(code_of(name));
     // These kernels have no mbarriers, so the plan would not suspect a queue.
     for (tracer::Site& site : plan.sites)
-      site.takes_from_queue = plan.code.instructions[site.position].opcode.text().starts_with("ATOMG.E.ADD");
+      site.takes_from_queue = plan.code.instructions[site.position].opcode.is(isa::Op::ATOMG);
     isa::Cubin rewritten = cubin();
     tracer::add_logging(rewritten, plan, place_);
 
@@ -129,9 +130,13 @@ TEST_F(Recording, WaitsAreFoldedAndKeepWhatReleasedThem) {
 TEST_F(Recording, ACtaThatRunsSlowlyStillGetsItsShareOfAQueue) {
   std::uint64_t queue = 0;
   std::array<int, 3> taken{};
+  std::atomic<int> ticks = 0;
+  const std::jthread ticker([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); ++ticks) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  });
   const HostLaunch launch{.grid = {3, 1, 1},
                           .block = {1, 1, 1},
-                          .parameters = parameters_of(&queue, taken.data(), 60, 0, std::uint64_t{1})};
+                          .parameters = parameters_of(&queue, taken.data(), &ticks, 60, std::uint64_t{1})};
   watch("take_items", launch);
   EXPECT_LT(taken[0], 5);
   queue = 0;

@@ -200,6 +200,10 @@ Action pack_as(Form& form) {
   return [=](Warp& warp, LaneMask mask) {
     const RoundingScope scope(rounding);
     const auto convert = [&](Source whole, int element) {
+      if (from == 0 && rounding == Rounding::nearest && !rectifies) {
+        const auto limit = static_cast<std::int32_t>(to.largest() + (finite ? 0 : 1));
+        return per_lane([limit](float x) { return to.narrow_to_nearest(x, limit); }, warp.read<float>(whole));
+      }
       const auto widen = [&](std::uint32_t code) { return source_format.widen(code); };
       return per_lane([&](float x) { return to.narrow(rectifies && x <= 0 ? 0 : x, rounding, finite); },
                       from == 0 ? warp.read<float>(whole)

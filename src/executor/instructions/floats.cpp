@@ -82,9 +82,18 @@ Action float_min_max(Form& form) {
   const Source a = form.real();
   const Source b = form.real();
   return [=, takes_min = form.predicate()](Warp& warp, LaneMask mask) {
+    const Lanes<float> x = read_floats(warp, a, flushes);
+    const Lanes<float> y = read_floats(warp, b, flushes);
+    if (!choice.joins_signs && (where_equal(x, x) & where_equal(y, y)) == all_lanes) {
+      // With this, integers are in the order of the numbers. It is its own inverse.
+      const auto rank = [](const Lanes<std::int32_t>& bits) { return bits ^ (bits >> 31 & INT32_MAX); };
+      const Lanes<std::int32_t> first = rank(x.as<std::int32_t>());
+      const Lanes<std::int32_t> second = rank(y.as<std::int32_t>());
+      return warp.write(d, mask, rank(select(warp.read(takes_min), lesser(first, second), greater(first, second))));
+    }
     const Row is_min = select(warp.read(takes_min), Row(1), Row(0));
     const Row signs = warp.row(a) ^ warp.row(b) ^ (a.flip ^ b.flip);
-    warp.write(d, mask, per_lane(choice, is_min, read_floats(warp, a, flushes), read_floats(warp, b, flushes), signs));
+    warp.write(d, mask, per_lane(choice, is_min, x, y, signs));
   };
 }
 

@@ -183,5 +183,5 @@ extern "C" __global__ void three_tiles(const CUtensorMap* map) {
 extern "C" __global__ void await_twice(const char* from) {
   __shared__ alignas(16) char buffer[16];
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(buffer)), "l"(from));
-  asm volatile("cp.async.commit_group; cp.async.wait_group 1; cp.async.wait_group 0;" ::: "memory");
+  asm volatile("cp.async.commit_group; cp.async.wait_group 0; cp.async.wait_group 0;" ::: "memory");
 }

@@ -67,18 +67,16 @@ extern "C" __global__ void relay(volatile int* flags) {
   }
 }
 
-/// Each CTA takes items from a queue, and counts them. The first takes far longer over each.
-extern "C" __global__ void take_items(unsigned long long* queue, int* taken, int items, int zero,
+/// Each CTA takes items from a queue, and counts them. After each, the first waits for a tick of the host's.
+extern "C" __global__ void take_items(unsigned long long* queue, int* taken, const volatile int* ticks, int items,
                                       unsigned long long one) {
-  for (int count = zero + 1, noise = zero;; ++count) {
+  for (int count = 1;; ++count) {
     unsigned long long item = 0;
     asm volatile("atom.global.add.u64 %0, [%1], %2;" : "=l"(item) : "l"(queue + threadIdx.x), "l"(one));
     if (static_cast<int>(item) >= items) return;
-    if (blockIdx.x == 0) {
-#pragma unroll
-      for (int n = 0; n < 20; ++n) noise &= atomicOr(taken, noise);
-    }
-    taken[blockIdx.x] = count + noise;
+    const int stale = *ticks - blockIdx.x;
+    while (*ticks == stale) continue;
+    taken[blockIdx.x] = count;
   }
 }
 
