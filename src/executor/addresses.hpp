@@ -30,10 +30,7 @@ struct Addresses {
     if (operand.is_wide) {
       Row upper = static_cast<std::uint32_t>(base >> 32);
       if (operand.wide_reg) upper = upper + registers.row(operand.reg, 1);
-      high = upper =
-          upper + Row::from_vectors([&](int lane) {
-            return simd::ShiftRight<31>(simd::VecFromMask(Row::tag, simd::Lt(lower.vector(lane), own.vector(lane))));
-          });
+      high = upper = upper + carries(lower, own);
       differences = differences | (upper ^ high[0]);
     } else {
       high = 0;

@@ -145,6 +145,23 @@ HWY_INLINE bool is_zero(const Row& row) {
   return simd::AllTrue(Row::tag, simd::Eq(bits, simd::Zero(Row::tag)));
 }
 
+/// 1 in the lanes in which adding `term` to something has wrapped round to `sum`, and 0 in the others.
+HWY_INLINE Row carries(const Row& sum, const Row& term) {
+  return Row::from_vectors([&](int lane) {
+    return simd::ShiftRight<31>(simd::VecFromMask(Row::tag, simd::Lt(sum.vector(lane), term.vector(lane))));
+  });
+}
+
+/// The upper 32 bits of each product.
+template <class Factor>
+HWY_INLINE Row upper_products(const Lanes<Factor>& a, const Lanes<Factor>& b) {
+  return Row::from_vectors([&](int lane) {
+    const auto even = simd::MulEven(a.vector(lane), b.vector(lane));
+    const auto odd = simd::MulEven(simd::DupOdd(a.vector(lane)), simd::DupOdd(b.vector(lane)));
+    return simd::OddEven(simd::BitCast(Row::tag, odd), simd::DupOdd(simd::BitCast(Row::tag, even)));
+  });
+}
+
 HWY_INLINE Row lane_numbers() {
   return Row::from_vectors([](int lane) { return simd::Iota(Row::tag, lane); });
 }

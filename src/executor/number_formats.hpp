@@ -148,13 +148,15 @@ inline constexpr FloatFormat e4m3{4, 3, false};
 inline constexpr FloatFormat e5m2{5, 2};
 
 /// a + b, with the last bit set if it is not exact. Rounding that again gives what one rounding would.
-inline double add_rounding_to_odd(double a, double b) {
-  const double sum = a + b;
-  const double part = sum - a;
-  const double error = (a - (sum - part)) + (b - part);
-  const auto bits = std::bit_cast<std::int64_t>(sum);
-  const std::int64_t truncated = bits - ((bits ^ std::bit_cast<std::int64_t>(error)) < 0 ? 1 : 0);
-  return std::bit_cast<double>(((error < 0) | (error > 0)) ? truncated | 1 : bits);
+template <class Real>
+Real add_rounding_to_odd(Real a, Real b) {
+  using Bits = std::conditional_t<sizeof(Real) == 4, std::int32_t, std::int64_t>;
+  const Real sum = a + b;
+  const Real part = sum - a;
+  const Real error = (a - (sum - part)) + (b - part);
+  const auto bits = std::bit_cast<Bits>(sum);
+  const Bits truncated = bits - ((bits ^ std::bit_cast<Bits>(error)) < 0 ? 1 : 0);
+  return std::bit_cast<Real>(((error < 0) | (error > 0)) ? truncated | 1 : bits);
 }
 
 }  // namespace warpstack::executor

@@ -55,7 +55,7 @@ void choose_for_halves(Update& update, Update::Kind kind) {
       return format.narrow(decltype(function)()(format.widen(a), format.widen(b)));
     });
   };
-  use(Update::Kind::add, [](float a, float b) { return add_rounding_to_odd(a, b); });
+  use(Update::Kind::add, [](float a, float b) { return add_rounding_to_odd<double>(a, b); });
   use(Update::Kind::min, [](float a, float b) { return min_or_max(true, a, b); });
   use(Update::Kind::max, [](float a, float b) { return min_or_max(false, a, b); });
 }

@@ -1,6 +1,7 @@
 // Conversions between integers and the floating-point formats. A double can hold any float on the way.
 
 #include "executor/instructions/decoders.hpp"
+#include "executor/instructions/narrow_lanes.hpp"
 
 namespace warpstack::executor {
 namespace {
@@ -201,8 +202,9 @@ Action pack_as(Form& form) {
     const RoundingScope scope(rounding);
     const auto convert = [&](Source whole, int element) {
       if (from == 0 && rounding == Rounding::nearest && !rectifies) {
-        const auto limit = static_cast<std::int32_t>(to.largest() + (finite ? 0 : 1));
-        return per_lane([limit](float x) { return to.narrow_to_nearest(x, limit); }, warp.read<float>(whole));
+        if (!finite) return narrowed<to>(warp.read<float>(whole));
+        return per_lane([](float x) { return to.narrow_to_nearest(x, static_cast<std::int32_t>(to.largest())); },
+                        warp.read<float>(whole));
       }
       const auto widen = [&](std::uint32_t code) { return source_format.widen(code); };
       return per_lane([&](float x) { return to.narrow(rectifies && x <= 0 ? 0 : x, rounding, finite); },

@@ -2,6 +2,7 @@
 
 #include "executor/instructions/comparison.hpp"
 #include "executor/instructions/decoders.hpp"
+#include "executor/instructions/narrow_lanes.hpp"
 
 namespace warpstack::executor {
 namespace {
@@ -20,7 +21,8 @@ struct HalfPair {
 
   template <const FloatFormat& format>
   [[nodiscard]] HWY_INLINE Lanes<float> read(const Warp& warp, int half, bool flushes) const {
-    const std::uint32_t exponent = flushes ? format.sign() - format.least_normal() : ~0U;
+    if (!flushes) return widened<format>(warp.read(source) >> shifts[half]);
+    const std::uint32_t exponent = format.sign() - format.least_normal();
     return per_lane(
         [=](std::uint32_t code) { return format.widen((code & exponent) == 0 ? code & format.sign() : code); },
         warp.read(source) >> shifts[half]);
@@ -43,6 +45,13 @@ Action widen_half(Form& form) {
   };
 }
 
+/// A product of 16-bit numbers is exact as a float, unless it leaves the range of floats.
+bool are_exact(const Lanes<float>& products, const Lanes<float>& x, const Lanes<float>& y) {
+  const Lanes<float> sizes = (products.as<std::uint32_t>() & ~float_sign).as<float>();
+  return ((where_less(0x1p-100F, sizes) & where_less(sizes, 0x1p100F)) | where_equal(x, 0.F) | where_equal(y, 0.F)) ==
+         all_lanes;
+}
+
 template <const FloatFormat& format>
 Action half_arithmetic(Form& form) {
   form.allow({"MMA"});
@@ -57,7 +66,7 @@ Action half_arithmetic(Form& form) {
   // What is less would not round to the least normal number if the exponent had no bound.
   const double flush_limit = format.widen(format.least_normal()) * (1 - 0.25 / format.least_normal());
   const auto finish = [=](float x, float y, float z) {
-    const double exact = add_rounding_to_odd(double{x} * y, z);
+    const double exact = add_rounding_to_odd<double>(double{x} * y, z);
     const std::uint32_t code = format.narrow(saturates ? saturated(exact) : (rectifies && exact <= 0 ? 0 : exact));
     return (flushes & (std::abs(exact) < flush_limit)) ? code & format.sign() : code;
   };
@@ -75,8 +84,15 @@ Action half_arithmetic(Form& form) {
       const Lanes<float> second = b.read<format>(warp, half, flushes);
       const Lanes<float> addend =
           op == Op::HFMA2 ? c.read<format>(warp, half, flushes) : (op == Op::HADD2 ? second : -0.F);
-      result = result | per_lane(finish, a.read<format>(warp, half, flushes), op == Op::HADD2 ? 1.F : second, addend)
-                            << 16 * half;
+      const Lanes<float> x = a.read<format>(warp, half, flushes);
+      const Lanes<float> y = op == Op::HADD2 ? 1.F : second;
+      const Lanes<float> products = x * y;
+      const bool floats_suffice = !flushes && !saturates && !rectifies && (format == f16 || are_exact(products, x, y));
+      result =
+          result | (floats_suffice ? narrowed<format>(per_lane(
+                                         [](float p, float z) { return add_rounding_to_odd(p, z); }, products, addend))
+                                   : per_lane(finish, x, y, addend))
+                       << 16 * half;
     }
     warp.write(d, mask, result);
   };

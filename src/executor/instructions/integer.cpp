@@ -34,8 +34,15 @@ Action add_three_wide(Form& form) {
   const Result d = form.result(2);
   const std::array terms{form.integer(2), form.integer(2), form.integer(2)};
   return [=](Warp& warp, LaneMask mask) {
-    using Long = std::uint64_t;
-    warp.write(d, mask, warp.read<Long>(terms[0]) + warp.read<Long>(terms[1]) + warp.read<Long>(terms[2]));
+    Row low = terms[0].increment + terms[1].increment + terms[2].increment;
+    Row high = 0;
+    for (const Source& term : terms) {
+      const Row added = warp.row(term) ^ term.flip;
+      low = low + added;
+      high = high + (warp.row(term, 1) ^ term.flip) + carries(low, added);
+    }
+    warp.write(d, mask, low);
+    warp.write(d.plus_rows(1), mask, high);
   };
 }
 
@@ -72,11 +79,17 @@ Action multiply_add_wide(Form& form, bool high, bool extended) {
   const Source b = form.integer();
   const Source c = form.integer(2);
   const Predicate carry_in = extended ? form.predicate() : never_true;
+  // Most addresses are made so.
+  const bool only_adds = !high && !extended && carry_out.is_discarded() && c.flip == 0;
   return [=](Warp& warp, LaneMask mask) {
-    using Product = std::conditional_t<std::is_signed_v<Factor>, std::int64_t, std::uint64_t>;
     const Row low = warp.read(a) * warp.read(b);
-    const Row upper = per_lane([](Factor x, Factor y) { return static_cast<std::uint32_t>(Product{x} * y >> 32); },
-                               warp.read<Factor>(a), warp.read<Factor>(b));
+    const Row upper = upper_products(warp.read<Factor>(a), warp.read<Factor>(b));
+    if (only_adds) {
+      const Row sum = low + warp.row(c);
+      const Row upper_sum = upper + warp.row(c, 1) + carries(sum, low);
+      warp.write(d, mask, sum);
+      return warp.write(d.plus_rows(1), mask, upper_sum);
+    }
     CarryChain lower(low);
     lower.add(warp.read(c.without_increment()));
     if (extended || c.increment != 0) lower.add(ones_in(warp.read(carry_in)) + c.increment);

@@ -1,14 +1,11 @@
 #include "executor/instructions/matrix_product.hpp"
 
+#include "executor/instructions/narrow_lanes.hpp"
+
 namespace warpstack::executor {
 namespace {
 
 using Sums = std::array<Lanes<float>, 2>;
-
-template <const FloatFormat& format>
-HWY_INLINE Lanes<float> widened(const Row& codes) {
-  return per_lane([](std::uint32_t code) { return format.widen(code); }, codes);
-}
 
 /// Gives each lane the value of the n-th of its four.
 template <int n>
@@ -145,8 +142,7 @@ void MatrixProduct::multiply(Warp& warp, const MatrixA& a, const MatrixB& b, con
                  &b.values[std::size_t{8} * (tile / halves) * shape.k], shape.k);
 
     if (accumulator == Accumulator::halves) {
-      const auto narrow = [](float x) { return f16.narrow(x); };
-      warp.write(d.plus_rows(tile), all_lanes, per_lane(narrow, sums[0]) | per_lane(narrow, sums[1]) << 16);
+      warp.write(d.plus_rows(tile), all_lanes, narrowed<f16>(sums[0]) | narrowed<f16>(sums[1]) << 16);
       continue;
     }
     const auto add = [&](float sum, std::int32_t earlier) {

@@ -1,5 +1,6 @@
 // TMA: copies of tiles and of ranges of bytes. Each is done once for the warp, as it is issued.
 
+#include "base/prefetch.hpp"
 #include "executor/instructions/decoders.hpp"
 #include "executor/instructions/mbarrier.hpp"
 #include "executor/instructions/update_form.hpp"
@@ -137,6 +138,10 @@ class TileCopy {
       }
       const Range row =
           first < end ? find_range(warp_, isa::MemorySpace::global, address + first, end - first, lane_) : Range{};
+      // Rows lie too far apart for the host to foresee them.
+      for (std::uint64_t at_byte = 0; row.data != nullptr && at_byte < row.bytes; at_byte += 64) {
+        prefetch(reinterpret_cast<const void*>(reinterpret_cast<Address>(row.data) + 8 * map_.strides[1] + at_byte));
+      }
       for (std::int64_t offset = 0; offset < row_bytes_ && !is_shape_; offset += piece_bytes) {
         const std::int64_t from = std::max(offset, first);
         const std::int64_t to = std::min<std::int64_t>(offset + piece_bytes, end);
