@@ -148,35 +148,62 @@ Action store(Form& form) {
   return by_size.at(std::countr_zero<unsigned>(form.opcode().access_bytes()))(form);
 }
 
-/// `LDSM` and `STSM`. Eight lanes give the addresses of a matrix's rows, and four lanes hold each row.
-Action move_matrices(Form& form) {
-  constexpr int row_bytes = 16;
-  form.require_one_of({"16"});
-  const bool transposes = form.require_one_of({"M88", "MT88"}) == 1;
-  form.allow({"2", "4"});
-  const int count = form.opcode().matrices_moved();
-  const bool loads = form.opcode().is(Op::LDSM);
-  const Result d = loads ? form.data_result(count) : Result{};
-  const Source data = loads ? Source{} : form.data(count);
-  return [=, address = form.address()](Warp& warp, LaneMask mask) {
-    warp.addresses.compute(warp, address, mask);
+/// What `LDSM` and `STSM` move. Eight lanes give the addresses of a matrix's rows, and four lanes hold each row.
+struct Matrices {
+  static constexpr int row_bytes = 16;
+  using Places = std::array<std::byte*, warp_size>;
+
+  explicit Matrices(Form& form)
+      : transposed(form.require_one_of({"M88", "MT88"}) == 1), count(form.opcode().matrices_moved()) {
+    form.require_one_of({"16"});
+    form.allow({"2", "4"});
+  }
+
+  /// Finds every row in shared memory. Returns false if `is_skipped` holds for any part of the access.
+  HWY_INLINE bool find_rows(Warp& warp, Places& places, const auto& is_skipped) const {
     const LaneMask givers = all_lanes >> (warp_size - 8 * count);
-    std::array<std::byte*, warp_size> places{};
-    const bool is_missing = !loads && warp.launch().has_shapes && warp.missing.in(data, count) != 0;
-    bool skips = is_missing;
+    bool skips = false;
     for_each_part(warp, MemorySpace::shared, warp.addresses, row_bytes, givers, [&](const AccessPart& part) {
-      skips |= loads ? part.missing_lanes(warp, row_bytes) != 0
-                     : part.prepare_write(warp, row_bytes, is_missing ? all_lanes : 0) == 0;
+      skips |= is_skipped(part);
       for (const int lane : SetBits(skips ? 0 : part.lanes)) places[lane] = part.origin + part.offsets[lane];
     });
-    if (loads && warp.launch().has_shapes) warp.missing.set(d, count, mask, skips ? all_lanes : 0);
-    for (int n = 0; n < count && !skips; ++n) {
-      Row matrix = transposes && !loads ? transposed_8x8(warp.row(data, n)) : warp.row(data, n);
-      for (int line = 0; line < 8; ++line) {
-        void* const held = &matrix[4 * line];
-        loads ? std::memcpy(held, places[8 * n + line], row_bytes) : std::memcpy(places[8 * n + line], held, row_bytes);
-      }
-      if (loads) warp.write(d.plus_rows(n), mask, transposes ? transposed_8x8(matrix) : matrix);
+    return !skips;
+  }
+
+  bool transposed;
+  int count;
+};
+
+Action load_matrices(Form& form) {
+  const Matrices moved(form);
+  const Result d = form.data_result(moved.count);
+  return [=, address = form.address()](Warp& warp, LaneMask mask) {
+    warp.addresses.compute(warp, address, mask);
+    Matrices::Places places{};
+    const bool is_known = moved.find_rows(
+        warp, places, [&](const AccessPart& part) { return part.missing_lanes(warp, Matrices::row_bytes) != 0; });
+    if (warp.launch().has_shapes) warp.missing.set(d, moved.count, mask, is_known ? 0 : all_lanes);
+    for (int n = 0; n < moved.count && is_known; ++n) {
+      Row matrix;
+      for (int line = 0; line < 8; ++line) std::memcpy(&matrix[4 * line], places[8 * n + line], Matrices::row_bytes);
+      warp.write(d.plus_rows(n), mask, moved.transposed ? transposed_8x8(matrix) : matrix);
+    }
+  };
+}
+
+Action store_matrices(Form& form) {
+  const Matrices moved(form);
+  const Source data = form.data(moved.count);
+  return [=, address = form.address()](Warp& warp, LaneMask mask) {
+    warp.addresses.compute(warp, address, mask);
+    const LaneMask missing = warp.launch().has_shapes && warp.missing.in(data, moved.count) != 0 ? all_lanes : 0;
+    Matrices::Places places{};
+    const bool is_known = moved.find_rows(warp, places, [&](const AccessPart& part) {
+      return part.prepare_write(warp, Matrices::row_bytes, missing) == 0;
+    });
+    for (int n = 0; n < moved.count && is_known && missing == 0; ++n) {
+      Row matrix = moved.transposed ? transposed_8x8(warp.row(data, n)) : warp.row(data, n);
+      for (int line = 0; line < 8; ++line) std::memcpy(places[8 * n + line], &matrix[4 * line], Matrices::row_bytes);
     }
   };
 }
@@ -254,7 +281,8 @@ Action query_space(Form& form) {
 void add_loads_and_stores(DecoderTable& table) {
   table.add({Op::LD, Op::LDG, Op::LDL, Op::LDS}, load);
   table.add({Op::ST, Op::STG, Op::STL, Op::STS}, store);
-  table.add({Op::LDSM, Op::STSM}, move_matrices);
+  table.add({Op::LDSM}, load_matrices);
+  table.add({Op::STSM}, store_matrices);
   table.add({Op::LDGSTS}, copy_to_shared);
   table.add({Op::QSPC}, query_space);
 }
