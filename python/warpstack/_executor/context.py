@@ -26,6 +26,8 @@ class Launch:
     shared_bytes: int = 0
     cooperative: bool = False
     dependent: bool = False
+    # It asks for the largest carveout of shared memory.
+    prefers_shared: bool = False
 
 
 def _sides(sides: Dim3 | None) -> object:
@@ -83,7 +85,7 @@ class Context:
             # What the kernel prints must come after what the program has printed.
             sys.stdout.flush()
         shape = [*map(_sides, (launch.grid, launch.block, launch.cluster)), launch.shared_bytes]
-        choices = [launch.cooperative, launch.dependent]
+        choices = [launch.cooperative, launch.dependent, launch.prefers_shared]
         with self.held() as gpu:
             owners = self.memory.prepare_launch(arguments)
             try:

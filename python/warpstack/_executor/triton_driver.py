@@ -14,6 +14,8 @@ from .parameters import pack_pointer
 from .triton_arguments import Arguments
 
 WARP_SIZE = 32
+# On a card, Triton asks for the largest carveout if a kernel needs more than this.
+_PORTABLE_SHARED_BYTES = 48 * 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +74,7 @@ class _Launcher:
                 shared_bytes=metadata.shared,
                 cooperative=metadata.launch_cooperative_grid,
                 dependent=metadata.launch_pdl,
+                prefers_shared=metadata.shared > _PORTABLE_SHARED_BYTES,
             )
         finally:
             for address in filter(None, scratch):

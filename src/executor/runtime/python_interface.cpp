@@ -216,7 +216,8 @@ const char* warpstack_gpu_encode_tensor_map(std::uint64_t type, Address address,
 /// Starts a kernel. `cluster` may be null.
 const char* warpstack_gpu_launch(PythonGpu* gpu, Function* function, const trace::Dim3* grid, const trace::Dim3* block,
                                  const trace::Dim3* cluster, std::uint64_t shared_bytes, std::uint64_t cooperative,
-                                 std::uint64_t dependent, const char* parameters, std::uint64_t parameter_bytes) {
+                                 std::uint64_t dependent, std::uint64_t prefers_shared, const char* parameters,
+                                 std::uint64_t parameter_bytes) {
   return message_if_failing([&] {
     Launch launch{.function = function,
                   .grid = *grid,
@@ -227,7 +228,8 @@ const char* warpstack_gpu_launch(PythonGpu* gpu, Function* function, const trace
                   .parameters = {parameters, parameter_bytes}};
     launch.parameters.resize(function->parameter_bytes);
     gpu->kernel = std::async(std::launch::async, run_python_launch, std::ref(gpu->context), std::move(launch),
-                             LaunchHints{.dependent = dependent != 0});
+                             LaunchHints{.dependent = dependent != 0,
+                                         .carveout_percent = prefers_shared != 0 ? std::optional(100) : std::nullopt});
   });
 }
 

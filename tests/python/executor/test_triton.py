@@ -42,6 +42,12 @@ def multiply(a, b, c, K: tl.constexpr):
     tl.make_tensor_descriptor(c, [100, 64], [64, 1], [64, 64]).store([row, 0], sums)
 
 
+@triton.jit
+def square(x, SIDE: tl.constexpr):
+    at = x + tl.arange(0, SIDE)[:, None] * SIDE + tl.arange(0, SIDE)[None, :]
+    tl.store(at, tl.dot(tl.load(at), tl.load(at + SIDE * SIDE)))
+
+
 @triton.autotune(
     [triton.Config({"STEP": step}) for step in (9, 1, 2, 3)],
     [],
@@ -110,6 +116,11 @@ class Triton(ExecutorTest):
             traces.append(self.trace.read_bytes())
         self.assert_same(arrays[2], a.astype(np.float32) @ b)
         self.assertEqual(*traces)
+
+    def test_a_kernel_with_much_shared_memory_gets_the_largest_carveout_as_on_a_card(self):
+        with warpstack.execute(self.trace):
+            square[(1,)](warpstack.Shape((256, 128), "float16"), 128, num_warps=8)
+        self.assertEqual(warpstack.simulate(self.trace).kernels[0]["shared_carveout_bytes"], 228 * 1024)
 
     def test_autotuning_runs_the_first_configuration_that_fits_once(self):
         total = np.zeros(1, np.int32)
