@@ -64,7 +64,7 @@ TEST_P(ExecuteForms, GiveWhatTheCardGave) {
   const Outcome outcome = run_shell(folder.path(), "warpstack execute -o run.wst -- " + executor_program(GetParam()));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   std::istringstream executed(outcome.out);
-  std::istringstream card(read_file(source_path("tests/executor/h100") / (GetParam() + ".txt")));
+  std::istringstream card(read_file(source_path("tests/executor/card") / (GetParam() + ".txt")));
   std::string ours;
   for (std::string theirs; std::getline(card, theirs);) {
     ASSERT_TRUE(std::getline(executed, ours)) << "missing: " << theirs;

@@ -1,5 +1,5 @@
 // What the programs in this folder share. Each prints one line for a case, and prints the same on a GPU and on the
-// executor. The files in ../h100 hold what a card printed.
+// executor. The files in ../card hold what an H200 printed.
 #pragma once
 
 #include <cuda_runtime.h>
