@@ -6,9 +6,12 @@ target_link_libraries(warpstack_cli PUBLIC warpstack_interop PRIVATE warpstack_l
 add_executable(warpstack main.cpp)
 target_link_libraries(warpstack PRIVATE warpstack_cli)
 if(TARGET injected_library)
-  add_dependencies(warpstack injected_library warpstack_runtime)
+  add_dependencies(warpstack injected_library)
 endif()
 if(NOT WARPSTACK_SANITIZE)
   # libgcc stays shared, so that a plug-in's exception finds one unwinder.
   target_link_options(warpstack PRIVATE -static-libstdc++)
+endif()
+if(TARGET warpstack_runtime AND NOT WARPSTACK_SANITIZE)
+  add_dependencies(warpstack warpstack_runtime)
 endif()

@@ -20,3 +20,7 @@ target_compile_options(warpstack_runtime PRIVATE -Wno-deprecated-declarations)
 target_link_libraries(warpstack_runtime PRIVATE warpstack_executor)
 warpstack_loaded_library(warpstack_runtime runtime/exports.map)
 warpstack_compile_quickly(runtime/unsupported.cpp)
+if(WARPSTACK_SANITIZE)
+  # Users' programs could not load it.
+  set_target_properties(warpstack_runtime PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

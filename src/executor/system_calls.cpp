@@ -18,7 +18,7 @@ struct ThreadView {
     const Range range = find_range(warp, isa::MemorySpace::generic, address, sizeof(Value), lane);
     if (!range.is_known(warp)) throw LaneFault(FaultKind::missing_data, lane, "prints a value that is missing");
     Value value;
-    std::memcpy(&value, range.data, sizeof value);
+    std::memcpy(static_cast<void*>(&value), range.data, sizeof value);
     return value;
   }
   [[nodiscard]] std::string text_at(Address address) const {

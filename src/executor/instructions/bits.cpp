@@ -43,6 +43,15 @@ Action logic(Form& form) {
   };
 }
 
+/// To the left, or by a negative count to the right.
+Action shift_one_word(Result d, Source given, int bits, bool is_signed) {
+  return [=](Warp& warp, LaneMask mask) {
+    const Row word = warp.read(given);
+    if (bits > 0) return warp.write(d, mask, word << bits);
+    warp.write(d, mask, is_signed ? (word.as<std::int32_t>() >> -bits).as<std::uint32_t>() : word >> -bits);
+  };
+}
+
 /// Shifts the pair c:a by b, and keeps one of its words.
 Action funnel_shift(Form& form) {
   const bool left = form.require_one_of({"L", "R"}) == 0;
@@ -56,14 +65,7 @@ Action funnel_shift(Form& form) {
   const Source b = form.integer();
   const Source c = form.integer();
   if (const auto shift = static_cast<int>(known_value(form, 2).value_or(0)); shift > 0 && shift < 32) {
-    if (left != high) {
-      return [=](Warp& warp, LaneMask mask) {
-        const Row word = warp.read(left ? a : c);
-        warp.write(d, mask,
-                   left ? word << shift
-                        : (is_signed ? (word.as<std::int32_t>() >> shift).as<std::uint32_t>() : word >> shift));
-      };
-    }
+    if (left != high) return shift_one_word(d, left ? a : c, left ? shift : -shift, is_signed);
     const int up = left ? shift : 32 - shift;
     return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, warp.read(c) << up | warp.read(a) >> (32 - up)); };
   }

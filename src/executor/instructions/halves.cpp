@@ -52,27 +52,46 @@ bool are_exact(const Lanes<float>& products, const Lanes<float>& x, const Lanes<
          all_lanes;
 }
 
+/// x × y + z with one rounding, and the modifiers that act on the result.
+template <const FloatFormat& format>
+struct HalfMultiplyAdd {
+  explicit HalfMultiplyAdd(Form& form)
+      : flushes(form.take("FTZ")), saturates(form.take("SAT")), rectifies(form.take("RELU")) {}
+
+  [[nodiscard]] bool is_plain() const { return !flushes && !saturates && !rectifies; }
+
+  HWY_INLINE Row operator()(const Lanes<float>& x, const Lanes<float>& y, const Lanes<float>& z) const {
+    if (const Lanes<float> products = x * y; is_plain() && (format == f16 || are_exact(products, x, y))) {
+      return narrowed<format>(per_lane([](float a, float b) { return add_rounding_to_odd(a, b); }, products, z));
+    }
+    // What is less would not round to the least normal number if the exponent had no bound.
+    const double flush_limit = format.widen(format.least_normal()) * (1 - 0.25 / format.least_normal());
+    const auto of_lane = [&, *this](float a, float b, float c) {
+      const auto exact = add_rounding_to_odd<double>(double{a} * b, c);
+      const std::uint32_t code = format.narrow(saturates ? saturated(exact) : (rectifies && exact <= 0 ? 0 : exact));
+      return (flushes & (std::abs(exact) < flush_limit)) ? code & format.sign() : code;
+    };
+    return per_lane(of_lane, x, y, z);
+  }
+
+  bool flushes;
+  bool saturates;
+  bool rectifies;
+};
+
 template <const FloatFormat& format>
 Action half_arithmetic(Form& form) {
   form.allow({"MMA"});
   const Op op = form.opcode().op();
-  const bool flushes = form.take("FTZ");
-  const bool saturates = form.take("SAT");
-  const bool rectifies = form.take("RELU");
+  const HalfMultiplyAdd<format> multiply_add(form);
+  const bool flushes = multiply_add.flushes;
   const Result d = form.result();
   const HalfPair a(form);
   const HalfPair b(form);
   const HalfPair c = op == Op::HFMA2 ? HalfPair(form) : HalfPair();
-  // What is less would not round to the least normal number if the exponent had no bound.
-  const double flush_limit = format.widen(format.least_normal()) * (1 - 0.25 / format.least_normal());
-  const auto finish = [=](float x, float y, float z) {
-    const double exact = add_rounding_to_odd<double>(double{x} * y, z);
-    const std::uint32_t code = format.narrow(saturates ? saturated(exact) : (rectifies && exact <= 0 ? 0 : exact));
-    return (flushes & (std::abs(exact) < flush_limit)) ? code & format.sign() : code;
-  };
   // The compiler loads constants with -0 × 0 + c.
   const bool only_moves = op == Op::HFMA2 && a.source.is_zero() && a.source.flip != 0 && b.source.is_zero() &&
-                          b.source.flip == 0 && c.shifts == HalfPair().shifts && !flushes && !saturates && !rectifies;
+                          b.source.flip == 0 && c.shifts == HalfPair().shifts && multiply_add.is_plain();
   return [=](Warp& warp, LaneMask mask) {
     if (only_moves && c.source.is_literal) {
       const std::uint32_t both = warp.read(c.source)[0];
@@ -84,15 +103,8 @@ Action half_arithmetic(Form& form) {
       const Lanes<float> second = b.read<format>(warp, half, flushes);
       const Lanes<float> addend =
           op == Op::HFMA2 ? c.read<format>(warp, half, flushes) : (op == Op::HADD2 ? second : -0.F);
-      const Lanes<float> x = a.read<format>(warp, half, flushes);
-      const Lanes<float> y = op == Op::HADD2 ? 1.F : second;
-      const Lanes<float> products = x * y;
-      const bool floats_suffice = !flushes && !saturates && !rectifies && (format == f16 || are_exact(products, x, y));
-      result =
-          result | (floats_suffice ? narrowed<format>(per_lane(
-                                         [](float p, float z) { return add_rounding_to_odd(p, z); }, products, addend))
-                                   : per_lane(finish, x, y, addend))
-                       << 16 * half;
+      result = result | multiply_add(a.read<format>(warp, half, flushes), op == Op::HADD2 ? 1.F : second, addend)
+                            << 16 * half;
     }
     warp.write(d, mask, result);
   };

@@ -31,6 +31,19 @@ void move_bytes(std::byte* to, const std::byte* from, std::size_t bytes, const s
   for (std::size_t at = 0; update && at < bytes; at += update->bytes) update->apply(to + at, from + at, nullptr, false);
 }
 
+void deliver(Warp& warp, int lane, const trace::BulkCopy& copy, isa::MemorySpace from, isa::MemorySpace to,
+             const std::optional<Update>& update) {
+  check_alignment(copy.source, piece_bytes, lane);
+  check_alignment(copy.destination, piece_bytes, lane);
+  const Range source = find_range(warp, from, copy.source, copy.bytes, lane);
+  for_each_receiver(copy.destination, copy.mbarrier, copy.multicast, [&](Address destination, Address barrier) {
+    const Range target = find_range(warp, to, destination, copy.bytes, lane);
+    const bool known = source.is_known(warp) && (!update || target.is_known(warp));
+    if (target.prepare_write(warp, known, lane)) move_bytes(target.data, source.data, copy.bytes, update);
+    if (to == isa::MemorySpace::shared) Mbarrier(warp, barrier, lane).update(0, static_cast<std::int64_t>(copy.bytes));
+  });
+}
+
 Action bulk_copy(Form& form) {
   using enum isa::MemorySpace;
   const bool prefetches = form.opcode().is(Op::UBLKPF) && form.take("L2");
@@ -45,7 +58,6 @@ Action bulk_copy(Form& form) {
   const AddressOperand to = prefetches ? AddressOperand{} : form.address();
   const AddressOperand from = form.address();
   return [=, size = form.integer()](Warp& warp, LaneMask mask) {
-    const int lane = first_lane(mask);
     const auto address = [&](const AddressOperand& in) {
       return in.is_wide ? warp.pair(in.uniform) : warp.word(in.uniform);
     };
@@ -55,15 +67,7 @@ Action bulk_copy(Form& form) {
                                multicasts ? given >> multicast_bit : 0};
     trace::to_values(copy, warp.values());
     if (prefetches || copy.bytes == 0 || waits_to_copy(warp, update && !to_shared)) return;
-    check_alignment(copy.source, piece_bytes, lane);
-    check_alignment(copy.destination, piece_bytes, lane);
-    const Range source = find_range(warp, from_shared ? shared : global, copy.source, copy.bytes, lane);
-    for_each_receiver(copy.destination, copy.mbarrier, copy.multicast, [&](Address destination, Address barrier) {
-      const Range target = find_range(warp, to_shared ? shared : global, destination, copy.bytes, lane);
-      const bool known = source.is_known(warp) && (!update || target.is_known(warp));
-      if (target.prepare_write(warp, known, lane)) move_bytes(target.data, source.data, copy.bytes, update);
-      if (to_shared) Mbarrier(warp, barrier, lane).update(0, static_cast<std::int64_t>(copy.bytes));
-    });
+    deliver(warp, first_lane(mask), copy, from_shared ? shared : global, to_shared ? shared : global, update);
   };
 }
 

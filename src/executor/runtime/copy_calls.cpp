@@ -80,6 +80,7 @@ Work fill_work(Runtime& runtime, const cudaMemsetParams& fill) {
                   fill.elementSize);
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUDA's headers have their own style.
 extern "C" {
 
 cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
@@ -150,4 +151,5 @@ cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t
 cudaError_t cudaMemset(void* to, int value, std::size_t bytes) { return cudaMemsetAsync(to, value, bytes, nullptr); }
 
 }  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }  // namespace warpstack::executor::runtime

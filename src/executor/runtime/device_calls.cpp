@@ -127,6 +127,7 @@ std::map<cudaLimit, std::size_t>& limits() {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUDA's headers have their own style.
 extern "C" {
 
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
@@ -201,13 +202,14 @@ cudaError_t cudaDeviceReset() {
   });
 }
 
-cudaError_t cudaProfilerStart() {
+cudaError_t cudaProfilerStart() {  // NOLINT(readability-identifier-naming)
   return call([](Runtime& runtime) { runtime.context.session().set_profiling(true); });
 }
 
-cudaError_t cudaProfilerStop() {
+cudaError_t cudaProfilerStop() {  // NOLINT(readability-identifier-naming)
   return call([](Runtime& runtime) { runtime.context.session().set_profiling(false); });
 }
 
 }  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }  // namespace warpstack::executor::runtime

@@ -48,6 +48,7 @@ CUresult refuse_nvidia_library() {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUDA's headers have their own style.
 extern "C" {
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* address,
@@ -127,6 +128,7 @@ cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned 
 }
 
 }  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 int refuse_function(const char* name) {
   return call_even_after_fault([&](Runtime& runtime) { runtime.lacks(name); });

@@ -4,6 +4,7 @@
 
 namespace warpstack::executor::runtime {
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUDA's headers have their own style.
 extern "C" {
 
 cudaError_t cudaPeekAtLastError() {
@@ -61,4 +62,5 @@ const char* cudaGetErrorString(cudaError_t error) {
 }
 
 }  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }  // namespace warpstack::executor::runtime

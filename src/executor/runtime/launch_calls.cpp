@@ -103,6 +103,7 @@ Work kernel_work(Runtime& runtime, const void* key, const cudaLaunchConfig_t& co
           }};
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUDA's headers have their own style.
 extern "C" {
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel, void** arguments) {
@@ -130,7 +131,7 @@ cudaError_t cudaGetKernel(cudaKernel_t* handle, const void* kernel) {
 }
 
 // What nvcc makes of `<<<...>>>`.
-// NOLINTBEGIN(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream) {
   pushed_configs().push_back({grid, block, shared_bytes, stream});
@@ -159,7 +160,7 @@ cudaError_t __cudaLaunchKernel_ptsz(cudaKernel_t kernel, dim3 grid, dim3 block, 
                           stream == nullptr ? cudaStreamPerThread : stream);
 }
 
-// NOLINTEND(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* key) {
   return call([&](Runtime& runtime) {
@@ -243,4 +244,5 @@ cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* key, con
 }
 
 }  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }  // namespace warpstack::executor::runtime

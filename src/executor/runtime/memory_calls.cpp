@@ -33,6 +33,7 @@ cudaError_t take_advice(const void* pointer) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUDA's headers have their own style.
 extern "C" {
 
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) { return allocate(pointer, bytes, Kind::device); }
@@ -160,4 +161,5 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attrib
 }
 
 }  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }  // namespace warpstack::executor::runtime

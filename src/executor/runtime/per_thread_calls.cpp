@@ -20,7 +20,7 @@ struct PerThread<Plain> {
 // A template cannot have a C name, so the loader is told to look it up.
 #define WARPSTACK_NAME(plain, suffixed)                                                  \
   extern "C" decltype(&(plain)) resolve_##suffixed() { return &PerThread<plain>::call; } \
-  extern "C" [[gnu::ifunc("resolve_" #suffixed)]] decltype(plain) suffixed;
+  extern "C" [[gnu::ifunc("resolve_" #suffixed)]] decltype(plain) suffixed;  // NOLINT(bugprone-macro-parentheses)
 #include "per_thread_functions.inc"
 #undef WARPSTACK_NAME
 

@@ -68,7 +68,7 @@ Registry::Fatbin& fatbin_of(void** handle) { return *reinterpret_cast<Registry::
 }  // namespace
 
 // The code that nvcc adds to a program calls these.
-// NOLINTBEGIN(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* wrapper) {
@@ -110,6 +110,6 @@ void __cudaRegisterManagedVar(void** handle, void** pointer, char* /*unused*/, c
 }
 
 }  // extern "C"
-// NOLINTEND(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace warpstack::executor::runtime

@@ -6,7 +6,7 @@ namespace warpstack::executor::runtime {
 int refuse_function(const char* name);
 
 #define WARPSTACK_NAME(name) \
-  extern "C" [[gnu::weak]] int name() { return refuse_function(#name); }
+  extern "C" [[gnu::weak]] int name() { return refuse_function(#name); }  // NOLINT(readability-identifier-naming)
 #include "functions.inc"
 #undef WARPSTACK_NAME
 
