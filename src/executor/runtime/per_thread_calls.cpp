@@ -18,10 +18,12 @@ struct PerThread<Plain> {
 };
 
 // A template cannot have a C name, so the loader is told to look it up.
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
 #define WARPSTACK_NAME(plain, suffixed)                                                  \
   extern "C" decltype(&(plain)) resolve_##suffixed() { return &PerThread<plain>::call; } \
-  extern "C" [[gnu::ifunc("resolve_" #suffixed)]] decltype(plain) suffixed;  // NOLINT(bugprone-macro-parentheses)
+  extern "C" [[gnu::ifunc("resolve_" #suffixed)]] decltype(plain) suffixed;
 #include "per_thread_functions.inc"
 #undef WARPSTACK_NAME
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
 
 }  // namespace warpstack::executor::runtime
