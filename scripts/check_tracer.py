@@ -20,7 +20,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "tests/instrument/programs"
-FEATURES = "variables calls waits gemm clusters streams threads graphs compiled ranges long".split()
+FEATURES = "variables calls waits divergence gemm clusters streams threads graphs compiled ranges long".split()
 MICRO = list(dict.fromkeys(re.findall(r'name == "(\w+)"', (PROGRAMS / "micro.cu").read_text())))
 TORCH = re.findall(r'^    "(\w+)": lambda', (PROGRAMS / "torch_cases.py").read_text(), re.MULTILINE)
 
@@ -127,6 +127,10 @@ def check_features() -> Iterator[Finding]:
         expected = run("untraced", program, *FEATURES)
         outcome = trace(program, "--", program, *FEATURES)
         yield outcome.returncode == 0 and outcome.stdout == expected.stdout, f"{program}: {', '.join(FEATURES)}"
+    trace("divergence", "--", "./features", "divergence")
+    code = kernels_of("divergence", "--counts")[0]["code"]
+    arrivals = sum(line["executions"] for line in code if line["opcode"].startswith("BAR"))
+    yield arrivals == 12, f"4 diverged warps arrive at 3 barriers {arrivals} times"
     for options, grids in ((["--range=out*"], [2, 3]), (["--profiler-range", "--kernel=2"], [4])):
         trace("chosen", *options, "--", "./features", "ranges")
         yield [kernel["traced_ctas"] for kernel in kernels_of("chosen")] == grids, f"choosing with {' '.join(options)}"
@@ -267,6 +271,24 @@ def check_calls() -> Iterator[Finding]:
     yield memory == [("allocate", 8), ("release", 2)], f"virtual memory, in MiB: {memory}"
 
 
+def check_races() -> Iterator[Finding]:
+    """The second and third recordings share the GPU, which changes their timing."""
+    program = built("races", "races.cu")
+    outcomes = [trace("races_0", "--", program)]
+    with ThreadPoolExecutor(2) as pool:
+        outcomes += pool.map(lambda name: trace(name, "--", program), ("races_1", "races_2"))
+    for outcome in outcomes:
+        fewest, most = map(int, outcome.stdout.split())
+        yield most - fewest <= 1, f"each CTA draws {fewest} to {most} tiles from a queue"
+    runs = [run("sim", "warpstack", "sim", f"races_{n}.wst", "--cold", "--json", "-") for n in range(3)]
+    cycles = [[kernel["cycles"] for kernel in json.loads(outcome.stdout)["kernels"]] for outcome in runs]
+    # Addresses differ too, so one miss of a short kernel may meet a DRAM refresh. Those count only in the total.
+    parts = {f"kernel {n}": counts for n, counts in enumerate(zip(*cycles, strict=True), 1) if min(counts) > 10_000}
+    for name, counts in (parts | {"the program": tuple(map(sum, cycles))}).items():
+        spread = max(counts) / min(counts) - 1
+        yield spread <= 0.02, f"three recordings of {name} differ by {spread:.1%} in simulation"
+
+
 def check_size() -> Iterator[Finding]:
     trace("gemm_2048", "--profiler-range", "--", *python("torch_cases.py", "hgemm_2k"))
     size = Path("gemm_2048.wst").stat().st_size
@@ -297,6 +319,7 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "caches": check_caches,
     "profiler": check_profiler,
     "calls": check_calls,
+    "races": check_races,
     "size": check_size,
     "failures": check_failures,
     "speed": check_speed,

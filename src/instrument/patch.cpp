@@ -4,6 +4,8 @@
 #include <set>
 #include <span>
 
+#include "isa/control_flow.hpp"
+
 namespace warpstack::instrument {
 namespace {
 
@@ -86,14 +88,18 @@ class SectionPatcher {
       moved_to[home] = words_.size();
       append_original(home);
       words_[home] = branch(home, start);
+      // A collective region may hold no branch, so it moves as a whole.
+      const auto region = isa::collective_from(kernel_, entry->first);
+      const std::size_t last = region ? region->last - section_.first : home;
+      for (std::size_t inside = home + 1; inside <= last; ++inside) append_original(inside);
       append(entry->second.after);
       const std::size_t next_home = std::next(entry) == end ? 0 : std::next(entry)->first - section_.first;
-      if (runs_into(home, next_home)) {
-        for (std::size_t between = home + 1; between < next_home; ++between) append_original(between);
+      if (runs_into(last, next_home)) {
+        for (std::size_t between = last + 1; between < next_home; ++between) append_original(between);
         // Inserted code may count on the time that the branch to it takes.
         words_.push_back(pause());
       } else {
-        words_.push_back(branch(words_.size(), home + 1));
+        words_.push_back(branch(words_.size(), last + 1));
       }
     }
     for (const ColdPath& cold : cold_paths_) {

@@ -16,6 +16,14 @@ std::vector<bool> collective_instructions(const KernelCode& kernel) {
   return marks;
 }
 
+std::optional<CodeRange> collective_from(const KernelCode& kernel, std::uint32_t position) {
+  const Opcode& opcode = kernel.code[position].instruction.opcode;
+  if (!opcode.is(Op::WARPSYNC) || !opcode.has(Mod::COLLECTIVE)) return std::nullopt;
+  std::uint32_t last = position;
+  while (last + 1 < kernel.code.size() && !kernel.code[last].instruction.opcode.is(Op::ENDCOLLECTIVE)) ++last;
+  return CodeRange{position, last};
+}
+
 std::vector<CodeRange> basic_blocks(const KernelCode& kernel) {
   // Every lane runs straight through a collective region, though it has a branch's form.
   const std::vector<bool> is_collective = collective_instructions(kernel);

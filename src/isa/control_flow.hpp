@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct CodeRange {
 
 /// Marks the instructions from each `WARPSYNC.COLLECTIVE` to its `ENDCOLLECTIVE`, where a branch to a probe is illegal.
 std::vector<bool> collective_instructions(const KernelCode& kernel);
+/// The collective region that starts at `position`, if one does.
+std::optional<CodeRange> collective_from(const KernelCode& kernel, std::uint32_t position);
 /// In order. The same lanes run all of a block.
 std::vector<CodeRange> basic_blocks(const KernelCode& kernel);
 /// For each branch that leads back, in order: from its target to the branch.

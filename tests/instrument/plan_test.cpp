@@ -43,6 +43,21 @@ TEST(Plan, NoProbeStandsInACollectiveRegion) {
       ElementsAre(4, 8));
 }
 
+TEST(Plan, AnAccessInACollectiveRegionIsRefused) {
+  EXPECT_THROW(probe_positions({"NOP", "WARPSYNC.COLLECTIVE R4, 0x40", "LDS R0, [R2]", "ENDCOLLECTIVE", "EXIT"}),
+               InputError);
+}
+
+TEST(Plan, ACounterThatALoopDrawsFromIsAQueue) {
+  const auto is_queue = [](const char* sets_address, const char* after) {
+    const Plan plan(kernel_from({sets_address, "ATOMG.E.ADD.STRONG.GPU PT, R0, [R2.64], R5", "STS [R0], R0", after}));
+    return std::ranges::any_of(plan.sites, &tracer::Site::takes_from_queue);
+  };
+  EXPECT_TRUE(is_queue("LDC.64 R2, c[0x0][0x210]", "@P0 BRA 0x0"));
+  EXPECT_FALSE(is_queue("LDC.64 R2, c[0x0][0x210]", "EXIT"));
+  EXPECT_FALSE(is_queue("IMAD.WIDE R2, R0, 0x4, R6", "@P0 BRA 0x0"));
+}
+
 TEST(Plan, AGuardIsLoggedAfterItsLastChange) {
   const std::string set = "ISETP.EQ.AND P0, PT, R0, RZ, PT";
   EXPECT_THAT(probe_positions({set, "@P0 MOV R0, R1", "@!P0 MOV R0, R2", "EXIT"}), ElementsAre(1));

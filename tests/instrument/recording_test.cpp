@@ -166,6 +166,44 @@ TEST_F(Recording, ACtaThatRunsSlowlyStillGetsItsShareOfAQueue) {
   EXPECT_THAT(taken, testing::Each(testing::AllOf(testing::Ge(16), testing::Le(23))));
 }
 
+TEST(RecordingOfABarrier, AWarpArrivesOnceWhenEachLaneHasComeOrExited) {
+  const tracer::Plan plan(kernel_from({"NOP", "WARPSYNC.COLLECTIVE.ALL 0x60", "SHF.L.U32 R12, R12, 0x10, RZ",
+                                       "LOP3.LUT R12, R12, 0xf, R10, 0xf8, !PT", "BAR.SYNC.DEFER_BLOCKING R12, R12",
+                                       "ENDCOLLECTIVE", "EXIT"}));
+  ASSERT_EQ(plan.sites.size(), 3);
+  trace::File file = trace::File::temporary("recorded");
+  trace::TraceWriter writer([&](std::string_view bytes) { file.append(bytes); });
+  trace::Kernel kernel{.grid = {1}, .block = {trace::warp_size}};
+  tracer::KernelRecorder recorder(plan, kernel, writer, {});
+  const auto log = [&](std::uint64_t site, trace::LaneMask lanes) {
+    std::vector<std::uint64_t> words{site << tracer::log_layout::thread_bits << 32, lanes};
+    words.resize(plan.sites[site].lanes_at(0));
+    words.insert(words.end(), trace::warp_size, 3);
+    words.insert(words.end(), trace::warp_size, 64);
+    recorder.take(tracer::Record(plan, words.data()));
+  };
+  log(0, trace::all_lanes);
+  log(1, 0x0000'ffff);
+  log(1, 0x00ff'0000);
+  log(2, 0xff00'0000);
+  log(2, 0x00ff'ffff);
+  const trace::WrittenKernel written = recorder.finish();
+  writer.add({.action = kernel}, written);
+  writer.finish();
+
+  const trace::Trace trace(std::move(file));
+  const auto reader = trace.read_kernel(0);
+  std::vector<trace::WarpCursor> warps(1);
+  reader->open_cta(0, warps);
+  std::vector<std::uint32_t> path;
+  for (trace::Values values; !warps[0].done(); warps[0].advance()) {
+    if (path.emplace_back(warps[0].step().instruction) != 4) continue;
+    warps[0].read_values(values);
+    EXPECT_EQ(trace::from_values<trace::NamedBarrier>(values), (trace::NamedBarrier{3, 64}));
+  }
+  EXPECT_THAT(path, testing::ElementsAre(0, 6, 1, 2, 3, 4, 5, 6));
+}
+
 TEST_F(Recording, AKernelRunsToItsEndWhenItsRecordsCannotBeKept) {
   const int one = 1;
   std::vector<int> out(32);
@@ -181,6 +219,14 @@ TEST(CtaOrder, TheCtasOfAClusterAreTogether) {
   for (std::uint32_t n = 0; n < 12; ++n)
     positions.push_back(tracer::position_of_cta({n % 3, n / 3, 0}, {3, 4, 1}, {1, 2, 1}));
   EXPECT_THAT(positions, testing::ElementsAre(0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11));
+}
+
+TEST(FlagLog, KeepsWritesThatNobodyReadOnlyIfReadsAreMissing) {
+  for (const bool lacks_reads : {false, true}) {
+    tracer::FlagLog log;
+    log.add({8, {}, {0, 0, 4}, true});
+    EXPECT_EQ(log.take_flags(false, lacks_reads).size(), lacks_reads ? 1 : 0);
+  }
 }
 
 TEST(FlagLog, ALockWaitsForTheReleaseAndNotForItself) {

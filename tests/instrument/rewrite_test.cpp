@@ -3,6 +3,7 @@
 
 #include "instrument/patch.hpp"
 #include "instrument/scratch.hpp"
+#include "isa/control_flow.hpp"
 #include "isa/fatbin.hpp"
 #include "kernels.hpp"
 #include "support/program.hpp"
@@ -89,7 +90,7 @@ TEST_F(Rewriting, TheAssemblerAgreesWithNvdisasm) {
 }
 
 TEST_F(Rewriting, KernelsWithHardControlFlowKeepTheirMeaning) {
-  for (const char* name : {"call_functions", "jump_table", "pipelined_gemm"}) {
+  for (const char* name : {"call_functions", "jump_table", "pipelined_gemm", "diverged_barrier"}) {
     SCOPED_TRACE(name);
     const tracer::Plan plan(code_of(name));
     Cubin rewritten = cubin();
@@ -101,6 +102,17 @@ TEST_F(Rewriting, KernelsWithHardControlFlowKeepTheirMeaning) {
     EXPECT_EQ(rewritten.symbols()[plan.kernel.symbol].bytes,
               rewritten.elf().section(plan.kernel.sections[0].index).sh_size);
   }
+}
+
+TEST_F(Rewriting, NoCollectiveRegionGetsABranch) {
+  const tracer::Plan plan(code_of("diverged_barrier"));
+  ASSERT_THAT(plan.sites, testing::Contains(testing::Field(&tracer::Site::joins_lanes, true)));
+  Cubin rewritten = cubin();
+  tracer::add_logging(rewritten, plan, {});
+  const isa::KernelCode kernel = isa::read_kernel(rewritten, "diverged_barrier", disassembler());
+  const std::vector<bool> is_collective = isa::collective_instructions(kernel);
+  for (std::size_t n = 0; n < kernel.code.size(); ++n)
+    EXPECT_FALSE(is_collective[n] && kernel.code[n].instruction.opcode.is(isa::Op::BRA)) << n;
 }
 
 TEST_F(Rewriting, TheCheckNoticesABranchThatWasMovedWithoutBeingAdjusted) {

@@ -39,7 +39,7 @@ class Tracer::TracedLaunch : public instrument::Substitute {
       driver.check(ended, "finish it");
       session.add_kernel(kernel_, launch_.queue, recorder_.finish());
       if (recorder_.lost_flags()) {
-        session.warn(trace::short_name(kernel_.name) + " uses too many flags for its waits on memory to be kept");
+        session.warn(trace::short_name(kernel_.name) + " uses too many flags for all its waits on memory to be kept");
       }
     } catch (const std::exception& error) {
       reader_.reset();

@@ -33,7 +33,7 @@ void FlagLog::add_all(const FlagLog& other) {
   accesses_.insert(accesses_.end(), other.accesses_.begin(), other.accesses_.end());
 }
 
-std::vector<trace::Flag> FlagLog::take_flags(bool shared) {
+std::vector<trace::Flag> FlagLog::take_flags(bool shared, bool lacks_reads) {
   const auto key = [](const Access& a) {
     return std::tuple(a.address, a.time, !a.is_write, a.place.cta, a.place.warp, a.place.step);
   };
@@ -43,7 +43,7 @@ std::vector<trace::Flag> FlagLog::take_flags(bool shared) {
   for (auto first = accesses_.begin(), end = first; first != accesses_.end(); first = end) {
     end = std::find_if(first, accesses_.end(), [&](const Access& other) { return other.address != first->address; });
     trace::Flag flag = flag_from({first, end}, shared);
-    if (!flag.waits.empty()) flags.push_back(std::move(flag));
+    if (lacks_reads ? !flag.writes.empty() : !flag.waits.empty()) flags.push_back(std::move(flag));
   }
   accesses_.clear();
   return flags;

@@ -24,8 +24,9 @@ class FlagLog {
   void add(const Access& access) { accesses_.push_back(access); }
   void add_all(const FlagLog& other);
   [[nodiscard]] std::size_t size() const { return accesses_.size(); }
-  /// The addresses at which a read followed another warp's write. Empties the log.
-  std::vector<trace::Flag> take_flags(bool shared);
+  /// The addresses at which a read followed another warp's write. If the log `lacks_reads`, all that were written.
+  /// Empties the log.
+  std::vector<trace::Flag> take_flags(bool shared, bool lacks_reads = false);
 
  private:
   std::vector<Access> accesses_;

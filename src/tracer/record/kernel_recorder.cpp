@@ -11,6 +11,9 @@ struct KernelRecorder::Warp {
   trace::LaneMask live = 0;
   /// Inside a polling loop, the records of the current iteration. They are dropped if the same lanes go round again.
   std::vector<std::uint64_t> iteration;
+  /// The lanes that wait for the others in front of a barrier, and the latest one's record.
+  trace::LaneMask joining = 0;
+  std::vector<std::uint64_t> barrier;
   /// Reads of flags, which get their time from the next record.
   std::vector<std::pair<FlagLog::Access, bool>> reads_and_whether_shared;
 };
@@ -85,7 +88,18 @@ void KernelRecorder::take(const Record& record) {
     return;
   }
   end_iteration(ring, cta);
-  add_steps(ring, cta, record);
+  Warp& warp = cta.warps[cta.current];
+  if (site.joins_lanes) {
+    warp.joining |= record.active();
+    warp.barrier.assign(record.words().begin(), record.words().end());
+  } else {
+    add_steps(ring, cta, record);
+  }
+  // The missing lanes have either come or exited.
+  if (warp.joining != 0 && warp.joining == warp.live) {
+    warp.joining = 0;
+    add_steps(ring, cta, Record(plan_, warp.barrier.data()));
+  }
   if (cta.live_warps == 0) end_cta(ring, record.cta());
 }
 
@@ -198,8 +212,10 @@ void KernelRecorder::note_flag_access(Ring& ring, Cta& cta, const Record& record
 
 void KernelRecorder::keep_flag_access(Ring& ring, Cta& cta, FlagLog::Access access, bool shared) {
   // Most stores to shared memory are no flags. They count towards the limit only while their CTA runs.
-  if (lost_flags_) return;
-  if (++flag_accesses_ > max_flag_accesses) lost_flags_ = true;
+  if (access.is_write ? lost_writes_ : lost_reads_) return;
+  const std::size_t kept = ++flag_accesses_;
+  if (kept > max_flag_accesses) lost_reads_ = true;
+  if (kept > max_flag_accesses * 3 / 2) lost_writes_ = true;
   (shared ? cta.shared_accesses : ring.global_accesses).add(access);
 }
 
@@ -231,9 +247,9 @@ trace::WrittenKernel KernelRecorder::finish() {
     if (!ring.running.empty()) throw Failure("the log ends before CTA {} does", ring.running.begin()->first);
     global.add_all(ring.global_accesses);
   }
-  std::vector<trace::Flag> flags = global.take_flags(false);
+  std::vector<trace::Flag> flags = global.take_flags(false, lost_reads_);
   for (const Ring& ring : rings_) flags.insert(flags.end(), ring.shared_flags.begin(), ring.shared_flags.end());
-  if (lost_flags()) flags.clear();
+  if (lost_writes_) flags.clear();
 
   kernel_.tensor_maps = tensor_maps_.all();
   const trace::WrittenKernel written = writer_.finish(plan_.code, std::move(flags));

@@ -17,7 +17,8 @@ namespace warpstack::tracer {
 /// Turns the records of one launch into its CTAs in a trace. Memory follows the CTAs that are running.
 class KernelRecorder {
  public:
-  /// Reads and writes of flags that one launch may keep.
+  /// Reads and writes of flags that one launch may keep. Writes alone may then fill half as much again, since they are
+  /// all that a scan's look-back needs, and how much it reads is chance.
   static constexpr std::size_t max_flag_accesses = 2 * mib;
 
   /// `kernel` gives the launch's shape, and `finish` completes it. Throws InputError if the grid is too large.
@@ -31,8 +32,8 @@ class KernelRecorder {
   void serve_queue();
   /// Throws Failure unless every warp of the grid has ended.
   trace::WrittenKernel finish();
-  /// The launch had too many accesses to flags, and its trace holds none.
-  [[nodiscard]] bool lost_flags() const { return lost_flags_; }
+  /// The launch had too many accesses to flags, and its trace lacks some or all of its waits.
+  [[nodiscard]] bool lost_flags() const { return lost_reads_; }
 
  private:
   struct Warp;
@@ -61,7 +62,8 @@ class KernelRecorder {
   /// The time of some recent record, against which the others' are unwrapped.
   std::atomic<std::int64_t> recent_time_ = 0;
   std::atomic<std::size_t> flag_accesses_ = 0;
-  std::atomic<bool> lost_flags_ = false;
+  std::atomic<bool> lost_reads_ = false;
+  std::atomic<bool> lost_writes_ = false;
 };
 
 /// Where a CTA comes in a trace: clusters in the grid's order, and the CTAs of each by rank.

@@ -53,8 +53,51 @@ class SitePlanner {
   explicit SitePlanner(Plan& plan)
       : plan_(plan), code_(plan.code.instructions), is_collective_(collective_instructions(plan.kernel)) {}
 
-  /// Covers a basic block with as few sites as it can.
+  /// A barrier for lanes that have diverged stands in a collective region, which gets a site of its own.
   void plan_block(CodeRange block) {
+    std::uint32_t first = block.first;
+    for (std::uint32_t n = block.first; n <= block.last; ++n) {
+      const std::optional<CodeRange> region = isa::collective_from(plan_.kernel, n);
+      const std::optional<std::uint32_t> barrier = region ? barrier_in(*region) : std::nullopt;
+      if (!region || !barrier) continue;
+      if (n > first) cover({first, n - 1});
+      add_joining_site(*region, *barrier);
+      first = region->last + 1;
+    }
+    if (first <= block.last) cover({first, block.last});
+  }
+
+ private:
+  [[nodiscard]] std::optional<std::uint32_t> barrier_in(CodeRange region) const {
+    for (std::uint32_t n = region.first; n <= region.last; ++n) {
+      if (code_[n].opcode.is(OpClass::barrier)) return n;
+    }
+    return std::nullopt;
+  }
+
+  /// The region packs the barrier's number and its count of threads into the register of the count.
+  void add_joining_site(CodeRange region, std::uint32_t barrier) {
+    add_site(region, region.first);
+    Site& site = plan_.sites.back();
+    site.joins_lanes = true;
+    if (!code_[barrier].has_values) return;
+    const std::uint16_t count = code_[barrier].operands.at(0).index;
+    for (const Instruction& one : code_.subspan(region.first, barrier - region.first)) {
+      if (!one.opcode.is(Op::LOP3) || !one.registers_written()[count]) continue;
+      site.values = ValueLayout::named_barrier;
+      site.lane_registers = {{one.operands.at(3).index, false}, {count, false}};
+      return;
+    }
+    refuse_probe_at(barrier);
+  }
+
+  [[noreturn]] void refuse_probe_at(std::uint32_t position) const {
+    throw InputError("it would need a probe in a collective operation ('{}' at {:#x})", code_[position].opcode.text(),
+                     code_[position].pc);
+  }
+
+  /// Uses as few sites as it can.
+  void cover(CodeRange block) {
     std::uint32_t first = block.first;
     CodeRange allowed = block;
     for (std::uint32_t n = block.first; n <= block.last; ++n) {
@@ -69,12 +112,15 @@ class SitePlanner {
     add_site({first, block.last}, first_outside_collectives(allowed));
   }
 
- private:
+  /// Failing that, a region's start.
   [[nodiscard]] std::uint32_t first_outside_collectives(CodeRange allowed) const {
     for (std::uint32_t n = allowed.first; n <= allowed.last; ++n) {
       if (!is_collective_[n]) return n;
     }
-    return allowed.first;
+    for (std::uint32_t n = allowed.first; n <= allowed.last; ++n) {
+      if (isa::collective_from(plan_.kernel, n)) return n;
+    }
+    refuse_probe_at(allowed.first);
   }
 
   /// Where a probe can learn all that the trace needs to know of instruction `n`.
@@ -164,13 +210,29 @@ void mark_flag_use(Site& site, const Opcode& opcode, bool polls, PolledSpaces po
                      (opcode.is(OpClass::store) && (opcode.has(Mod::STRONG) || opcode.is(Op::STS)));
 }
 
-/// Other kernels' atomics are mostly no queues, and too many to be held up.
+/// Whether the latest instruction before an atomic that sets its address only copies a parameter.
+bool has_fixed_address(const Plan& plan, const Site& site) {
+  if (!site.address || site.address->reg == isa::zero_register) return site.address.has_value();
+  const std::span before = std::span(plan.code.instructions).first(site.position);
+  const auto sets_address = [reg = site.address->reg](const Instruction& one) {
+    return one.registers_written().test(reg);
+  };
+  const auto setter = std::find_if(before.rbegin(), before.rend(), sets_address);
+  return setter != before.rend() && setter->registers_read().none() &&
+         (setter->find(OperandKind::constant) != nullptr || setter->find(OperandKind::uniform_reg) != nullptr);
+}
+
+/// A queue is a counter that a pipelined kernel draws from, or that any kernel draws from in a loop. Other atomics are
+/// too many to be held up.
 void mark_queues(Plan& plan) {
   const bool is_pipelined = std::ranges::any_of(plan.sites, &Site::logs_outcome);
   for (Site& site : plan.sites) {
     const Opcode& opcode = plan.code.instructions[site.position].opcode;
-    site.takes_from_queue = is_pipelined && opcode.is(Op::ATOM, Op::ATOMG) && !site.polling_loop &&
-                            opcode.has(Mod::ADD, Mod::INC) && !opcode.is_floating();
+    if (!opcode.is(Op::ATOM, Op::ATOMG) || site.polling_loop || !opcode.has(Mod::ADD, Mod::INC) || opcode.is_floating())
+      continue;
+    const auto holds_site = [&](CodeRange loop) { return loop.first <= site.position && site.position <= loop.last; };
+    site.takes_from_queue =
+        is_pipelined || (has_fixed_address(plan, site) && std::ranges::any_of(isa::loops(plan.kernel), holds_site));
   }
 }
 

@@ -72,6 +72,9 @@ struct Site {
   std::optional<isa::MemoryOperand> address;
   /// The last instruction ends its lanes.
   bool exits = false;
+  /// The instructions are a collective region with a barrier, which runs once, when all of the warp's lanes have come.
+  /// The lane registers are then the barrier's number and its count of threads.
+  bool joins_lanes = false;
 
   /// The first instruction of the polling loop that the site is in.
   std::optional<std::uint32_t> polling_loop;

@@ -83,6 +83,12 @@ class ValueReader {
     return {.number = number & trace::NamedBarrier::number_bits, .threads = threads & trace::NamedBarrier::thread_bits};
   }
 
+  [[nodiscard]] trace::NamedBarrier joined_barrier() const {
+    const auto logged = [&](std::size_t n) { return first_lane_of({.index = record_.site().lane_registers[n].index}); };
+    return {.number = logged(0) & trace::NamedBarrier::number_bits,
+            .threads = logged(1) & trace::NamedBarrier::thread_bits};
+  }
+
   void add_operand(trace::Values& out) const {
     const Operand operand = last_register(instruction_);
     if (operand.kind == OperandKind::uniform_reg) return out.push_back(first_lane_of(operand));
@@ -153,7 +159,7 @@ void read_step_values(const Record& record, const isa::Decoded& decoded, trace::
     case warpgroup_mma:
       return trace::to_values(reader.warpgroup_mma(), out);
     case named_barrier:
-      return trace::to_values(reader.named_barrier(), out);
+      return trace::to_values(record.site().joins_lanes ? reader.joined_barrier() : reader.named_barrier(), out);
     case mbarrier:
       out.push_back(mask & record.scalar({Scalar::Kind::outcome, decoded.instruction.operands[0].index}));
       return reader.add_operand(out);

@@ -133,6 +133,13 @@ void waits() {
   REQUIRE(out.read()[ctas] == ctas - 1);
 }
 
+void divergence() {
+  const std::vector<int> zeros(64);
+  OnDevice<int> flags(zeros), out(zeros);
+  diverged_barrier<<<1, 128>>>(flags.data, out.data, 2);
+  REQUIRE(out.read()[1] == 3 * 112);
+}
+
 void gemm() {
   constexpr int side = 512;
   const auto a = small_numbers(side * side, 7), b = small_numbers(side * side, 5);
@@ -275,13 +282,21 @@ void fault() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, std::function<void()>> cases{{"variables", variables}, {"calls", calls},
-                                                           {"waits", waits},         {"gemm", gemm},
-                                                           {"clusters", clusters},   {"streams", streams},
-                                                           {"threads", threads},     {"graphs", graphs},
-                                                           {"compiled", compiled},   {"ranges", ranges},
-                                                           {"long", long_kernel},    {"fault", fault},
-                                                           {"abort", std::abort},    {"sleep", [] { sleep(60); }}};
+  const std::map<std::string, std::function<void()>> cases{{"variables", variables},
+                                                           {"calls", calls},
+                                                           {"waits", waits},
+                                                           {"gemm", gemm},
+                                                           {"clusters", clusters},
+                                                           {"streams", streams},
+                                                           {"threads", threads},
+                                                           {"graphs", graphs},
+                                                           {"compiled", compiled},
+                                                           {"ranges", ranges},
+                                                           {"long", long_kernel},
+                                                           {"fault", fault},
+                                                           {"divergence", divergence},
+                                                           {"abort", std::abort},
+                                                           {"sleep", [] { sleep(60); }}};
   for (int n = 1; n < argc; ++n) {
     cases.at(argv[n])();
     std::printf("%s is right\n", argv[n]);

@@ -97,3 +97,16 @@ extern "C" __global__ void named_barriers(int* out, int threads) {
   if (barrier == 1) asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
   out[blockDim.x + threadIdx.x] = out[threadIdx.x ^ 32];
 }
+
+// A warp's lanes reach the barrier at different times, and some never do.
+extern "C" __global__ void diverged_barrier(volatile int* flags, int* out, int barrier) {
+  if (threadIdx.x % 2 == 1) flags[threadIdx.x / 2] = 1;
+  while (threadIdx.x % 2 == 0 && flags[threadIdx.x / 2] == 0) __nanosleep(100);
+  if (threadIdx.x % 8 == 6) return;
+  for (int round = 0; round < 3; ++round) {
+    if (threadIdx.x % 4 == round) __nanosleep(2000);
+    atomicAdd(out, 1);
+    asm volatile("barrier.sync %0, %1;" ::"r"(barrier), "r"(blockDim.x) : "memory");
+  }
+  if (threadIdx.x == 0) out[1] = atomicAdd(out, 0);
+}
