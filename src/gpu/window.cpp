@@ -91,6 +91,7 @@ void Gpu::deliver_messages_of(int sm) {
         SpinWaits& waits = launch_with(kernel, &Launch::slot).spin_waits;
         writes == 0 ? waits.write(flag, at, pollers_) : waits.wait(flag, writes, sm, pollers_);
       },
+      [&](const SwapAttempt& attempt) { launch_with(attempt.kernel, &Launch::slot).swaps.decide(attempt); },
       [&](const CtaRun& run) { events_.cta_ended(launch_with(run.command, &Launch::command), run); },
       [&](const WarpIssue& issue) { events_.issued(launch_with(issue.command, &Launch::command), sm, issue); },
       [&](const L1Event& event) { events_.l1_accessed(event); },

@@ -175,7 +175,7 @@ Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, c
     };
   }
   observer.advanced = [&](std::int64_t issued) {
-    if (progress) progress(static_cast<double>(issued) / warp_instructions);
+    if (progress) progress(std::min(static_cast<double>(issued) / warp_instructions, 1.0));
   };
   gpu::replay(trace, settings, options, observer);
 

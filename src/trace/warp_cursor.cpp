@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "trace/limits.hpp"
 #include "trace/malformed.hpp"
@@ -26,6 +27,7 @@ struct alignas(64) WarpCursor::Streams {
   StreamReader addresses{Section::addresses};
   StreamReader values{Section::values};
   ByteReader value_bytes;
+  native::Run interrupted;
 
   /// Makes sure that `bytes` holds a record of `stream`, and decodes it.
   void read(StreamReader& stream, ByteReader& bytes, auto decode) {
@@ -54,11 +56,22 @@ void WarpCursor::open(const std::shared_ptr<const native::WarpSource>& source, c
   path_bytes_ = streams_->address_bytes = streams_->value_bytes = {};
   path_ = native::PathDecoder(source->code_size);
   is_relocated_ = source->relocation.offset != 0;
+  is_inserting_ = false;
   run_ = {};
   next_run();
 }
 
+void WarpCursor::insert(Step first, std::uint32_t length) {
+  streams_->interrupted = std::exchange(run_, {first, length});
+  is_inserting_ = true;
+}
+
 void WarpCursor::next_run() {
+  if (is_inserting_) [[unlikely]] {
+    is_inserting_ = false;
+    run_ = streams_->interrupted;
+    return;
+  }
   if (path_bytes_.empty() && streams_->path.exhausted()) return;
   streams_->read(streams_->path, path_bytes_,
                  [this](ByteReader& in) { run_ = path_.decode(in, run_.first.instruction); });
@@ -85,7 +98,7 @@ void WarpCursor::read_values(std::vector<std::uint64_t>& out) {
 
 void WarpCursor::serialize(Archive& archive) {
   native::PieceReader& pieces = *streams_->source->pieces;
-  archive(run_, path_, streams_->decoder);
+  archive(run_, is_inserting_, streams_->interrupted, path_, streams_->decoder);
   streams_->path.serialize(archive, pieces, path_bytes_);
   streams_->addresses.serialize(archive, pieces, streams_->address_bytes);
   streams_->values.serialize(archive, pieces, streams_->value_bytes);

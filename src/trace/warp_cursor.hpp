@@ -44,6 +44,10 @@ class WarpCursor {
     ++run_.first.instruction;
     if (--run_.length == 0) next_run();
   }
+  /// Puts `length` consecutive steps that the trace lacks in front of the current one. They have no addresses or values
+  /// to read, and must be over before more are inserted.
+  void insert(Step first, std::uint32_t length);
+  [[nodiscard]] bool is_inserting() const { return is_inserting_; }
 
   /// A warp's addresses are a queue, with one entry for each step whose instruction `has_addresses` and whose mask is
   /// not empty. Read one on every such step, or never. After a missed call, later steps get earlier steps' addresses;
@@ -67,6 +71,7 @@ class WarpCursor {
   // Thousands of cursors take turns, so only what the path needs is kept inline.
   native::Run run_;
   bool is_relocated_ = false;
+  bool is_inserting_ = false;
   native::PathDecoder path_;
   native::ByteReader path_bytes_;
   std::unique_ptr<Streams> streams_;

@@ -40,7 +40,20 @@ TEST_F(ControlBits, TheCtasIndexHasALatencyOfItsOwn) {
 }
 
 TEST_F(ControlBits, TheCtasIndexCountsAsAWavefrontOfSharedMemory) {
-  EXPECT_EQ(run(Sass().op("S2R R1, SR_CTAID.X", 3).op("S2R R1, SR_TID.X")).counts[gpu::Counter::shared_wavefronts], 3);
+  EXPECT_EQ(run(Sass().op("S2R R1, SR_CTAID.X", 3).op("S2R R1, SR_CTAID.Y")).counts[gpu::Counter::shared_wavefronts],
+            3);
+}
+
+TEST_F(ControlBits, ALoadThatNoLaneExecutesCountsAsAWavefrontOfSharedMemory) {
+  EXPECT_EQ(run(Sass().op("LDG.E R1, [R2.64]").at(buffer).lanes(0)).counts[gpu::Counter::shared_wavefronts], 1);
+}
+
+TEST_F(ControlBits, SubCoresTakeTurnsToReadSpecialRegisters) {
+  const auto cycles = [&](int reads) {
+    const auto program = [=](int, int) { return Sass().op("w2 | S2R R1, SR_TID.X", reads).op("m04 | NOP"); };
+    return sm_cycles(run({.program = program, .warps = settings.sm.sub_cores}).duration);
+  };
+  EXPECT_NEAR((cycles(40) - cycles(20)) / 20, settings.sm.sub_cores * settings.pipes.special_register.interval, 0.1);
 }
 
 TEST_F(ControlBits, AReadCounterClearsLongBeforeTheLoadReturns) {

@@ -20,7 +20,8 @@ namespace warpstack::gpu {
   X(dram_read_sectors, "sectors", "Reads from DRAM.")                                                          \
   X(dram_write_sectors, "sectors", "Writes to DRAM.")                                                          \
   X(shared_wavefronts, "passes",                                                                               \
-    "Wavefronts: passes through the shared-memory banks, with shuffles and reads of a CTA's index.")           \
+    "Wavefronts: passes through the shared-memory banks, with shuffles, reads of a CTA's index in x "          \
+    "or in its cluster, and memory instructions that no lane executes.")                                       \
   X(l1_read_hits, "sectors", "Global reads that found their data in L1 or on its way there.")                  \
   X(l1_write_hits, "sectors", "Global writes whose sector was in L1 already.")                                 \
   X(shared_bank_conflicts, "passes", "Extra wavefronts that bank conflicts added to shared loads and stores.") \

@@ -127,6 +127,8 @@ struct Operation {
 
   bool is_branch = false;
   bool is_unknown = false;
+  /// Its unit serves all sub-cores, each instruction for `interval`.
+  bool is_sm_wide = false;
   bool has_addresses = false;
   bool has_values = false;
   /// It waits for other warps, and the simulation decides for how long: see `BlockingWaits`.
@@ -147,8 +149,8 @@ struct Operation {
   std::uint8_t address_lanes = 32;
   bool moves_matrices = false;
   bool floating = false;
-  /// Of an atomic on shared memory: lanes that increment one word share a pass, and a swap needs two.
-  enum class SharedAtomic : std::uint8_t { plain, increment, compare_and_swap } shared_atomic{};
+  /// Lanes that increment one word of shared memory share a pass, and a swap needs two in any memory.
+  enum class AtomicKind : std::uint8_t { plain, increment, compare_and_swap } atomic_kind{};
 
   /// A barrier's number and its warps (0 for all), a wait's counter and the groups that it allows, an MMA's
   /// shared-memory passes, or the registers that a warp asks for.
@@ -158,7 +160,7 @@ struct Operation {
   bool barrier_unknown = false;
   bool closes_group = false;
   bool multicasts = false;
-  /// That comes through the banks of shared memory.
+  /// In x, or within its cluster. The card counts that as a wavefront of shared memory.
   bool reads_cta_index = false;
   MbarrierEffect mbarrier;
 };

@@ -92,8 +92,8 @@ Operation constant_load(const PipeSettings& timing) {
   return operation;
 }
 
-Operation::SharedAtomic shared_atomic_of(const Opcode& opcode) {
-  using enum Operation::SharedAtomic;
+Operation::AtomicKind atomic_kind_of(const Opcode& opcode) {
+  using enum Operation::AtomicKind;
   return opcode.has(Mod::POPC) ? increment : opcode.has(Mod::CAS) ? compare_and_swap : plain;
 }
 
@@ -112,7 +112,7 @@ Operation memory(Action action, const Opcode& opcode, const L1Settings& l1) {
           .address_lanes = static_cast<std::uint8_t>(matrices > 0 ? 8 * matrices : trace::warp_size),
           .moves_matrices = matrices > 0,
           .floating = action == Action::atomic && opcode.is_floating(),
-          .shared_atomic = shared_atomic_of(opcode)};
+          .atomic_kind = atomic_kind_of(opcode)};
 }
 
 /// These take their operands from uniform registers or go straight to a unit of their own, so no pipe holds them up.

@@ -44,9 +44,9 @@ void share_among_ports(int ports, Operation& operation) {
   }
 }
 
-bool reads_cta_index(const isa::Instruction& instruction, const isa::Generation& generation) {
+bool reads_special(const isa::Instruction& instruction, int first, int count = 1) {
   const Operand* const source = instruction.find(OperandKind::special_reg);
-  return source != nullptr && source->index >= generation.special.cta_x && source->index < generation.special.cta_x + 3;
+  return source != nullptr && source->index >= first && source->index < first + count;
 }
 
 bool may_block(Action action) {
@@ -73,6 +73,7 @@ Program::Program(const trace::Code& code, const isa::Generation& generation, con
     code_bytes_ = std::int64_t{instruction.pc} + 1;
     operation.is_branch = opcode.is(OpClass::branch, OpClass::exit);
     operation.is_unknown = opcode.is(OpClass::unknown);
+    operation.is_sm_wide = opcode.is(OpClass::constant_load, isa::Op::S2R, isa::Op::S2UR);
     operation.has_addresses = instruction.has_addresses;
     operation.has_values = instruction.has_values;
     if (opcode.is(OpClass::tma_copy) && !code.complete_operands) operation.action = Action::listed_copy;
@@ -81,10 +82,10 @@ Program::Program(const trace::Code& code, const isa::Generation& generation, con
           static_cast<std::uint32_t>(constant->index % 32 * bank_bytes + (constant->value & (bank_bytes - 1)));
       operation.reads_constant = !opcode.is(OpClass::constant_load);
     }
-    if (reads_cta_index(instruction, generation)) {
+    if (reads_special(instruction, generation.special.cta_x, 3))
       operation.latency = static_cast<std::uint16_t>(settings.sm.cta_index_latency);
-      operation.reads_cta_index = true;
-    }
+    operation.reads_cta_index = reads_special(instruction, generation.special.cta_x) ||
+                                reads_special(instruction, generation.special.cta_in_cluster);
     if (operation.constant_offset < bank_bytes) {
       parameter_bytes_ = std::max<std::int64_t>(parameter_bytes_, operation.constant_offset + 1);
     }
@@ -95,7 +96,8 @@ Program::Program(const trace::Code& code, const isa::Generation& generation, con
     }
     operation.may_block = may_block(operation.action);
     has_blocking_waits_ |= operation.may_block;
-    operation.is_plain = operation.action == Action::compute && !operation.has_addresses && !operation.has_values;
+    operation.is_plain = operation.action == Action::compute && !operation.has_addresses && !operation.has_values &&
+                         !operation.is_sm_wide;
     if (reads_banks_at_issue(operation.pipe)) {
       reads.count(instruction.operands,
                   has_control_bits ? std::optional<unsigned>(instruction.control->reuse_mask) : std::nullopt,

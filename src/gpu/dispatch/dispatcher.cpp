@@ -110,7 +110,8 @@ void Dispatcher::place_batch(Running& kernel, Counts& counts) {
   allocator_.order_batch(chosen_sms_);
   for (int n = 0; n < std::ssize(chosen_sms_); ++n) {
     const Cycle at = clock_.cycle_at(now_ + cta_interval_ * n);
-    outbox.push_back({kernel.launch, {.position = kernel.placed + n}, chosen_sms_[n], at, true});
+    outbox.push_back(
+        {kernel.launch, {.position = kernel.launch->position_of(kernel.placed + n)}, chosen_sms_[n], at, true});
   }
 }
 

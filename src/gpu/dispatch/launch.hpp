@@ -9,6 +9,7 @@
 #include "gpu/decode/program.hpp"
 #include "gpu/dispatch/cluster_order.hpp"
 #include "gpu/sync/spin_waits.hpp"
+#include "gpu/sync/swap_outcomes.hpp"
 #include "trace/kernel_reader.hpp"
 #include "trace/tensor_map.hpp"
 
@@ -23,9 +24,14 @@ struct Launch {
         occupancy(occupancy_of(traced, settings)),
         clusters(traced, *reader),
         tensor_maps(traced.tensor_maps.begin(), traced.tensor_maps.end()),
-        spin_waits(reader->flags(), find_data_waits(traced, *reader)),
+        racing_loops(find_racing_loops(traced, *reader)),
+        spin_waits(reader->flags(), find_data_waits(traced, *reader), racing_loops),
         gpc_sizes(settings.gpc_sizes) {}
 
+  /// The position in the trace of the n-th CTA to start.
+  [[nodiscard]] std::uint64_t position_of(std::uint64_t n) const {
+    return racing_loops.start_order.empty() ? n : racing_loops.start_order[n];
+  }
   [[nodiscard]] bool watches(std::uint64_t cta, int warp) const {
     return std::ranges::count(watched_warps, WatchedWarp{cta, warp}) > 0;
   }
@@ -36,7 +42,9 @@ struct Launch {
   Occupancy occupancy;
   ClusterOrder clusters;
   std::vector<trace::TensorMap> tensor_maps;
+  RacingLoops racing_loops;
   SpinWaits spin_waits;
+  SwapOutcomes swaps{racing_loops};
   /// Outside a green context, it may use the first so many SMs of each GPC.
   std::vector<int> gpc_sizes;
   std::optional<trace::Spread> spread;
@@ -62,7 +70,7 @@ struct Launch {
   void serialize(auto& archive) {
     archive.add_targets(std::span(this, 1));
     archive.add_targets(program.operations());
-    archive(spin_waits, has_dependent, slot, number, code, constants);
+    archive(spin_waits, swaps, has_dependent, slot, number, code, constants);
   }
 };
 

@@ -81,6 +81,9 @@ void LoadStoreUnit::split_into_lines(const Issued& issued, MemorySpace space, En
                    accesses);
   } else if (operation.action == Action::atomic) {
     coalesce_atomic(issued.addresses, lanes, operation.access_bytes, accesses);
+    // A compare-and-swap carries two operands.
+    for (int n = 0; operation.atomic_kind == Operation::AtomicKind::compare_and_swap && n < accesses.count; ++n)
+      accesses.lines[n].passes *= 2;
   } else {
     coalesce(issued.addresses, lanes, operation.access_bytes, accesses);
   }

@@ -60,12 +60,12 @@ int shared_passes(const Operation& operation, trace::LaneMask mask, const trace:
 
   const auto columns = static_cast<std::uint32_t>(std::max(1, settings.banks / words));
   const trace::LaneMask first_group = trace::all_lanes >> (trace::warp_size - group_lanes);
-  const bool merges_lanes = !is_atomic || operation.shared_atomic == Operation::SharedAtomic::increment;
+  const bool merges_lanes = !is_atomic || operation.atomic_kind == Operation::AtomicKind::increment;
   int passes = 0;
   for (int first = 0; first < operation.address_lanes; first += group_lanes) {
     passes += busiest_column(items, mask & first_group << first, columns, merges_lanes);
   }
-  const int rounds = operation.shared_atomic == Operation::SharedAtomic::compare_and_swap ? 2 : 1;
+  const int rounds = operation.atomic_kind == Operation::AtomicKind::compare_and_swap ? 2 : 1;
   return std::max(passes, 1) * (is_atomic ? rounds * settings.atomic_passes : 1);
 }
 

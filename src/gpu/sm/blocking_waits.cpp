@@ -97,7 +97,18 @@ Wait BlockingWaits::wait_for_flags(Warp& warp) {
     warp.earliest = longer(
         warp.earliest, Wait(ready + (warp.launch->spin_waits.is_data(event.flag) ? read_latency_ : 0), Stall::polling));
   }
-  return {};
+  return wait_for_tiles(warp);
+}
+
+Wait BlockingWaits::wait_for_tiles(Warp& warp) {
+  Cycle ready = 0;
+  for (const std::vector<std::uint32_t>& tile : turns_.awaited_tiles(warp)) {
+    for (const std::uint32_t flag : tile) {
+      ready = std::max(ready, poll(warp, SpinWaits::number_of_traced(flag), 1));
+      if (ready == never) return Wait::open_ended(Stall::polling);
+    }
+  }
+  return {ready, Stall::polling};
 }
 
 Cycle BlockingWaits::poll(Warp& warp, std::uint32_t flag, std::uint64_t writes) {
@@ -111,14 +122,14 @@ Cycle BlockingWaits::poll(Warp& warp, std::uint32_t flag, std::uint64_t writes) 
 void BlockingWaits::pass_events(Warp& warp) {
   while (warp.flag_step == warp.step && warp.flag_events.front().writes == 0) {
     const SpinWaits::Event& event = warp.flag_events.front();
+    if (event.passage && turns_.go_on(warp, *event.passage)) return;
     warp.drop_flag_event();
-    if (event.skipped > 0) {
-      skip(warp, event.skipped);
-    } else {
-      sm_.outbox.emplace_back(
-          SpinWaitMessage{warp.launch->slot, event.flag, 0, sm_.now + sm_.settings.sync.poll_latency});
-    }
+    event.skipped > 0 ? skip(warp, event.skipped) : publish(warp, event);
   }
+}
+
+void BlockingWaits::publish(const Warp& warp, const SpinWaits::Event& write) {
+  sm_.outbox.emplace_back(SpinWaitMessage{warp.launch->slot, write.flag, 0, sm_.now + sm_.settings.sync.poll_latency});
 }
 
 void BlockingWaits::skip(Warp& warp, std::uint64_t steps) {
@@ -128,8 +139,11 @@ void BlockingWaits::skip(Warp& warp, std::uint64_t steps) {
     operands_.read(warp, warp.cursor.step().mask);
   }
   warp.operation = latest;
-  // The tracer may have taken the polls for reads of flags.
-  while (warp.flag_step < warp.step) warp.drop_flag_event();
+  // The tracer may have taken the polls for reads of flags, and others may wait for the swaps.
+  for (; warp.flag_step < warp.step; warp.drop_flag_event()) {
+    const SpinWaits::Event& event = warp.flag_events.front();
+    if (event.writes == 0 && event.skipped == 0) publish(warp, event);
+  }
 }
 
 std::string BlockingWaits::describe(int slot, Stall reason) const {
@@ -143,6 +157,7 @@ std::string BlockingWaits::describe(int slot, Stall reason) const {
   if (warp.flag_step == warp.step) {
     return warp.launch->spin_waits.describe(warp.flag_events.front().flag, warp.flag_events.front().writes);
   }
+  if (warp.cursor.is_inserting()) return "the status of an earlier tile";
   switch (warp.blocking_action) {
     case Action::mbarrier_wait:
       return cta.mbarriers.describe(warp.awaited_mbarrier);

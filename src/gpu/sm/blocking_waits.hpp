@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "gpu/sm/racing_turns.hpp"
 #include "gpu/sm/sm_state.hpp"
 
 namespace warpstack::gpu {
@@ -28,11 +29,14 @@ class BlockingWaits {
   /// The warp's previous instruction may have written words that others spin on, and its next ones may only repeat a
   /// poll.
   void pass_events(Warp& warp);
+  void read_operands(Warp& warp, trace::LaneMask mask, Operands& operands) const {
+    warp.cursor.is_inserting() ? turns_.read_operands(warp, operands) : operands.read(warp, mask);
+  }
 
   /// What the warp waits for here, or nothing.
   [[nodiscard]] std::string describe(int slot, Stall reason) const;
 
-  void serialize(auto& archive) { archive(blocked_warps_, open_checks_); }
+  void serialize(auto& archive) { archive(blocked_warps_, open_checks_, turns_); }
 
  private:
   struct Check {
@@ -47,9 +51,11 @@ class BlockingWaits {
 
   /// Returns false while the phase lasts.
   bool answer(const Check& check);
+  void publish(const Warp& warp, const SpinWaits::Event& write);
   void skip(Warp& warp, std::uint64_t steps);
   Wait wait_for_instruction(Warp& warp);
   Wait wait_for_flags(Warp& warp);
+  Wait wait_for_tiles(Warp& warp);
   Cycle poll(Warp& warp, std::uint32_t flag, std::uint64_t writes);
 
   SmState& sm_;
@@ -60,6 +66,7 @@ class BlockingWaits {
                              .time_of(sm_.settings.interconnect.request_latency + sm_.settings.l2.latency +
                                       sm_.settings.l2.fabric_latency + sm_.settings.interconnect.reply_latency)) +
       sm_.settings.l1.fill_latency;
+  RacingTurns turns_{sm_};
   SmWarpSet blocked_warps_ = 0;
   std::vector<Check> open_checks_;
   Operands operands_;

@@ -162,15 +162,15 @@ void IssueStage::report_issue(int warp) {
 void IssueStage::execute(int warp, trace::LaneMask mask) {
   Warp& issuing = sm_.warps[warp];
   const Operation& operation = *issuing.operation;
-  if (operation.action != Action::mbarrier_wait) operands_.read(issuing, mask);
+  if (operation.action != Action::mbarrier_wait) units_.waits.read_operands(issuing, mask, operands_);
   if (operation.checks_ahead && issuing.check_succeeded) return units_.waits.start_check(warp);
   if (operation.pipe == Pipe::memory) return access_memory(warp, mask);
-  if (operation.action == Action::constant_load) return load_constant(warp);
+  if (operation.action == Action::constant_load) return load_constant(warp, mask != 0 ? take_turn(operation) : sm_.now);
   if (operation.action == Action::warpgroup_mma) return resume(units_.tensor.issue(warp, mask));
   if (operation.action == Action::tma_commit && mask != 0) {
     begin_access(issuing);
   } else {
-    issuing.dependences.run_from(operation, sm_.now);
+    issuing.dependences.run_from(operation, operation.is_sm_wide && mask != 0 ? take_turn(operation) : sm_.now);
   }
   if (mask == 0) return;
   execute_in_unit(warp, mask);
@@ -236,14 +236,22 @@ void IssueStage::access_memory(int warp, trace::LaneMask mask) {
         {operation, *issuing.launch, warp, sub_core, mask, operands_.addresses, sm_.cta_of(issuing).rank, copy_passes},
         sm_.now, *sm_.statistics);
     take_completions();
+  } else if (operation.has_addresses) {
+    ++(*sm_.statistics)[issuing.launch->slot][Counter::shared_wavefronts];
   }
   update_memory_pipe(sub_core);
 }
 
-void IssueStage::load_constant(int warp) {
+Cycle IssueStage::take_turn(const Operation& operation) {
+  const Cycle turn = std::max(sm_wide_unit_free_, sm_.now);
+  sm_wide_unit_free_ = turn + operation.interval;
+  return turn;
+}
+
+void IssueStage::load_constant(int warp, Cycle turn) {
   Warp& loading = sm_.warps[warp];
   const Cycle ready = units_.fetch.constant_ready(*loading.operation, reader_for(loading));
-  if (ready != never) return loading.dependences.run_from(*loading.operation, std::max(ready, sm_.now));
+  if (ready != never) return loading.dependences.run_from(*loading.operation, std::max(ready, turn));
   begin_access(loading);
   constant_loads_.push_back({loading.operation, warp, never});
 }

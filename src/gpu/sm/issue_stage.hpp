@@ -40,7 +40,9 @@ class IssueStage {
   void check_ready(int warp);
   void receive(const Packet& reply);
 
-  void serialize(auto& archive) { archive(memory_handover_free_, fetching_warps_, constant_loads_, flash_stalls_); }
+  void serialize(auto& archive) {
+    archive(memory_handover_free_, sm_wide_unit_free_, fetching_warps_, constant_loads_, flash_stalls_);
+  }
 
  private:
   void load_next_step(int warp);
@@ -55,7 +57,9 @@ class IssueStage {
   void execute(int warp, trace::LaneMask mask);
   void execute_in_unit(int warp, trace::LaneMask mask);
   void access_memory(int warp, trace::LaneMask mask);
-  void load_constant(int warp);
+  /// Returns when the unit for special registers and constants starts on the instruction.
+  Cycle take_turn(const Operation& operation);
+  void load_constant(int warp, Cycle turn);
   void update_memory_pipe(int sub_core);
 
   void receive_fetched(const Packet& reply);
@@ -70,6 +74,7 @@ class IssueStage {
   /// Of the instruction that is being issued.
   Operands operands_;
   std::array<Cycle, most_sub_cores> memory_handover_free_{};
+  Cycle sm_wide_unit_free_ = 0;
   /// Who waits for code or constants from L2.
   SmWarpSet fetching_warps_ = 0;
   std::vector<Completion> constant_loads_;

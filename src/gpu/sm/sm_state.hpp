@@ -20,7 +20,8 @@ struct L1Event {
 };
 
 /// All that an SM sends, other than memory requests.
-using SmMessage = std::variant<DispatchMessage, ClusterMessage, SpinWaitMessage, CtaRun, WarpIssue, L1Event>;
+using SmMessage =
+    std::variant<DispatchMessage, ClusterMessage, SpinWaitMessage, SwapAttempt, CtaRun, WarpIssue, L1Event>;
 
 /// What the trace gives for one execution of an instruction.
 struct Operands {

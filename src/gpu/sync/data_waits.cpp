@@ -1,19 +1,14 @@
 #include "gpu/sync/data_waits.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <set>
 #include <unordered_map>
 
-#include "isa/polls.hpp"
+#include "gpu/sync/trace_walk.hpp"
 
 namespace warpstack::gpu {
 namespace {
-
-bool reads_latest_data(const isa::Opcode& opcode) {
-  return opcode.is(isa::OpClass::load) && isa::is_poll(opcode) && !opcode.is(isa::MemorySpace::shared);
-}
 
 /// A loop without effects that reads global memory, and that the tracer did not fold.
 struct ReadingLoop {
@@ -71,38 +66,8 @@ std::vector<ReadingLoop> reading_loops(const trace::Code& code) {
   return loops;
 }
 
-/// What the active lanes of one instruction touch.
-struct Touched {
-  std::vector<Address> addresses;
-  int bytes = 0;
-};
-
-/// Calls `visit(place, instruction, touched)` for each step of each warp.
-void walk(const trace::Kernel& kernel, trace::KernelReader& reader, auto visit) {
-  std::vector<trace::WarpCursor> warps(kernel.warps_per_cta());
-  trace::LaneAddresses lanes;
-  Touched touched;
-  for (trace::StepPlace place; place.cta < kernel.traced_ctas; ++place.cta) {
-    reader.open_cta(place.cta, warps);
-    for (place.warp = 0; place.warp < warps.size(); ++place.warp) {
-      trace::WarpCursor& warp = warps[place.warp];
-      for (place.step = 0; !warp.done(); ++place.step, warp.advance()) {
-        const auto [position, mask] = warp.step();
-        const isa::Instruction& instruction = reader.code().instructions[position];
-        touched.addresses.clear();
-        if (instruction.has_addresses && mask != 0) {
-          warp.read_addresses(lanes);
-          for (int lane = 0; lane < std::popcount(mask); ++lane) touched.addresses.push_back(lanes[lane]);
-          touched.bytes = instruction.opcode.access_bytes();
-        }
-        visit(place, position, touched);
-      }
-    }
-  }
-}
-
 /// A warp has left a loop, or found its data good and gone past it.
-struct Passage {
+struct LoopExit {
   trace::StepPlace after;
   const ReadingLoop* loop = nullptr;
   std::vector<Touched> reads;
@@ -115,27 +80,35 @@ class TurnFinder {
 
   void operator()(const trace::StepPlace& place, std::uint32_t position, const Touched& touched) {
     if (place.step == 0) {
+      end_turn();
       latest_.clear();
-      turn_ = nullptr;
       previous_ = position;
     }
-    if (turn_ != nullptr && position != previous_ + 1) turn_ = nullptr;
+    if (turn_ != nullptr && (position != previous_ + 1 || position > turn_->last)) end_turn();
     for (ReadingLoop& loop : loops_) {
       const bool gets_past = position == loop.last + 1 && previous_ <= loop.last;
       if (gets_past)
         passages.push_back({place, &loop, {latest_.end() - std::min(latest_.size(), loop.polls), latest_.end()}});
-      if (position != loop.first) continue;
+      if (turn_ != nullptr || position < loop.first || position > loop.last) continue;
       turn_ = &loop;
       turn_start_ = place;
       has_polled_ = is_news_ = false;
     }
     previous_ = position;
     if (reads_latest_data(code_.instructions[position].opcode) && !touched.addresses.empty()) note_read(touched);
-    if (turn_ != nullptr && position == turn_->last && has_polled_ && !is_news_) add_repeat(place);
+    turn_end_ = place;
   }
 
-  std::vector<DataWaits::Repeat> repeats;
-  std::vector<Passage> passages;
+  /// Only those of loops that are seen to read the same again.
+  [[nodiscard]] std::vector<DataWaits::Repeat> repeats() const {
+    std::vector<DataWaits::Repeat> found;
+    for (const auto& [repeat, loop] : stretches_) {
+      if (loop->repeats) found.push_back(repeat);
+    }
+    return found;
+  }
+
+  std::vector<LoopExit> passages;
 
  private:
   void note_read(const Touched& read) {
@@ -152,15 +125,18 @@ class TurnFinder {
     latest_.push_back(std::move(sorted));
   }
 
-  void add_repeat(const trace::StepPlace& end) {
-    std::exchange(turn_, nullptr)->repeats = true;
-    const std::uint64_t steps = end.step + 1 - turn_start_.step;
-    if (!repeats.empty()) {
-      auto& [first, earlier_steps] = repeats.back();
+  /// Lanes that yield cut a turn into several stretches, with steps of other lanes between them.
+  void end_turn() {
+    ReadingLoop* const loop = std::exchange(turn_, nullptr);
+    if (loop == nullptr || is_news_) return;
+    loop->repeats |= has_polled_;
+    const std::uint64_t steps = turn_end_.step + 1 - turn_start_.step;
+    if (!stretches_.empty() && stretches_.back().second == loop) {
+      auto& [first, earlier_steps] = stretches_.back().first;
       if (trace::StepPlace{first.cta, first.warp, first.step + earlier_steps} == turn_start_)
         return void(earlier_steps += steps);
     }
-    repeats.push_back({turn_start_, steps});
+    stretches_.push_back({{turn_start_, steps}, loop});
   }
 
   const trace::Code& code_;
@@ -171,6 +147,8 @@ class TurnFinder {
   /// Set while the warp goes straight through a turn.
   ReadingLoop* turn_ = nullptr;
   trace::StepPlace turn_start_;
+  trace::StepPlace turn_end_;
+  std::vector<std::pair<DataWaits::Repeat, const ReadingLoop*>> stretches_;
   bool has_polled_ = false;
   bool is_news_ = false;
 };
@@ -220,9 +198,9 @@ class Writers {
   std::unordered_map<Address, Sector> sectors_;
 };
 
-std::vector<trace::Flag> flags_for(std::span<const Passage> passages, const Writers& writers) {
+std::vector<trace::Flag> flags_for(std::span<const LoopExit> passages, const Writers& writers) {
   std::map<std::tuple<std::uint64_t, std::uint32_t, std::uint64_t>, trace::Flag> flags;
-  for (const Passage& passage : passages) {
+  for (const LoopExit& passage : passages) {
     // Of each other warp, only the last store matters.
     std::map<std::pair<std::uint64_t, std::uint32_t>, std::uint64_t> last_steps;
     for (const Touched& read : passage.reads) {
@@ -252,18 +230,19 @@ DataWaits find_data_waits(const trace::Kernel& kernel, trace::KernelReader& read
   if (loops.empty()) return {};
   TurnFinder turns(reader.code(), loops);
   walk(kernel, reader, std::ref(turns));
-  std::erase_if(turns.passages, [](const Passage& passage) { return !passage.loop->repeats; });
-  if (turns.repeats.empty()) return {};
+  std::erase_if(turns.passages, [](const LoopExit& passage) { return !passage.loop->repeats; });
+  std::vector<DataWaits::Repeat> repeats = turns.repeats();
+  if (repeats.empty()) return {};
 
   Writers writers;
-  for (const Passage& passage : turns.passages) {
+  for (const LoopExit& passage : turns.passages) {
     for (const Touched& read : passage.reads) writers.watch(read);
   }
   walk(kernel, reader, [&](const trace::StepPlace& place, std::uint32_t position, const Touched& touched) {
     const isa::Opcode& opcode = reader.code().instructions[position].opcode;
     if (opcode.is(isa::OpClass::store, isa::OpClass::atomic)) writers.add(place, touched);
   });
-  return {std::move(turns.repeats), flags_for(turns.passages, writers)};
+  return {std::move(repeats), flags_for(turns.passages, writers)};
 }
 
 }  // namespace warpstack::gpu

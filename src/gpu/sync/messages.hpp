@@ -48,4 +48,13 @@ struct SpinWaitMessage {
   Cycle at = 0;
 };
 
+/// What an SM tells `SwapOutcomes`: these lanes of a passage swap at `at` what they read at `read_at`.
+struct SwapAttempt {
+  KernelSlot kernel = 0;
+  std::uint32_t passage = 0;
+  std::uint32_t lanes = 0;
+  Cycle read_at = 0;
+  Cycle at = 0;
+};
+
 }  // namespace warpstack::gpu

@@ -6,6 +6,23 @@
 #include <tuple>
 
 namespace warpstack::gpu {
+namespace {
+
+/// A warp that polls many words at once, each written only twice, is looking back for a result. It goes on as soon as
+/// each has been written once: it is chance that it saw some of the second writes when it was traced.
+void relax_look_backs(std::span<SpinWaits::Event> events, std::span<const trace::Flag> flags) {
+  const auto polls_beside = [](const SpinWaits::Event& one, const SpinWaits::Event& other) {
+    return one.place == other.place && one.writes > 0 && other.writes > 0;
+  };
+  for (std::size_t n = 0; n + 1 < events.size(); ++n) {
+    if (!polls_beside(events[n], events[n + 1])) continue;
+    for (SpinWaits::Event& event : events.subspan(n, 2)) {
+      if (event.flag <= flags.size() && flags[event.flag - 1].writes.size() == 2) event.writes = 1;
+    }
+  }
+}
+
+}  // namespace
 
 void SpinWaits::add(std::span<const trace::Flag> flags) {
   for (const trace::Flag& flag : flags) {
@@ -18,29 +35,18 @@ void SpinWaits::add(std::span<const trace::Flag> flags) {
   }
 }
 
-SpinWaits::SpinWaits(std::span<const trace::Flag> flags, const DataWaits& data_waits) : flags_(1) {
+SpinWaits::SpinWaits(std::span<const trace::Flag> flags, const DataWaits& data_waits, const RacingLoops& racing)
+    : flags_(1) {
   add(flags);
   first_data_flag_ = flags_.size();
   add(data_waits.flags);
   for (const auto& [first, steps] : data_waits.repeats) events_.push_back({.place = first, .skipped = steps});
+  for (std::uint32_t n = 0; n < racing.passages.size(); ++n)
+    events_.push_back({.place = racing.passages[n].start, .skipped = racing.passages[n].steps, .passage = n});
   std::ranges::sort(events_, {}, [](const Event& event) {
     return std::tuple(event.place.cta, event.place.warp, event.place.step, event.writes, event.skipped, event.flag);
   });
-  relax_look_backs(flags);
-}
-
-/// A warp that polls many words at once, each written only twice, is looking back for a result. It goes on as soon as
-/// each has been written once: it is chance that it saw some of the second writes when it was traced.
-void SpinWaits::relax_look_backs(std::span<const trace::Flag> flags) {
-  const auto polls_beside = [](const Event& one, const Event& other) {
-    return one.place == other.place && one.writes > 0 && other.writes > 0;
-  };
-  for (std::size_t n = 0; n + 1 < events_.size(); ++n) {
-    if (!polls_beside(events_[n], events_[n + 1])) continue;
-    for (Event& event : std::span(events_).subspan(n, 2)) {
-      if (!is_data(event.flag) && flags[event.flag - 1].writes.size() == 2) event.writes = 1;
-    }
-  }
+  relax_look_backs(events_, flags);
 }
 
 std::span<const SpinWaits::Event> SpinWaits::events_of(std::uint64_t cta, int warp) const {

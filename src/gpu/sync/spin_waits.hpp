@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gpu/sync/data_waits.hpp"
+#include "gpu/sync/racing_loops.hpp"
 
 namespace warpstack::gpu {
 
@@ -26,9 +27,15 @@ class SpinWaits {
     std::uint64_t writes = 0;
     /// If not 0, it does nothing but leave out so many steps.
     std::uint64_t skipped = 0;
+    /// Before that, it runs this one of `RacingLoops::passages` in their place.
+    std::optional<std::uint32_t> passage{};
   };
 
-  explicit SpinWaits(std::span<const trace::Flag> flags, const DataWaits& data_waits = {});
+  explicit SpinWaits(std::span<const trace::Flag> flags, const DataWaits& data_waits = {},
+                     const RacingLoops& racing = {});
+
+  /// The number of a flag at this position in the trace's.
+  static constexpr std::uint32_t number_of_traced(std::uint32_t position) { return position + 1; }
 
   /// The trace has no poll for such a wait, so the warp still has to read the data.
   [[nodiscard]] bool is_data(std::uint32_t flag) const { return flag >= first_data_flag_; }
@@ -68,7 +75,6 @@ class SpinWaits {
   };
 
   void add(std::span<const trace::Flag> flags);
-  void relax_look_backs(std::span<const trace::Flag> flags);
   void wake(std::uint32_t flag, std::vector<int>& woken);
 
   std::vector<Flag> flags_;
