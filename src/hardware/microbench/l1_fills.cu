@@ -1,6 +1,6 @@
 // How much of the data banks' time a global access takes. Reads of shared memory keep the banks busy, so whatever else
 // uses them lengthens a round by as much.
-#include "bench.cuh"
+#include "async.cuh"
 
 constexpr unsigned kThreads = 1024;
 constexpr unsigned kRounds = 256;
@@ -21,6 +21,19 @@ __device__ __forceinline__ void access(char* global, unsigned shared, uint4& v) 
   if (Kind == Access::kStore) asm volatile("st.global.v4.u32 [%0], {%1,%1,%1,%1};" ::"l"(global), "r"(shared));
 }
 
+__device__ __forceinline__ unsigned read_shared(unsigned shared) {
+  unsigned sum = 0;
+#pragma unroll
+  for (unsigned n = 0; n < kSharedReads; ++n) {
+    uint4 v;
+    asm volatile("ld.volatile.shared.v4.u32 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                 : "r"(shared));
+    sum += v.x ^ v.y ^ v.z ^ v.w;
+  }
+  return sum;
+}
+
 // `wrap` + 1 bytes are gone through again and again.
 template <Access Kind>
 __global__ void beside_shared_reads(char* memory, unsigned stride, unsigned wrap, unsigned* cycles) {
@@ -33,20 +46,50 @@ __global__ void beside_shared_reads(char* memory, unsigned stride, unsigned wrap
   for (unsigned round = 0; round < kRounds; ++round) {
     uint4 loaded{};
     access<Kind>(memory + ((round * kThreads + threadIdx.x) * stride & wrap), shared + sizeof(tile) / 2, loaded);
-#pragma unroll
-    for (unsigned n = 0; n < kSharedReads; ++n) {
-      uint4 v;
-      asm volatile("ld.volatile.shared.v4.u32 {%0,%1,%2,%3}, [%4];"
-                   : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
-                   : "r"(shared));
-      sum += v.x ^ v.y ^ v.z ^ v.w;
-    }
+    sum += read_shared(shared);
     sum += loaded.x ^ loaded.y ^ loaded.z ^ loaded.w;
   }
   asm volatile("cp.async.wait_all;");
   if (sum == kNever) *cycles = sum;
   __syncthreads();
   if (threadIdx.x == 0) *cycles = now() - start;
+}
+
+// The same, while the last warp has TMA bring in `bytes` for each round of each warp.
+__global__ void bulk_copies_beside_shared_reads(char* memory, unsigned bytes, unsigned* cycles) {
+  constexpr unsigned kReaders = kThreads / kWarpSize - 1;
+  __shared__ uint4 tile[2 * kThreads];
+  __shared__ uint64_t word;
+  const Mbarrier landed{shared_address(&word)};
+  const SharedAddress shared = shared_address(tile + threadIdx.x);
+  if (threadIdx.x == 0) landed.init(1);
+  unsigned sum = 0;
+  __syncthreads();
+  const unsigned start = now();
+#pragma unroll 1
+  for (unsigned round = 0; round < kRounds; ++round) {
+    if (threadIdx.x < kReaders * kWarpSize) {
+      sum += read_shared(shared);
+    } else if (bytes > 0 && elect_one()) {
+      landed.arrive_expecting(kReaders * bytes);
+      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                   :
+                   : "r"(shared_address(tile + kThreads)), "l"(memory), "r"(kReaders * bytes), "r"(landed.address)
+                   : "memory");
+      landed.wait(round);
+    }
+  }
+  if (sum == kNever) *cycles = sum;
+  __syncthreads();
+  if (threadIdx.x == 0) *cycles = (now() - start) / kReaders;
+}
+
+void bulk_fill(unsigned bytes) {
+  const Buffer<char> memory(MiB);
+  const Buffer<unsigned> cycles(1);
+  for (int pass = 0; pass < 2; ++pass)
+    bulk_copies_beside_shared_reads<<<1, kThreads>>>(memory.data(), bytes, cycles.data());
+  report("l1_fill", text("UBLKCP bytes=", bytes), 1.0 * cycles.read()[0] / kRounds, "cycles/round");
 }
 
 template <Access Kind>
@@ -66,6 +109,7 @@ void l1_fill(const char* name, unsigned stride) {
 int main() {
   measure_sm_ghz();
   l1_fill<Access::kNone>("none", 0);
+  for (const unsigned bytes : {0, 256, 512}) bulk_fill(bytes);
   for (const unsigned stride : {4, 16, 32, 160}) l1_fill<Access::kLoadWord>("LDG_32", stride);
   for (const unsigned stride : {16, 32}) {
     l1_fill<Access::kLoad>("LDG_128", stride);

@@ -1,4 +1,4 @@
-// What L1 keeps: its capacity, what stores leave in it, and whether a hit may pass a miss.
+// What L1 keeps: its capacity, what stores leave in it, and which loads may pass a miss.
 #include "bench.cuh"
 
 constexpr int kTrials = 64;
@@ -50,6 +50,30 @@ __global__ void hit_behind_miss(int misser, char* memory, int zero, unsigned* ti
   for (int trial = 0; trial < kTrials; ++trial) times[trial] = latency[trial] + folded * zero;
 }
 
+// `misser` starts a load that goes to DRAM, and `follower` then times one that misses in L1 and hits in L2.
+template <bool PastL1>
+__global__ void miss_behind_miss(int misser, int follower, char* memory, int zero, unsigned* times) {
+  __shared__ unsigned latency[kTrials];
+  const int warp = threadIdx.x / kWarpSize;
+  const char* in_l2 = memory + 8 * MiB;
+  unsigned folded = now_after(load_from_l2(in_l2 + threadIdx.x % kTrials * kTrialBytes));
+#pragma unroll 1
+  for (int trial = 0; trial < kTrials; ++trial) {
+    __syncthreads();
+    unsigned missed = 0;
+    if (warp == misser) missed = load_through_l1(memory + trial * kTrialBytes);
+    if (warp == follower) {
+      spin(40);
+      const char* line = in_l2 + trial * kTrialBytes + kSectorBytes;
+      const unsigned start = now();
+      latency[trial] = now_after(PastL1 ? load_from_l2(line) : load_through_l1(line)) - start;
+    }
+    folded += now_after(missed);
+  }
+  __syncthreads();
+  for (int trial = 0; trial < kTrials; ++trial) times[trial] = latency[trial] + folded * zero;
+}
+
 // Walks the footprint in order and counts the hits of each pass. The compiler drops a pass whose count is not stored.
 __global__ void count_hits(const char* memory, unsigned lines, unsigned stride, unsigned* hits) {
   constexpr unsigned kSlowestHit = 120;
@@ -91,6 +115,24 @@ void l1_overtaking(char* memory) {
   }
 }
 
+void l1_miss_order(char* memory) {
+  constexpr int kWarps = 32;
+  Buffer<unsigned> times(kTrials);
+  for (const bool past_l1 : {false, true}) {
+    for (const auto& [name, misser] : {std::pair{"nobody", -1}, {"warp_0", 0}}) {
+      std::vector<unsigned> by_warp;
+      for (int follower = 0; follower < kWarps; ++follower) {
+        flush_l2();
+        const auto kernel = past_l1 ? miss_behind_miss<true> : miss_behind_miss<false>;
+        kernel<<<1, kWarps * kWarpSize>>>(misser, follower, memory, 0, times.data());
+        by_warp.push_back(median(times.read()));
+      }
+      report("l1_miss_order", text(past_l1 ? "past_l1" : "through_l1", " behind_miss_of_", name, " by_warp"), by_warp,
+             "cycles");
+    }
+  }
+}
+
 void l1_capacity(char* memory) {
   Buffer<unsigned> hits(1);
   check(cudaFuncSetAttribute(count_hits, cudaFuncAttributeMaxDynamicSharedMemorySize, 226 * KiB));
@@ -115,5 +157,6 @@ int main() {
   Buffer<char> memory(16 * MiB);
   l1_after_store(memory.data());
   l1_overtaking(memory.data());
+  l1_miss_order(memory.data());
   l1_capacity(memory.data());
 }

@@ -108,6 +108,31 @@ __global__ void __launch_bounds__(512) repeat(State* states, unsigned* cycles) {
   for (int chain = 0; chain < Chains; ++chain) states[1024 + threadIdx.x * Chains + chain] = state[chain];
 }
 
+// The compiler uses the uniform pipe only for values that end in an instruction which needs uniform registers.
+__global__ void repeat_uniform(unsigned a, unsigned b, unsigned* cycles) {
+  unsigned value[2] = {a, b};
+  __syncthreads();
+  const unsigned start = now();
+#pragma unroll 1
+  for (int round = 0; round < kRounds; ++round) {
+#pragma unroll
+    for (int i = 0; i < 2 * kUnroll; ++i) value[i % 2] = (value[i % 2] ^ a) + b;
+    if (round == b)
+      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(cycles), "r"((value[0] ^ value[1]) & 0xf0));
+  }
+  __syncthreads();
+  *cycles = now() - start;
+}
+
+void measure_uniform() {
+  constexpr int kWarpsPerSubCore = 4;
+  const Buffer<unsigned> cycles(1);
+  for (int pass = 0; pass < 2; ++pass)
+    repeat_uniform<<<1, 4 * kWarpsPerSubCore * kWarpSize>>>(1, kNever, cycles.data());
+  report("pipe_interval", "ULOP3_or_UIADD3", 1.0 * cycles.read()[0] / (kRounds * 4 * kUnroll * kWarpsPerSubCore),
+         "cycles");
+}
+
 template <class Operation>
 void measure(const std::string& name) {
   constexpr int kChains = 2, kWarpsPerSubCore = 4;
@@ -137,6 +162,7 @@ int main() {
                HFMA2, HFMA2_BF16, DFMA, DSETP_two_FSEL, ISETP_VOTE, REDUX_LOP3, MATCH, S2R_IMAD, S2UR_IMAD, HMMA_16816,
                HMMA_1688, HMMA_1688_TF32, HMMA_1684_TF32, IMMA_16832, IMMA_16816, DMMA_884, DMMA_1684, DMMA_1688,
                DMMA_16816>();
+  measure_uniform();
   measure_alongside<FFMA, IMAD, SHF, HFMA2, IMAD_WIDE, DFMA>();
   measure_alongside<SHF, IMAD_WIDE, DFMA, MUFU_EX2>();
   measure_alongside<HMMA_16816, DFMA, HFMA2>();
