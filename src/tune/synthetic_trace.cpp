@@ -5,6 +5,7 @@
 #include "base/characters.hpp"
 #include "gpu/replay.hpp"
 #include "trace/trace.hpp"
+#include "tune/control_bits.hpp"
 
 namespace warpstack::tune {
 namespace {
@@ -50,6 +51,7 @@ WarpCode& WarpCode::access(std::string_view text, Address base, std::int64_t str
 
 WarpCode& WarpCode::skip(std::string_view text) {
   add(text, 0, false);
+  code_.instructions[next_ - 1].guard = isa::Operand{.kind = isa::OperandKind::predicate, .width = 1};
   return *this;
 }
 
@@ -94,7 +96,7 @@ SyntheticTrace& SyntheticTrace::launch(const Shape& shape, const WarpProgram& pr
                                        .block = {warps * trace::warp_size},
                                        .registers_per_thread = 32,
                                        .shared_bytes = static_cast<std::uint32_t>(shape.shared_bytes)}},
-              kernel.finish(code));
+              kernel.finish(with_control_bits(code)));
   return *this;
 }
 

@@ -16,7 +16,8 @@ namespace warpstack::tune {
 inline constexpr Address synthetic_memory = 0x7f00'0000'0000;
 
 /// Writes what one warp executes, in a short notation: `R2 = LDG.E R4`, `ISETP.NE R5`, `BAR.SYNC`. As in Accel-Sim's
-/// traces, widths and predicates follow from the opcode. All warps of a kernel must write the same code.
+/// traces, widths and predicates follow from the opcode. Control bits are added afterwards. All warps of a kernel
+/// must write the same code.
 class WarpCode {
  public:
   WarpCode(trace::Code& code, trace::WarpWriter& steps) : code_(code), steps_(steps) {}

@@ -378,7 +378,9 @@ TEST_F(Memory, AHitOvertakesAMiss) {
               near_hit_cycles() + settings.l1.latency, 10);
 }
 
-double dram_peak_share(const Overrides& overrides, const std::string& opcode) {
+double dram_peak_share(Overrides overrides, const std::string& opcode) {
+  // So few SMs would run out of credits before DRAM is busy.
+  overrides.emplace_back("l1.read_credits=1024");
   const Bench bench(small_chip(overrides));
   return bandwidth(bench, opcode, 8, 12, false) * bench.settings.sm.clock / 1e3 / bench.dram_peak();
 }

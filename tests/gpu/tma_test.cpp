@@ -79,8 +79,8 @@ TEST_F(Tma, OnlyALoadReadsZeros) {
     EXPECT_EQ(run_tiles(Sass().tile(opcode, tile_at(0, 256))).counts[Counter::tma_read_sectors], map_sectors) << opcode;
 }
 
-TEST_F(Tma, AllSmsQueueForTheSameLinesOfZeros) {
-  const SassBench bench({"tma.zero_lines=1", "l2.partitions=1", "l2.read_width=8"});
+TEST_F(Tma, RowsOfZerosQueueOnTheLinkOfTheirGpc) {
+  const SassBench bench({"tma.zero_row_interval=4", "l2.partitions=1", "gpc_sizes=16"});
   const auto cycles = [&](int ctas) {
     const auto program = [](int, int) {
       return Sass().create(full, 1).expect_bytes(full, 64 * 128 * 2).tile("UTMALDG.2D", tile_at(0, 256)).await(full, 0);
@@ -88,7 +88,7 @@ TEST_F(Tma, AllSmsQueueForTheSameLinesOfZeros) {
     const SassKernel kernel{.program = program, .ctas = ctas, .tensor_maps = {tensor_map_of({256, 256}, {64, 128})}};
     return bench.sm_cycles(bench.run(kernel).duration);
   };
-  EXPECT_NEAR((cycles(16) - cycles(8)) / (8 * 128) / sm_cycles_of_l2(sector_bytes / 8.0), 1, 0.05);
+  EXPECT_NEAR((cycles(16) - cycles(8)) / (8 * 128) / sm_cycles_of_l2(4), 1, 0.05);
 }
 
 TEST_F(Tma, ATensorMapIsAmongTheParametersThatTheLaunchHasBroughtIntoL2) {

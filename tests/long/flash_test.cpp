@@ -83,7 +83,9 @@ nlohmann::json with_flash(const std::string& arguments) {
 TEST(FlashWrites, AFillAndACopyProgramEachPageOnceAtAboutTheDevicesRate) {
   // 2,048 banks, half of them at a time, each erase a block and program 16 pages.
   constexpr double least_ns = 2 * (2e6 + 16 * 75e3);
-  for (const char* choice : {"--kernel 16", "--kernel 15", "--kernel 16 --flash-mode hybrid"}) {
+  // A copy's reads age its pages twice as fast, and with 40 MiB a few are written back before L2 has let go of them.
+  for (const char* choice :
+       {"--kernel 16", "--kernel 15 --set flash.front_end.buffer=64", "--kernel 16 --flash-mode hybrid"}) {
     SCOPED_TRACE(choice);
     const nlohmann::json result =
         with_flash(std::string("micro.wst --flash ocp-grade2 --place 'size>=16MiB' --skip-baseline ") + choice);

@@ -13,6 +13,7 @@
 #include "gpu/config/machines.hpp"
 #include "support/paths.hpp"
 #include "support/temp_dir.hpp"
+#include "tune/synthetic_trace.hpp"
 
 namespace warpstack::test {
 namespace {
@@ -79,6 +80,8 @@ TEST(Rules, ReadARealCard) {
       {"tensor.fp64_rows", "16"},
       {"l1.latency", "31"},
       {"l1.lookups", "4"},
+      {"l1.write_merge_window", "24"},
+      {"tma.bank_passes", "0.05"},
       {"l2.fetch_sectors", "2"},
       {"fetch.code_size", "32"},
       {"fetch.prefetch", "3"},
@@ -103,6 +106,10 @@ TEST(Rules, ReadTheAsynchronousUnitsOfARealCard) {
                                    {"sync.cluster_latency", "85"}}) {
     EXPECT_EQ(to_toml(finding_for(key, h100).given.value), value) << key;
   }
+}
+
+TEST(Rules, TakeDirtyDataAsAShareOfL2) {
+  EXPECT_EQ(outcome_for("l2.dirty_ways", "dirty_data,left_by_writes,12800,KiB"), "4");
 }
 
 TEST(Rules, NameTheirRowsAsTheOrigin) {
@@ -159,6 +166,16 @@ double number_in(const ParameterValue& value) {
 
 /// A small chip with as many slices and channels for each SM as the whole card has.
 const std::vector<std::string> small_card{"gpc_sizes=4,6", "l2.slices=6", "dram.channels=6"};
+
+/// A scoreboard would make each load wait for the one before, since they write the same register.
+TEST(SyntheticCode, WaitsAsItsControlBitsSay) {
+  const gpu::Settings machine = gpu::make_settings(values_of("h100", small_card));
+  const auto cycles = [&](const char* load) {
+    return tune::cycles_per_round(machine, [=](tune::WarpCode& code, int, int) { code.access(load, 0, 4); });
+  };
+  EXPECT_LT(cycles("R2 = LDS R4"), machine.shared.latency);
+  EXPECT_GE(cycles("R2 = LDS R2"), machine.shared.latency);
+}
 
 TEST(Fit, GivesBackTheMachineThatTheFiguresCameFrom) {
   const GivenValues base = values_of("h100", small_card);

@@ -36,12 +36,17 @@ constexpr const char* fake_ncu = R"sh(
 while [ "${1#--}" != "$1" ]; do case $1 in --log-file=*) log=${1#*=};; esac; shift; done
 cat >"$log" <<END
 ==PROF== Connected to process 7 ($1)
-"ID","Process ID","Kernel Name","Block Size","gpu__time_duration.sum","lts__cycles_elapsed.avg.per_second"
-"","","","","ns","hz"
-"0","7","long_kernel","(32, 1, 1)","507,000","1,619,000,000.25"
-"1","7","empty_kernel","(32, 1, 1)","9,000","1,500,000,000"
-"2","7","empty_kernel","(32, 1, 1)","2,016","1,500,000,000"
-"3","7","empty_kernel","(32, 1, 1)","1,984","1,500,000,000"
+"ID","Process ID","Kernel Name","Block Size","gpu__time_duration.sum","lts__cycles_elapsed.avg.per_second",\
+"dram__sectors_write.sum","lts__t_sectors_srcunit_tex_op_write.sum"
+"","","","","ns","hz","sector","sector"
+"0","7","long_kernel","(32, 1, 1)","507,000","1,619,000,000.25","0","0"
+"1","7","empty_kernel","(32, 1, 1)","9,000","1,500,000,000","0","0"
+"2","7","empty_kernel","(32, 1, 1)","2,016","1,500,000,000","0","0"
+"3","7","empty_kernel","(32, 1, 1)","1,984","1,500,000,000","0","0"
+"4","7","dependent_kernel","(32, 1, 1)","2,416","1,500,000,000","0","0"
+"5","7","reading_kernel","(1024, 1, 1)","90,000","1,500,000,000","64,000","0"
+"6","7","writing_kernel","(1024, 1, 1)","90,000","1,500,000,000","7,680,000","8,320,000"
+"7","7","_Z13halves_kernelILi0EEvPfi","(16, 1, 1)","9,000","1,500,000,000","0","1,024"
 END
 case $1 in *profiled) ;; *) exec "$@";; esac
 )sh";

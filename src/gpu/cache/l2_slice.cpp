@@ -95,6 +95,11 @@ void L2Slice::handle(Packet& packet, const Location& location, Statistics& stati
   Counts& counts = statistics[packet.kernel];
   if (packet.route == Route::prefetch) return prefetch_line(packet, location, counts);
   if (packet.route == Route::reply) return reply(packet, now_ + clock_.time_of(settings_.latency));
+  if (packet.reads_zeros()) {
+    ++counts[Counter::l2_read_sectors];
+    ++counts[Counter::l2_read_hits];
+    return reply(packet, now_ + clock_.time_of(settings_.latency));
+  }
   if (packet.route == Route::request && memory_.bypasses_l2(packet, counts)) return;
   if (!lacks_mshr(packet, location)) return serve(packet, location, counts);
   ++counts[Counter::l2_mshr_stalls];
@@ -227,7 +232,7 @@ void L2Slice::answer(const Packet& packet, Time stored, Counts& counts) {
   const Time latency = clock_.time_of(settings_.latency);
   const int sectors = count_of(packet.sectors);
   if (modifies(packet.type)) {
-    const Time done = packet.type == RequestType::write ? write_port_.reserve(now_, sectors, counts)
+    const Time done = packet.type == RequestType::write ? write_port_.reserve(now_, packet.payload(), counts)
                                                         : atomic_unit_.perform(packet, now_, counts);
     const Time way_back = packet.route == Route::forwarded ? peers_.latency() : Time{};
     return acknowledge(packet, std::max(done, stored) + latency + way_back);

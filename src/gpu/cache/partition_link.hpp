@@ -38,8 +38,9 @@ class PartitionLink {
     if (earlier.line != write.line || earlier.leaves <= write.at) earlier = {.line = write.line};
     const int sectors = count_of(without(write.sectors, earlier.sectors));
     if (sectors > 0) {
-      const Time copied = write_port.reserve(write.at, sectors, counts);
-      earlier.leaves = std::max(copied, link_.reserve(write.at, sectors + (write.partial != 0 ? 1 : 0), counts));
+      const int payload = sectors + (write.partial != 0 ? 1 : 0);
+      const Time copied = write_port.reserve(write.at, payload, counts);
+      earlier.leaves = std::max(copied, link_.reserve(write.at, payload, counts));
     }
     earlier.sectors |= write.sectors;
     counts[Counter::l2_fabric_sectors] += sectors;

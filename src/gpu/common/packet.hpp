@@ -115,6 +115,9 @@ struct Packet {
     return {address_of(line), pc, sm, warp, part, sectors, modifies(type), from_prefetcher};
   }
 
+  /// TMA asks for a row of zeros for each row that lies outside its tensor.
+  [[nodiscard]] bool reads_zeros() const { return line >= line_of(zeros_base) && line < line_of(foreign_base); }
+
   /// Sectors' worth of data that travel with the request. The byte mask of a partial write counts as one.
   [[nodiscard]] int payload() const {
     if (!modifies(type)) return 0;

@@ -12,8 +12,8 @@ struct TmaSettings {
                                   "From the arrival of a TMA load's last data until its mbarrier is updated.");
   double line_interval =
       in.number("line_interval", "SM cycles", {0.01, 1e3}, "The time between two requests of an SM's TMA unit.");
-  int zero_lines = in.integer("zero_lines", "lines", {1, 1 << 20},
-                              "Lines of zeros that all TMA units read to fill the rows outside a tensor.");
+  double zero_row_interval = in.number("zero_row_interval", "L2 cycles", {0.01, 1e3},
+                                       "The time for which a row outside its tensor occupies the GPC's link from L2.");
   int copy_interval = in.integer("copy_interval", "SM cycles", {0, 1e5},
                                  "The least time between the starts of two TMA copies in one SM.");
   double bank_passes = in.number("bank_passes", "wavefronts", {0, 16},

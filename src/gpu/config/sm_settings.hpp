@@ -58,10 +58,11 @@ struct SmSettings {
 struct PipeSettings {
   Section in;
   std::string example;
+  std::string pipe = "its pipe in a sub-core";
   int latency = in.integer("latency", "SM cycles", {1, 1e4},
                            "From the issue of " + example + ", to the issue of an instruction that needs its result.");
-  int interval = in.integer("interval", "SM cycles", {1, 1e3},
-                            "The time for which " + example + ", occupies its pipe in a sub-core.");
+  int interval =
+      in.integer("interval", "SM cycles", {1, 1e3}, "The time for which " + example + ", occupies " + pipe + ".");
 };
 
 struct PipesSettings {
@@ -77,9 +78,11 @@ struct PipesSettings {
   PipeSettings special_function{in.section("special_function"), "a special function, such as MUFU or POPC"};
   PipeSettings conversion{in.section("conversion"), "a slow type conversion, such as F2I"};
   PipeSettings uniform{in.section("uniform"), "an operation on uniform registers, such as UIADD3"};
-  PipeSettings special_register{in.section("special_register"), "a read of a special register, such as S2R"};
+  PipeSettings special_register{in.section("special_register"), "a read of a special register, such as S2R",
+                                "a unit that all sub-cores share"};
   PipeSettings cross_lane{in.section("cross_lane"), "an operation across lanes, such as REDUX"};
-  PipeSettings constant_load{in.section("constant_load"), "a load of a constant, such as LDC"};
+  PipeSettings constant_load{in.section("constant_load"), "a load of a constant, such as LDC",
+                             "a unit that all sub-cores share"};
   PipeSettings texture{in.section("texture"), "a texture instruction, such as TEX"};
 };
 
@@ -149,7 +152,8 @@ struct L1Settings {
   int return_queues =
       in.integer("return_queues", "", {1, most_warps_per_sm},
                  "Queues in an SM within which misses complete in order. Neighbouring warp slots share one.");
-  int read_credits = in.integer("read_credits", "requests", {1, 65536}, "Read requests that an L1 can have in flight.");
+  int read_credits = in.integer("read_credits", "requests", {1, 65536},
+                                "Reads that an L1 can have in flight. One of more than two sectors counts twice.");
   int write_credits =
       in.integer("write_credits", "requests", {1, 65536}, "Write requests that an L1 can have unacknowledged.");
   int request_buffer = in.integer("request_buffer", "SM cycles", {0, 1e5},

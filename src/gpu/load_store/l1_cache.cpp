@@ -19,12 +19,23 @@ void L1Cache::begin_kernel(std::int64_t carveout_bytes) {
   tags_.reset(bytes_);
   allocator_.reshape(tags_.shape());
   // Every read in flight needs a line to land in, cached or not.
-  read_credits_ = std::min(settings_.read_credits, tags_.shape().sets * tags_.shape().ways);
+  most_reads_ = tags_.shape().sets * tags_.shape().ways;
+}
+
+bool L1Cache::can_read() const { return reads_in_flight_ < most_reads_ && read_credits_used_ < settings_.read_credits; }
+
+void L1Cache::count_in_flight(const Packet& packet, int change) {
+  if (returns_data(packet.type)) {
+    reads_in_flight_ += change;
+    read_credits_used_ += change * divide_up(count_of(packet.sectors), 2);
+  } else {
+    writes_in_flight_ += change;
+    writes_of_kernel_[packet.kernel] += change;
+  }
 }
 
 bool L1Cache::access(const Request& request, const LineAccess& access, int part, Cycle now, Counts& counts) {
-  if (returns_data(request.type) ? reads_in_flight_ >= read_credits_ : writes_in_flight_ >= settings_.write_credits)
-    return false;
+  if (returns_data(request.type) ? !can_read() : writes_in_flight_ >= settings_.write_credits) return false;
   if (request.type == RequestType::read && lacks_mshr(access)) {
     counts[Counter::l1_mshr_stalls] += std::exchange(waits_for_mshr_, true) ? 0 : 1;
     return false;
@@ -91,7 +102,7 @@ void L1Cache::run_prefetcher(const Access& read, Prefetcher::Outcome outcome) {
     const CacheSet set = tags_.set_of(access.line.line);
     const CacheLine* const cached = set.peek(access.line.line);
     const SectorMask missing = without(sectors, cached == nullptr ? 0 : cached->present);
-    if (missing == 0 || reads_in_flight_ >= read_credits_ || lacks_mshr(access.line)) continue;
+    if (missing == 0 || !can_read() || lacks_mshr(access.line)) continue;
     CacheLine& line = line_for(set, access);
     set.mark(set.way_of(line), CacheSet::Mark::prefetched);
     read.counts[Counter::l1_prefetch_sectors] += count_of(missing);
@@ -144,8 +155,6 @@ void L1Cache::bypass(const Access& access) {
 
 void L1Cache::send(const Access& access, const LineAccess& line, PoolIndex token) {
   const Request& request = access.request;
-  ++(returns_data(request.type) ? reads_in_flight_ : writes_in_flight_);
-  if (!returns_data(request.type)) ++writes_of_kernel_[request.kernel];
   Packet& packet = port_.outbox.emplace_back();
   packet.line = line.line;
   packet.token = token;
@@ -159,12 +168,12 @@ void L1Cache::send(const Access& access, const LineAccess& line, PoolIndex token
   packet.kernel = request.kernel;
   packet.floating = request.floating;
   packet.from_prefetcher = access.is_prefetch;
+  count_in_flight(packet, 1);
   port_.send_last(access.now, access.counts);
 }
 
 void L1Cache::receive(const Packet& reply, Cycle now) {
-  --(returns_data(reply.type) ? reads_in_flight_ : writes_in_flight_);
-  if (!returns_data(reply.type)) --writes_of_kernel_[reply.kernel];
+  count_in_flight(reply, -1);
   const auto arrive = [&](PoolIndex load) {
     loads_.arrive(load, now + settings_.fill_latency, reply.waited_for_flash);
   };

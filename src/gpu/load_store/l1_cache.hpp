@@ -62,8 +62,8 @@ class L1Cache {
   [[nodiscard]] bool is_writing(KernelSlot kernel) const { return writes_of_kernel_[kernel] > 0; }
 
   void serialize(auto& archive) {
-    archive(bytes_, tags_, allocator_, *prefetcher_, mshrs_, waits_for_mshr_, read_credits_, reads_in_flight_,
-            writes_in_flight_, recent_writes_, writes_of_kernel_);
+    archive(bytes_, tags_, allocator_, *prefetcher_, mshrs_, waits_for_mshr_, most_reads_, read_credits_used_,
+            reads_in_flight_, writes_in_flight_, recent_writes_, writes_of_kernel_);
   }
 
  private:
@@ -85,6 +85,8 @@ class L1Cache {
 
   [[nodiscard]] bool is_bypassed(bool local) const { return local ? bypasses_local_ : bypasses_global_; }
   [[nodiscard]] CacheAccess for_policies(const Access& access) const;
+  [[nodiscard]] bool can_read() const;
+  void count_in_flight(const Packet& packet, int change);
   [[nodiscard]] bool lacks_mshr(const LineAccess& access) const;
   CacheLine& line_for(const CacheSet& set, const Access& access);
   /// Forgets the sectors, apart from those that are on their way.
@@ -110,7 +112,8 @@ class L1Cache {
   bool prefetches_ = prefetcher_->is_active();
   MshrFile<PoolIndex> mshrs_;
   bool waits_for_mshr_ = false;
-  int read_credits_ = 0;
+  int most_reads_ = 0;
+  int read_credits_used_ = 0;
   int reads_in_flight_ = 0;
   int writes_in_flight_ = 0;
   std::array<RecentWrite, 8> recent_writes_{};

@@ -13,8 +13,7 @@ TmaUnit::TmaUnit(const TmaSettings& settings, const Clock& clock, SmPort& port, 
 
 void TmaUnit::append_zeros(std::int64_t rows) {
   for (; rows > 0; --rows)
-    lines_.push(
-        {line_of(zeros_base) + hash_of(std::uint64_t{++zeros_read_} << 16 | port_.sm()) % settings_.zero_lines, 1});
+    lines_.push({line_of(zeros_base) + hash_of(std::uint64_t{++zeros_read_} << 16 | port_.sm()), 1});
 }
 
 void TmaUnit::submit(const Job& job, Cycle now, Statistics& statistics) {
@@ -92,7 +91,7 @@ bool TmaUnit::send_lines(Queued& next, Counts& counts) {
                             .sectors = access.sectors,
                             .partial = access.partial,
                             .kernel = job.kernel,
-                            .stays_apart = job.delivery.multicast != 0 || access.line >= line_of(zeros_base)});
+                            .stays_apart = job.delivery.multicast != 0});
     port_.send_last(clock_.cycle_at(free_at_), counts);
     free_at_ += line_time_;
   }

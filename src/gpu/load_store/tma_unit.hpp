@@ -48,7 +48,7 @@ class TmaUnit {
 
   /// The next job's lines are appended here before it is submitted.
   Fifo<LineAccess>& lines() { return lines_; }
-  /// A row outside its tensor is filled with zeros, for which TMA reads one sector of a place that all SMs share.
+  /// A row outside its tensor is filled with zeros, which TMA asks some slice of L2 for.
   void append_zeros(std::int64_t rows);
   void submit(const Job& job, Cycle now, Statistics& statistics);
 

@@ -47,7 +47,12 @@ void CrossbarPort::send_replies_until(Time end, Statistics& statistics) {
     Counts& counts = statistics[packet.kernel];
     const bool has_data = returns_data(packet.type);
     const int sectors = has_data ? count_of(packet.sectors) : 0;
-    const Time here = has_data ? reply_link_.reserve(packet.at, packet.shares_reply ? 0 : sectors, counts) : packet.at;
+    Time here = packet.at;
+    if (packet.reads_zeros()) {
+      here = reply_link_.reserve(here, time_per_item(clock_, 1 / settings_.tma.zero_row_interval), counts);
+    } else if (has_data) {
+      here = reply_link_.reserve(here, packet.shares_reply ? 0 : sectors, counts);
+    }
     if (is_fetch(packet.type)) {
       cache_.fill(packet, [&](const Packet& request) { to_sm(request, here); });
     } else {

@@ -106,8 +106,9 @@ void translate_l1_policies(Draft& draft, const Option& option) {
   l1.ignore("kind", l1.has_sectors ? "S" : "N");
   l1.ignore("port width", l1.text(CacheOption::port));
   draft.set_as_in_accel_sim("l1.write_merge_window", 0);
+  // A whole line takes two credits.
   if (const std::string_view entries = l1.field(CacheOption::mshrs, 1); !entries.empty())
-    draft.set("l1.read_credits", option.number_in(entries), option);
+    draft.set("l1.read_credits", 2 * option.number_in(entries), option);
 
   const std::string_view writes = l1.field(CacheOption::policies, 1);
   if (writes == "E" || writes == "L") return draft.give("l1.write_policy", std::string("evict"), option);

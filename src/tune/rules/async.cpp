@@ -71,6 +71,19 @@ double loose_sms(Card& card) {
       std::ranges::count_if(groups, [&](double group) { return std::ranges::count(groups, group) == 2; }));
 }
 
+/// The SMs of the largest GPC share its link, and nearly all their rows are zeros.
+double zero_row_interval(Card& card) {
+  const gpu::Settings& machine = card.machine;
+  const double per_row = card.value("tma_outside", fmt::format("rows_inside=1 sms={}", machine.sms()), "cycles/row");
+  return per_row / std::ranges::max(machine.gpc_sizes) * machine.l2.clock / machine.sm.clock;
+}
+
+/// What four lines from TMA add to a round of shared loads that take the banks in every cycle.
+double bank_passes(Card& card) {
+  const auto round = [&](const char* name) { return card.value("l1_fill", name, "cycles/round"); };
+  return (round("UBLKCP bytes=512") - round("UBLKCP bytes=0")) / 4;
+}
+
 }  // namespace
 
 Rules async_rules() {
@@ -79,6 +92,8 @@ Rules async_rules() {
       {.key = "tma.line_interval",
        .read = [](Card& card) { return between_copies(card, "16x256") / 256; },
        .step = 0.01},
+      {.key = "tma.zero_row_interval", .read = zero_row_interval, .step = 0.01},
+      {.key = "tma.bank_passes", .read = bank_passes, .step = 0.05},
       {.key = "tensor.warpgroup_latency", .read = warpgroup_latency},
       {.key = "tensor.warpgroup_queue", .read = warpgroup_queue},
       {.key = "tensor.issue_delay", .read = issue_delay},

@@ -68,6 +68,20 @@ Rule hot_atomics(const char* key, const char* name, const char* instruction, int
           .tolerance = 0.005};
 }
 
+/// One SM reads whole lines from DRAM, and never waits for one.
+double simulated_reads_in_flight(const gpu::Settings& machine) {
+  std::mt19937_64 random;
+  const auto round = [&](WarpCode& code, int, int) {
+    code.access("R4 = LDG.E.STRONG.GPU R2", synthetic_memory + random() % (32 * mib) * line_bytes, gpu::word_bytes);
+  };
+  return warps_per_sm * line_bytes / cycles_per_round(machine, round, {.warps = warps_per_sm}, 256);
+}
+
+double dirty_ways(Card& card) {
+  const gpu::L2Settings& l2 = card.machine.l2;
+  return l2.ways * card.value("dirty_data", "left_by_writes", "KiB") / (l2.slices * l2.slice_size);
+}
+
 /// Each lane reads a sector of its own, far from all others, so nearly every read opens a row. Channels do not affect
 /// each other, so a few of them, with their share of the SMs, stand for the chip and can run through many refreshes.
 double simulated_scattered_reads(const gpu::Settings& machine) {
@@ -105,6 +119,13 @@ Rules bandwidth_rules() {
        .tolerance = 0.01},
       hot_atomics("l2.atomic_interval", "red.u32 one_line", "REDG.E.ADD.STRONG.GPU R2 R4", 4),
       hot_atomics("l2.float_atomic_latency", "red.f32 one_word", "REDG.E.ADD.F32.STRONG.GPU R2 R4", 0),
+      {.key = "l2.dirty_ways", .read = dirty_ways},
+      {.key = "l1.read_credits",
+       .measured = [](Card& card) { return card.value("sm_in_flight", "shared_kib=0 sectors=4", "bytes/cycle"); },
+       .simulated = simulated_reads_in_flight,
+       .unit = "bytes/cycle",
+       .step = 8,
+       .tolerance = 0.01},
       {.key = "dram.activate_gap",
        .measured = [](Card& card) { return card.value("dram_bandwidth", "read random sectors=1", "bytes/cycle"); },
        .simulated = simulated_scattered_reads,

@@ -105,6 +105,8 @@ Rules launch_rules() {
       launch_cost("graph", {one_cta_per_sm, increment_word, " load_and_store"}, {.launch = trace::LaunchKind::graph}),
       launch_cost("stream", {one_cta_per_sm}, {.launch = trace::LaunchKind::stream}),
       launch_cost("profiled", {one_warp}, {.cold = true}),
+      as_measured("launch.profiled_dependent", "dependent_launch", "profiled extra", "ns", 10),
+      as_measured("launch.profiler_writes", "dirty_data", "left_by_profiler", "KiB", 100),
   };
 }
 

@@ -44,11 +44,23 @@ double reserved_kib(Card& card) {
   return spare_kib[fitting - 1];
 }
 
+/// The window ends between the longest pause after which two stores still count as one, and the next that was tried.
+double write_merge_window(Card& card) {
+  constexpr std::array fmas{0, 2, 4, 8, 16, 32};
+  const std::vector<double>& sectors =
+      card.series("l1_write_merge", "halves fmas_between=0;2;4;8;16;32", "sectors", fmas.size());
+  std::size_t merged = 1;
+  while (merged < fmas.size() && sectors[merged] < 1.5 * sectors.front()) ++merged;
+  if (merged == fmas.size()) throw Unusable("{} shows no pause that parts two stores", card.rows_read());
+  return card.machine.pipes.fp32.latency * (fmas[merged - 1] + fmas[merged]) / 2.0;
+}
+
 }  // namespace
 
 Rules load_store_rules() {
   return {
       {.key = "l1.latency", .read = l1_latency},
+      {.key = "l1.write_merge_window", .read = write_merge_window},
       {.key = "l1.reserved", .read = reserved_kib},
       // With all lanes in one bank there are 31 more passes.
       {.key = "l1.pass_latency",

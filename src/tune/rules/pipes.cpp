@@ -56,6 +56,9 @@ Rules pipe_rules() {
       pipe_interval("special_function", "MUFU_EX2"),
       pipe_latency("conversion", "F2I"),
       pipe_interval("conversion", "F2I"),
+      pipe_interval("uniform", "ULOP3_or_UIADD3"),
+      // The four sub-cores take turns.
+      {.key = "pipes.special_register.interval", .read = [](Card& card) { return interval_of(card, "S2R_IMAD") / 4; }},
       {.key = "pipes.cross_lane.latency", .read = cross_lane_latency},
       pipe_interval("cross_lane", "REDUX_LOP3"),
       {.key = "sm.bypass_latency", .read = bypass_latency},
