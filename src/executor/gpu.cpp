@@ -68,7 +68,7 @@ ExecutedKernel Gpu::execute(const Launch& launch, trace::TraceWriter* trace) {
   nanoseconds_ += run_grid(running, threads, interrupted_) * 1000 / device_.sm_megahertz + 1;
 
   if (!recorder) return {};
-  return {recorder->tensor_maps().all(), recorder->finish(), recorder->lost_flags()};
+  return {recorder->tensor_maps().all(), recorder->finish(), recorder->lost_reads()};
 }
 
 }  // namespace warpstack::executor

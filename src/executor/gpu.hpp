@@ -15,7 +15,7 @@ namespace warpstack::executor {
 struct ExecutedKernel {
   std::vector<TensorMapBytes> tensor_maps;
   trace::WrittenKernel written;
-  /// It had too many accesses to flags, and its trace holds none.
+  /// It had too many accesses to flags, and its trace lacks its waits.
   bool lost_flags = false;
 };
 

@@ -11,16 +11,25 @@ void LaunchRecorder::add_flag_accesses(tracer::FlagLog& shared, tracer::FlagLog&
   const std::lock_guard lock(mutex_);
   flag_accesses_ += global.size();
   for (const trace::Flag& flag : flags) flag_accesses_ += flag.writes.size() + flag.waits.size();
-  if (flag_accesses_ > tracer::KernelRecorder::max_flag_accesses) lose_flags();
-  if (!lost_flags_) {
-    shared_flags_.insert(shared_flags_.end(), flags.begin(), flags.end());
-    global_accesses_.add_all(global);
-  }
+  check_limit(flag_accesses_);
+  if (!lost_reads_) shared_flags_.insert(shared_flags_.end(), flags.begin(), flags.end());
+  if (!lost_writes_) global_accesses_.add_all(global);
   global = {};
 }
 
+void LaunchRecorder::check_limit(std::size_t accesses) {
+  if (accesses > tracer::KernelRecorder::max_flag_accesses) lost_reads_ = true;
+  if (accesses > tracer::KernelRecorder::max_flag_accesses * 3 / 2) lost_writes_ = true;
+}
+
 trace::WrittenKernel LaunchRecorder::finish() {
-  if (lost_flags_) return writer_.finish(code_);
+  if (lost_writes_) return writer_.finish(code_);
+  if (lost_reads_) {
+    // Which reads came before the limit depends on the host's threads, so none is kept.
+    std::vector<trace::Flag> written = global_accesses_.take_flags(false, true);
+    for (trace::Flag& flag : written) flag.waits.clear();
+    return writer_.finish(code_, std::move(written));
+  }
   // CTAs end in any order.
   std::ranges::stable_sort(shared_flags_, {}, [](const trace::Flag& flag) { return flag.writes.front().cta; });
   std::vector<trace::Flag> flags = global_accesses_.take_flags(false);
@@ -64,7 +73,7 @@ void CtaRecorder::write(std::uint32_t warp, const Operation& operation, const De
   writer.add(step.step);
   if (operation.has_addresses) writer.add_addresses(step.addresses);
   if (operation.has_values) writer.add_values(step.values);
-  if ((operation.reads_flag || operation.writes_flag) && !launch_.lost_flags()) note_flags(warp, operation, step);
+  if ((operation.reads_flag || operation.writes_flag) && !launch_.lost_writes()) note_flags(warp, operation, step);
 }
 
 void CtaRecorder::note_flags(std::uint32_t warp, const Operation& operation, const DetailedStep& step) {
@@ -77,12 +86,11 @@ void CtaRecorder::note_flags(std::uint32_t warp, const Operation& operation, con
     tracer::FlagLog& log = shared ? shared_accesses_ : global_accesses_;
     tracer::FlagLog::Access access{shared ? address % DeviceMemory::window_bytes : address,
                                    std::chrono::nanoseconds(shared ? step.shared_time : step.global_time), place};
-    if (operation.reads_flag) log.add(access);
+    if (operation.reads_flag && !launch_.lost_reads()) log.add(access);
     access.is_write = true;
-    if (operation.writes_flag) log.add(access);
+    if (operation.writes_flag && !(shared && launch_.lost_reads())) log.add(access);
   }
-  if (shared_accesses_.size() + global_accesses_.size() > tracer::KernelRecorder::max_flag_accesses)
-    launch_.lose_flags();
+  launch_.check_limit(shared_accesses_.size() + global_accesses_.size());
 }
 
 }  // namespace warpstack::executor

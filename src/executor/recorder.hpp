@@ -24,9 +24,11 @@ class LaunchRecorder {
   tracer::TensorMaps& tensor_maps() { return tensor_maps_; }
   /// Empties the logs of a CTA that has ended.
   void add_flag_accesses(tracer::FlagLog& shared, tracer::FlagLog& global);
-  void lose_flags() { lost_flags_ = true; }
-  /// The launch had too many accesses to flags, and its trace holds none.
-  [[nodiscard]] bool lost_flags() const { return lost_flags_; }
+  /// Gives up reads, and then writes, if this many accesses are too many.
+  void check_limit(std::size_t accesses);
+  /// The launch had too many accesses to flags. As with the tracer, its trace then keeps the writes for a while longer.
+  [[nodiscard]] bool lost_reads() const { return lost_reads_; }
+  [[nodiscard]] bool lost_writes() const { return lost_writes_; }
   trace::WrittenKernel finish();
 
  private:
@@ -37,7 +39,8 @@ class LaunchRecorder {
   tracer::FlagLog global_accesses_;
   std::vector<trace::Flag> shared_flags_;
   std::size_t flag_accesses_ = 0;
-  std::atomic<bool> lost_flags_ = false;
+  std::atomic<bool> lost_reads_ = false;
+  std::atomic<bool> lost_writes_ = false;
 };
 
 /// A step with all that the trace may need of it.
