@@ -112,11 +112,16 @@ TEST(Polling, WaitsAreFound) {
   EXPECT_TRUE(polls({"ATOMG.E.CAS.STRONG.GPU PT, R0, [R2], R4, R5", test_flag})) << "a lock";
   EXPECT_TRUE(polls({load_flag, count_turn, "NANOSLEEP R5", test_flag})) << "backing off";
   EXPECT_TRUE(polls({"@P2 " + load_flag, test_flag, "BAR.RED.AND 0x0, P0", "B2R.RESULT RZ, P0"}));
+  EXPECT_TRUE(polls({"@P2 " + load_flag, "@P2 STS [UR7], R0", "BAR.SYNC 0x0", "LDS R0, [UR7]", test_flag}))
+      << "one thread polls for all";
 }
 
 TEST(Polling, WorkIsNotTakenForAWait) {
   EXPECT_FALSE(polls({load_flag, count_turn, test_flag})) << "it counts";
   EXPECT_FALSE(polls({load_flag, "STS [R4], R0", test_flag})) << "it stores";
+  EXPECT_FALSE(polls({load_flag, "STS [UR7], R0", "BAR.SYNC 0x0", "LDS R0, [UR7+0x4]", test_flag}))
+      << "it stores for others";
+  EXPECT_FALSE(polls({"STS [UR7], R4", "BAR.SYNC 0x0", "LDS R0, [UR7]", test_flag})) << "it polls nothing";
   EXPECT_FALSE(polls({"LDG.E.64.STRONG.GPU R2, desc[UR4][R2.64]", "NANOSLEEP 0x10", "ISETP.NE.AND P0, PT, R2, RZ, PT"}))
       << "it walks a list";
   EXPECT_FALSE(polls({load_flag, count_turn, "NANOSLEEP 0x10", "ISETP.NE.AND P0, PT, R5, 0x9, PT"}))

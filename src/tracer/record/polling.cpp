@@ -85,15 +85,44 @@ bool only_waits(std::span<const DefUse> body, bool sleeps) {
   return sleeps && !poll_varies && branches_on_poll;
 }
 
+/// One thread hands a word to its whole CTA: a store to shared memory, a barrier, and a load from the same place.
+struct Broadcast {
+  std::uint32_t store = 0;
+  std::uint32_t load = 0;
+};
+
+std::optional<Broadcast> broadcast_in(const isa::KernelCode& kernel, std::uint32_t first, std::uint32_t last) {
+  const auto next = [&](std::uint32_t from, Op op) {
+    while (from <= last && !kernel.code[from].instruction.opcode.is(op)) ++from;
+    return from;
+  };
+  const std::uint32_t store = next(first, Op::STS);
+  const std::uint32_t load = next(next(store, Op::BAR), Op::LDS);
+  if (load > last) return std::nullopt;
+  const auto& addresses = kernel.code[store].addresses;
+  const bool is_one_word =
+      addresses.size() == 1 && addresses[0].reg == isa::zero_register && addresses == kernel.code[load].addresses;
+  return is_one_word ? std::optional(Broadcast{store, load}) : std::nullopt;
+}
+
 std::optional<PollingLoop> as_polling_loop(const isa::KernelCode& kernel, std::uint32_t first, std::uint32_t last) {
   PollingLoop loop{first, last, {}};
   std::vector<DefUse> body;
   bool sleeps = false;
+  // Triton waits so, with one thread polling for all.
+  const std::optional<Broadcast> broadcast = broadcast_in(kernel, first, last);
+  constexpr std::size_t broadcast_word = 901;
   for (std::uint32_t n = first; n <= last; ++n) {
     const isa::Instruction& instruction = kernel.code[n].instruction;
     const Opcode& opcode = instruction.opcode;
-    if (has_effect(opcode)) return std::nullopt;
+    const bool hands_on = broadcast && (n == broadcast->store || opcode.is(Op::BAR));
+    if (has_effect(opcode) && !hands_on) return std::nullopt;
     body.push_back(def_use_of(instruction, *kernel.generation));
+    if (broadcast && n == broadcast->store) body.back().results.set(broadcast_word);
+    if (broadcast && n == broadcast->load) {
+      body.back().sources.set(broadcast_word);
+      body.back().polls = false;
+    }
     if (body.back().polls) loop.polls.push_back(n);
     sleeps |= opcode.is(OpClass::sleep) || opcode.has(Mod::TRYWAIT);
   }
