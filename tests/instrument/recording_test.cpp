@@ -127,6 +127,19 @@ TEST_F(Recording, WaitsAreFoldedAndKeepWhatReleasedThem) {
                                             "LDS 2.1 after STS 2.0"));
 }
 
+TEST_F(Recording, ALockThatOneThreadTakesForItsCtaKeepsOneAttempt) {
+  int lock = 0;
+  std::vector<int> counts(64);
+  const trace::Trace trace = record(
+      "lock_for_cta", {.grid = {4, 1, 1}, .block = {64, 1, 1}, .parameters = parameters_of(&lock, counts.data())});
+  EXPECT_THAT(counts, testing::Each(4));
+  const WarpSteps steps = steps_in(trace);
+  for (const auto& [place, path] : steps) EXPECT_EQ(path.size(), steps.at({0, place.second}).size());
+  const auto reader = trace.read_kernel(0);
+  ASSERT_EQ(reader->flags().size(), 1);
+  EXPECT_EQ(reader->flags()[0].waits.size(), 3);
+}
+
 TEST_F(Recording, ACtaThatRunsSlowlyStillGetsItsShareOfAQueue) {
   std::uint64_t queue = 0;
   std::array<int, 3> taken{};

@@ -99,17 +99,15 @@ std::optional<Broadcast> broadcast_in(const isa::KernelCode& kernel, std::uint32
   const std::uint32_t store = next(first, Op::STS);
   const std::uint32_t load = next(next(store, Op::BAR), Op::LDS);
   if (load > last) return std::nullopt;
-  const auto& addresses = kernel.code[store].addresses;
-  const bool is_one_word =
-      addresses.size() == 1 && addresses[0].reg == isa::zero_register && addresses == kernel.code[load].addresses;
-  return is_one_word ? std::optional(Broadcast{store, load}) : std::nullopt;
+  const bool is_one_place = kernel.code[store].addresses == kernel.code[load].addresses;
+  return is_one_place ? std::optional(Broadcast{store, load}) : std::nullopt;
 }
 
 std::optional<PollingLoop> as_polling_loop(const isa::KernelCode& kernel, std::uint32_t first, std::uint32_t last) {
   PollingLoop loop{first, last, {}};
   std::vector<DefUse> body;
   bool sleeps = false;
-  // Triton waits so, with one thread polling for all.
+  // With it, one thread can poll for all, as in Triton's locks.
   const std::optional<Broadcast> broadcast = broadcast_in(kernel, first, last);
   constexpr std::size_t broadcast_word = 901;
   for (std::uint32_t n = first; n <= last; ++n) {

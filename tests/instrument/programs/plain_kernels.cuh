@@ -67,6 +67,19 @@ extern "C" __global__ void relay(volatile int* flags) {
   }
 }
 
+/// A lock as Triton compiles it: one thread tries, and tells the others.
+extern "C" __global__ void lock_for_cta(int* lock, int* counts) {
+  __shared__ volatile int seen;
+  do {
+    __syncthreads();
+    if (threadIdx.x == 0) seen = atomicCAS(lock, 0, 1);
+    __syncthreads();
+  } while (seen != 0);
+  ++counts[threadIdx.x];
+  __syncthreads();
+  if (threadIdx.x == 0) atomicExch(lock, 0);
+}
+
 /// Each CTA takes items from a queue, and counts them. After each, the first waits for a tick of the host's.
 extern "C" __global__ void take_items(unsigned long long* queue, int* taken, const volatile int* ticks, int items,
                                       unsigned long long one) {
