@@ -36,8 +36,8 @@ class HostExecutor {
 template <class... Values>
 std::string parameters_of(const Values&... values) {
   std::string bytes;
-  ((bytes.resize(round_up(bytes.size(), sizeof values)),
-    bytes.append(reinterpret_cast<const char*>(&values), sizeof values)),
+  ((bytes.resize(round_up(bytes.size(), sizeof(Values))),
+    bytes.append(reinterpret_cast<const char*>(&values), sizeof(Values))),
    ...);
   return bytes;
 }
