@@ -47,6 +47,9 @@ include(fuzz/Tests.cmake)
 # Too slow for the sanitizers: scripts/test runs these on the release build.
 warpstack_tests(long nlohmann_json::nlohmann_json)
 
+# The longest start first, so that no core is left idle at the end.
+set_tests_properties(cli gpu instrument long PROPERTIES COST 100)
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/studies/scheduler scheduler EXCLUDE_FROM_ALL)
 add_dependencies(cli_tests warpstack scheduler)
 add_dependencies(tune_tests warpstack)

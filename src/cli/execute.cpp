@@ -62,7 +62,7 @@ void add_execute(Command& program) {
   Command command =
       program.subcommand("execute", "Run a CUDA program on the CPU, with no GPU, and record its trace",
                          {"warpstack execute -o run.wst -- examples/transpose.cu",
-                          "warpstack execute -o run.wst --gpu my-gpu.toml --kernel 'gemm*' -- ./program 4096"});
+                          "warpstack execute -o run.wst --gpu h200 --kernel 'tiled*' -- examples/transpose.cu 256"});
   ExecuteArguments& arguments = command.runs_with(run_execute);
   add_machine_options(command, arguments);
   command.integer("--threads", 1, 1024, arguments.threads, "Threads that run CTAs; by default, one for each core");
