@@ -140,12 +140,4 @@ const DeviceMemory::Allocation* Module::constant_bank(int bank, const std::strin
   return nullptr;
 }
 
-std::vector<DeviceMemory::Allocation> Module::variable_memory() const {
-  std::vector<DeviceMemory::Allocation> all;
-  for (const auto& [section, allocation] : data_sections_) {
-    if (cubin_.elf().name_of(section).starts_with(".nv.global")) all.push_back(allocation);
-  }
-  return all;
-}
-
 }  // namespace warpstack::executor

@@ -66,8 +66,6 @@ class Module {
   [[nodiscard]] Address address_of_section(std::size_t section) const;
   /// The memory of a constant bank other than 0, or null.
   [[nodiscard]] const DeviceMemory::Allocation* constant_bank(int bank, const std::string& kernel) const;
-  /// That of its global variables.
-  [[nodiscard]] std::vector<DeviceMemory::Allocation> variable_memory() const;
 
  private:
   void relocate(std::size_t section);

@@ -19,7 +19,7 @@ void LaunchRecorder::add_flag_accesses(tracer::FlagLog& shared, tracer::FlagLog&
 
 void LaunchRecorder::check_limit(std::size_t accesses) {
   if (accesses > tracer::KernelRecorder::max_flag_accesses) lost_reads_ = true;
-  if (accesses > tracer::KernelRecorder::max_flag_accesses * 3 / 2) lost_writes_ = true;
+  if (accesses > tracer::KernelRecorder::max_with_flag_writes) lost_writes_ = true;
 }
 
 trace::WrittenKernel LaunchRecorder::finish() {

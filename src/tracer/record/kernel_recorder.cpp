@@ -215,7 +215,7 @@ void KernelRecorder::keep_flag_access(Ring& ring, Cta& cta, FlagLog::Access acce
   if (access.is_write ? lost_writes_ : lost_reads_) return;
   const std::size_t kept = ++flag_accesses_;
   if (kept > max_flag_accesses) lost_reads_ = true;
-  if (kept > max_flag_accesses * 3 / 2) lost_writes_ = true;
+  if (kept > max_with_flag_writes) lost_writes_ = true;
   (shared ? cta.shared_accesses : ring.global_accesses).add(access);
 }
 

@@ -17,9 +17,10 @@ namespace warpstack::tracer {
 /// Turns the records of one launch into its CTAs in a trace. Memory follows the CTAs that are running.
 class KernelRecorder {
  public:
-  /// Reads and writes of flags that one launch may keep. Writes alone may then fill half as much again, since they are
-  /// all that a scan's look-back needs, and how much it reads is chance.
+  /// Reads and writes of flags that one launch may keep.
   static constexpr std::size_t max_flag_accesses = 2 * mib;
+  /// Writes alone go on up to this, since they are all that a scan's look-back needs, and how much it reads is chance.
+  static constexpr std::size_t max_with_flag_writes = max_flag_accesses * 3 / 2;
 
   /// `kernel` gives the launch's shape, and `finish` completes it. Throws InputError if the grid is too large.
   KernelRecorder(const Plan& plan, trace::Kernel& kernel, trace::TraceWriter& trace, QueueOrder::Grant grant);
