@@ -50,7 +50,7 @@ WrittenKernel copy_kernel(const Kernel& kernel, KernelReader& from, TraceWriter&
 }
 
 /// Writes traces one after another as one. Each keeps streams of its own, and they share the GPUs that they have in
-/// common.
+/// common, unless they are different ranks.
 class Concatenator {
  public:
   /// `are_whole` says that no trace has lost anything, even if its file has no end.
@@ -60,7 +60,9 @@ class Concatenator {
     const std::uint64_t first_stream = streams_;
     const std::uint64_t earlier_classes = classes_;
     std::map<std::uint32_t, std::uint32_t> device_numbers;
-    for (const Device& device : from.devices()) device_numbers[device.number] = add_device(device);
+    const std::uint32_t first_process = processes_;
+    for (const Device& device : from.devices()) device_numbers[device.number] = add_device(device, first_process);
+    for (const auto& [id, group] : from.groups()) to_.add_group(group);
     for (const std::string& warning : from.stored_warnings()) {
       if (!are_whole_ || !is_unfinished_warning(warning)) to_.add_warning(warning);
     }
@@ -72,6 +74,11 @@ class Concatenator {
       command.stream += first_stream;
       command.device = device_numbers[command.device];
       streams_ = std::max(streams_, command.stream + 1);
+      if (auto* copy = std::get_if<Copy>(&command.action)) {
+        for (auto* peer : {&copy->destination_peer, &copy->source_peer}) {
+          if (*peer && device_numbers.contains(**peer)) *peer = device_numbers[**peer];
+        }
+      }
       WrittenKernel written;
       if (auto* kernel = std::get_if<Kernel>(&command.action)) {
         written = copy_kernel(*kernel, *from.read_kernel(position), to_);
@@ -88,8 +95,11 @@ class Concatenator {
 
  private:
   /// Returns its number in the joined trace.
-  std::uint32_t add_device(Device device) {
-    const auto same = std::ranges::find(devices_, device.uuid, &Device::uuid);
+  std::uint32_t add_device(Device device, std::uint32_t first_process) {
+    device.process += first_process;
+    processes_ = std::max(processes_, device.process + 1);
+    const auto same = std::ranges::find_if(
+        devices_, [&](const Device& known) { return known.uuid == device.uuid && known.rank == device.rank; });
     if (same != devices_.end()) return same->number;
     while (std::ranges::count(devices_, device.number, &Device::number) > 0) ++device.number;
     device.default_stream += streams_;
@@ -103,6 +113,7 @@ class Concatenator {
   std::uint64_t commands_ = 0;
   std::uint64_t streams_ = 0;
   std::uint64_t classes_ = 0;
+  std::uint32_t processes_ = 0;
 };
 
 Trace open_with_warnings(const Source& source, const ImportProgress& progress, const ImportWarning& warn) {

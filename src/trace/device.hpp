@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace warpstack::trace {
 
-/// A GPU that a traced program used.
+/// A GPU that a traced program used. Ranks that shared one card are a device each.
 struct Device {
   /// CUDA's number for it. Where processes gave one number to different GPUs, the later ones have the next free number.
   std::uint32_t number = 0;
@@ -20,6 +21,10 @@ struct Device {
   std::string uuid;
   /// The trace's stream that is this GPU's legacy default stream.
   std::uint64_t default_stream = 0;
+  /// Its place among all GPUs of a distributed program, if it took part in one.
+  std::optional<std::uint32_t> rank;
+  /// Counts the traced processes. The GPUs of one process share their addresses, and can reach each other's memory.
+  std::uint32_t process = 0;
 
   bool operator==(const Device&) const = default;
 };

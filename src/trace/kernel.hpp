@@ -14,6 +14,8 @@
 
 #include "base/units.hpp"
 #include "isa/instruction.hpp"
+#include "trace/collective.hpp"
+#include "trace/launch_labels.hpp"
 
 namespace warpstack::trace {
 
@@ -33,14 +35,6 @@ struct Dim3 {
   Dim3 operator%(const Dim3& other) const { return {x % other.x, y % other.y, z % other.z}; }
   bool operator==(const Dim3&) const = default;
 };
-
-enum class LaunchKind : std::uint8_t { stream, graph };
-enum class Phase : std::uint8_t { unknown, forward, backward, optimizer };
-
-inline std::string_view name_of(Phase phase) {
-  constexpr std::array names{"", "forward", "backward", "optimizer"};
-  return names.at(static_cast<std::size_t>(phase));
-}
 
 /// Memory whose lines a launch asks L2 to keep, as CUDA's access-policy window does.
 struct AccessPolicyWindow {
@@ -166,6 +160,9 @@ struct Copy {
   std::uint64_t rows = 1;
   std::uint64_t destination_pitch = 0;
   std::uint64_t source_pitch = 0;
+  /// Of a copy between GPUs: the `Device::number` of each side that is not the command's own GPU.
+  std::optional<std::uint32_t> destination_peer;
+  std::optional<std::uint32_t> source_peer;
   /// It only leaves its data in L2, because the run is of some kernels and not of the whole program. Never stored.
   bool takes_no_time = false;
 
@@ -179,21 +176,23 @@ struct Copy {
 /// release may be of part of an allocation, and one that has a name ends only that tensor.
 ///
 /// `pinned` is host memory that kernels can reach. `managed` follows the allocation of managed memory whose pages are
-/// still in the host.
+/// still in the host. `peer` is memory of a GPU of another process, which this one has mapped.
 struct Allocation {
-  enum class Kind : std::uint8_t { allocate, release, tensor, pinned, managed };
+  enum class Kind : std::uint8_t { allocate, release, tensor, pinned, managed, peer };
 
   Kind kind = Kind::allocate;
   Address address = 0;
   std::uint64_t bytes = 0;
   std::string name;
+  /// Of `peer`: the `Device::uuid` of the GPU that holds it, if the recording could tell.
+  std::string owner;
 
   bool operator==(const Allocation&) const = default;
 };
 
 /// Commands of one stream run in order. `after` adds the edges of events, graphs and host synchronisation.
 struct Command {
-  std::variant<Kernel, Copy, Allocation> action;
+  std::variant<Kernel, Copy, Allocation, Collective> action;
   std::uint64_t stream = 0;
   /// Positions of earlier commands that must finish first.
   std::vector<std::uint64_t> after;

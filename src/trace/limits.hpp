@@ -15,6 +15,8 @@ inline constexpr std::size_t max_values_per_step = 1 * mib;
 inline constexpr std::int64_t max_copy_bytes = 16 * mib;
 inline constexpr std::size_t max_commands = 16 * mib;
 inline constexpr std::size_t max_devices = 4 * kib;
+inline constexpr std::uint32_t max_ranks = 1 * mib;
+inline constexpr std::uint64_t max_collective_bytes = std::uint64_t{1} << 40;
 /// Later ones are not shown.
 inline constexpr std::size_t max_warnings = 100;
 

@@ -46,7 +46,14 @@ CommandRange range_of_layers(const Trace& trace) {
     }
     if (has_number) extend(numbered, position);
   }
-  return numbered.end > 0 ? numbered : all;
+  CommandRange& layers = numbered.end > 0 ? numbered : all;
+  // A layer may begin or end with a collective.
+  for (std::size_t position = 0; position < trace.commands().size() && layers.end > 0; ++position) {
+    const auto* collective = std::get_if<Collective>(&trace.commands()[position].action);
+    if (collective != nullptr && (numbered.end == 0 || find_layer_number(collective->layer)))
+      layers = {std::min(layers.first, position), std::max(layers.end, position + 1)};
+  }
+  return layers;
 }
 
 std::vector<Allocation> memory_to_move(const std::vector<Command>& commands, CommandRange layers) {
@@ -131,6 +138,9 @@ class Repeater {
     const Relocation moved{ranges_, copy * distance_between_copies};
     if (auto* transfer = std::get_if<Copy>(&command.action)) {
       for (Address* address : {&transfer->destination, &transfer->source}) *address = moved(*address);
+    } else if (auto* collective = std::get_if<Collective>(&command.action)) {
+      collective->layer = renumbered(collective->layer, copy);
+      for (Address* address : {&collective->destination, &collective->source}) *address = moved(*address);
     } else if (auto* kernel = std::get_if<Kernel>(&command.action)) {
       kernel->layer = renumbered(kernel->layer, copy);
       for (auto& map : kernel->tensor_maps) move_tensor_map(map, moved);

@@ -7,12 +7,13 @@
 namespace warpstack::trace {
 
 /// Finds the copies with which a program loads its input and fetches its output: those between host and GPU in the
-/// default stream, before the first kernel or after the last. They are no part of a run's time.
+/// default stream, before the first kernel or collective, or after the last. They are no part of a run's time.
 class SetUp {
  public:
   explicit SetUp(std::span<const Command> commands) : commands_(commands), first_kernel_(commands.size()) {
     for (std::size_t position = 0; position < commands.size(); ++position) {
-      if (!std::holds_alternative<Kernel>(commands[position].action)) continue;
+      const auto& action = commands[position].action;
+      if (!std::holds_alternative<Kernel>(action) && !std::holds_alternative<Collective>(action)) continue;
       first_kernel_ = std::min(first_kernel_, position);
       last_kernel_ = position;
     }

@@ -34,6 +34,20 @@ void check(const Command& command, std::uint64_t position) {
   }
 }
 
+void check(const Collective& collective, const std::map<std::uint64_t, Group>& groups) {
+  const auto group = groups.find(collective.group);
+  if (group == groups.end()) native::damaged("a collective's group is missing");
+  std::uint32_t highest_member = std::max(collective.member, collective.root);
+  std::uint64_t most_bytes = collective.bytes;
+  for (const Collective::Message& message : collective.messages) {
+    highest_member = std::max(highest_member, message.peer);
+    most_bytes = std::max(most_bytes, message.bytes);
+  }
+  if (highest_member >= group->second.size) native::damaged("a collective names a rank outside its group");
+  if (most_bytes > max_collective_bytes)
+    throw Malformed("a collective may have at most {} bytes", max_collective_bytes);
+}
+
 }  // namespace
 
 Trace Trace::open(const std::filesystem::path& path, const KernelFilter& keep, const ImportProgress& progress) {
@@ -56,14 +70,16 @@ Trace::Trace(File file, const KernelFilter& keep) {
     check(command, position++);
     auto* kernel = std::get_if<Kernel>(&command.action);
     if (kernel != nullptr && kernel->origin.empty()) kernel->origin = name;
-    if (keep && kernel != nullptr && !keep(*kernel)) return selector.drop(command);
+    const auto* collective = std::get_if<Collective>(&command.action);
+    if (collective != nullptr) check(*collective, groups_);
+    if (keep && (collective != nullptr || (kernel != nullptr && !keep(*kernel)))) return selector.drop(command);
     if (keep) selector.keep(command);
     add(std::move(command), {body});
   };
   with_file_name(name, [&] {
     pieces_ = std::make_shared<native::PieceReader>(std::move(file));
-    pieces_->read_all(native::Section::commands, take);
     pieces_->read_all(native::Section::notes, [this](std::string_view record) { take_notes(record); });
+    pieces_->read_all(native::Section::commands, take);
   });
   if (commands_.size() < position) {
     for (Command& command : commands_) {
@@ -78,11 +94,17 @@ Trace::Trace(File file, const KernelFilter& keep) {
 
 void Trace::take_notes(std::string_view record) {
   auto notes = native::decode_record<native::Notes>(record);
-  if (devices_.size() + notes.devices.size() > max_devices)
-    throw Malformed("a trace may have at most {} GPUs", max_devices);
   for (Device& device : notes.devices) {
     device.name = printable(device.name);
+    std::erase_if(devices_, [&](const Device& earlier) { return earlier.number == device.number; });
+    if (devices_.size() == max_devices) throw Malformed("a trace may have at most {} GPUs", max_devices);
     devices_.push_back(std::move(device));
+  }
+  for (const Group& group : notes.groups) {
+    if (group.size > max_ranks) throw Malformed("a group may have at most {} ranks", max_ranks);
+    if (!group.ranks.empty() && group.ranks.size() != group.size)
+      native::damaged("a group lists the wrong number of ranks");
+    add(group);
   }
   for (const std::string& warning : notes.warnings) {
     if (stored_warnings_.size() < max_warnings) stored_warnings_.push_back(printable(warning));
@@ -92,7 +114,8 @@ void Trace::take_notes(std::string_view record) {
 std::vector<Device> Trace::devices_with_kernels() const {
   std::set<std::uint32_t> numbers;
   for (const Command& command : commands_) {
-    if (std::holds_alternative<Kernel>(command.action)) numbers.insert(command.device);
+    if (std::holds_alternative<Kernel>(command.action) || std::holds_alternative<Collective>(command.action))
+      numbers.insert(command.device);
   }
   std::vector<Device> used = devices_;
   std::erase_if(used, [&](const Device& device) { return !numbers.contains(device.number); });
@@ -136,6 +159,7 @@ Trace Trace::without_commands() const {
   Trace empty;
   empty.pieces_ = pieces_;
   empty.devices_ = devices_;
+  empty.groups_ = groups_;
   empty.warnings_ = warnings_;
   empty.stored_warnings_ = stored_warnings_;
   return empty;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,7 +20,7 @@ class File;
 class Trace {
  public:
   /// Opens a .wst, a kernelslist.g, its folder, or one of its kernel files. Text is first imported into a temporary
-  /// .wst, so its faults are found here. Throws InputError.
+  /// .wst, so its faults are found here. With `keep` it has those kernels, and no collectives. Throws InputError.
   static Trace open(const std::filesystem::path& path, const KernelFilter& keep = {},
                     const ImportProgress& progress = {});
 
@@ -42,10 +43,12 @@ class Trace {
 
   /// The GPUs that it was recorded on. Accel-Sim's traces name none, and nor do those of warpstack 0.1.
   [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
-  /// Those of them that ran any of its kernels.
+  /// Those of them that ran any of its kernels or collectives.
   [[nodiscard]] std::vector<Device> devices_with_kernels() const;
   /// The commands of one GPU, in the order that all commands imposed on them.
   [[nodiscard]] Trace on_device(const Device& device) const;
+  /// By `Group::id`. Each collective's group is among them.
+  [[nodiscard]] const std::map<std::uint64_t, Group>& groups() const { return groups_; }
 
   /// A trace of that one command, after the allocations of `context` that came before it and all its copies.
   [[nodiscard]] Trace alone(std::size_t command, std::span<const std::size_t> context = {}) const;
@@ -62,6 +65,7 @@ class Trace {
   [[nodiscard]] Trace without_commands() const;
   void add(Command command, Body body);
   void add(Command command) { add(std::move(command), Body()); }
+  void add(const Group& group) { groups_[group.id] = group; }
 
  private:
   Trace() = default;
@@ -73,6 +77,7 @@ class Trace {
   /// By command.
   std::vector<Body> bodies_;
   std::vector<Device> devices_;
+  std::map<std::uint64_t, Group> groups_;
   std::vector<std::string> warnings_;
   std::vector<std::string> stored_warnings_;
 };

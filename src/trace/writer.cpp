@@ -31,6 +31,10 @@ void TraceWriter::add_device(const Device& device) {
   pieces_.append(Section::notes, native::encode_record(native::Notes{.devices = {device}}));
 }
 
+void TraceWriter::add_group(const Group& group) {
+  pieces_.append(Section::notes, native::encode_record(native::Notes{.groups = {group}}));
+}
+
 void TraceWriter::add_warning(const std::string& warning) {
   pieces_.store(Section::notes, native::encode_record(native::Notes{.warnings = {warning}}));
 }

@@ -40,8 +40,10 @@ class TraceWriter {
 
   /// A kernel's `traced_ctas` and `warp_instructions` are taken from `written`.
   void add(Command command, const WrittenKernel& written = {});
-  /// A GPU is added once, before its first command.
+  /// A GPU is added before its first command. If it is added again, as when it gets a rank, the later record holds.
   void add_device(const Device& device);
+  /// The same for a group and its first collective.
+  void add_group(const Group& group);
   /// Something that whoever opens the trace must hear.
   void add_warning(const std::string& warning);
   /// Hands all commands so far to the sink. It ends the open pages, so frequent calls cost compression.

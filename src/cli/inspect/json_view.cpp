@@ -115,6 +115,8 @@ void write_memory_command(JsonWriter& json, const trace::Command& command) {
     json.key("destination").value(hexadecimal(copy->destination));
     json.key("source").value(hexadecimal(copy->source));
     json.key("bytes").value(copy->bytes);
+    if (copy->destination_peer) json.key("destination_peer").value(*copy->destination_peer);
+    if (copy->source_peer) json.key("source_peer").value(*copy->source_peer);
     if (copy->rows > 1) {
       json.key("rows").value(copy->rows);
       json.key("destination_pitch").value(copy->destination_pitch);
@@ -130,6 +132,29 @@ void write_memory_command(JsonWriter& json, const trace::Command& command) {
   json.key("stream").value(command.stream);
 }
 
+void write_collective(JsonWriter& json, const trace::Trace& trace, const trace::Command& command) {
+  const auto& collective = std::get<trace::Collective>(command.action);
+  json.key("kind").value(trace::name_of(collective.kind));
+  json.key("group").value(hexadecimal(collective.group));
+  json.key("group_size").value(trace.groups().at(collective.group).size);
+  json.key("member").value(collective.member);
+  json.key("bytes").value(trace::bytes_of(collective));
+  json.key("type").value(collective.type);
+  json.key("destination").value(hexadecimal(collective.destination));
+  json.key("source").value(hexadecimal(collective.source));
+  json.key("root").value(collective.root);
+  json.key("messages").objects(collective.messages, [&](const trace::Collective::Message& message) {
+    json.key("sends").value(message.sends);
+    json.key("peer").value(message.peer);
+    json.key("address").value(hexadecimal(message.address));
+    json.key("bytes").value(message.bytes);
+  });
+  json.key("launch").value(collective.launch == trace::LaunchKind::graph ? "graph" : "stream");
+  json.key("layer").value(collective.layer);
+  json.key("phase").value(trace::name_of(collective.phase));
+  json.key("stream").value(command.stream);
+}
+
 void write_device(JsonWriter& json, const trace::Device& device) {
   json.key("number").value(device.number);
   json.key("name").value(device.name);
@@ -137,12 +162,15 @@ void write_device(JsonWriter& json, const trace::Device& device) {
   json.key("sms").value(device.sms);
   json.key("l2_bytes").value(device.l2_bytes);
   json.key("memory_bytes").value(device.memory_bytes);
+  if (device.rank) json.key("rank").value(*device.rank);
 }
 
 void write_command(JsonWriter& json, const trace::Trace& trace, std::size_t position, const Listings& listings) {
   const trace::Command& command = trace.commands()[position];
   if (std::holds_alternative<trace::Kernel>(command.action)) {
     write_kernel(json, trace, position, listings);
+  } else if (std::holds_alternative<trace::Collective>(command.action)) {
+    write_collective(json, trace, command);
   } else {
     write_memory_command(json, command);
   }
@@ -158,6 +186,11 @@ void write_trace_json(const trace::Trace& trace, const Listings& listings, const
   json.object([&] {
     json.key("schema").value(1);
     json.key("devices").objects(trace.devices(), [&](const trace::Device& device) { write_device(json, device); });
+    json.key("groups").objects(trace.groups(), [&](const auto& entry) {
+      json.key("id").value(hexadecimal(entry.first));
+      json.key("size").value(entry.second.size);
+      json.key("ranks").list(entry.second.ranks);
+    });
     json.key("commands").numbered_objects(trace.commands().size(), [&](std::size_t n) {
       write_command(json, trace, n, listings);
     });

@@ -70,7 +70,7 @@ std::string_view kind_name(trace::Copy::Kind kind) {
 }
 
 std::string_view kind_name(trace::Allocation::Kind kind) {
-  constexpr std::array names{"allocate", "release", "tensor", "pinned", "managed"};
+  constexpr std::array names{"allocate", "release", "tensor", "pinned", "managed", "peer"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

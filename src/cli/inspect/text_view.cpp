@@ -49,7 +49,16 @@ Cells command_row(const trace::Kernel& kernel, const std::string& stream) {
 }
 
 Cells command_row(const trace::Copy& copy, const std::string& stream) {
-  return {"", stream, fmt::format("({}, {})", kind_name(copy.kind), counted(copy.bytes, "byte"))};
+  const std::string from = copy.source_peer ? fmt::format(" from device {}", *copy.source_peer) : "";
+  const std::string to = copy.destination_peer ? fmt::format(" to device {}", *copy.destination_peer) : "";
+  return {"", stream, fmt::format("({}, {}){}{}", kind_name(copy.kind), counted(copy.bytes, "byte"), from, to)};
+}
+
+Cells command_row(const trace::Collective& collective, const std::string& stream) {
+  return {"", stream,
+          fmt::format("({}, {} of {}) group {:x}", trace::name_of(collective.kind),
+                      counted(trace::bytes_of(collective), "byte"), shortened(trace::printable(collective.type), 16),
+                      collective.group)};
 }
 
 Cells command_row(const trace::Allocation& allocation, const std::string& stream) {
@@ -68,8 +77,11 @@ void write_commands(const trace::Trace& trace, const TextSink& out) {
   }
   const std::size_t kernels = trace::launches_in(trace).size();
   for (const trace::Device& device : trace.devices()) {
-    out(fmt::format("Device {} is {}, with {}\n", device.number, device.name, counted(device.sms, "SM")));
+    out(fmt::format("Device {} is {}, with {}{}\n", device.number, device.name, counted(device.sms, "SM"),
+                    device.rank ? fmt::format(", as rank {}", *device.rank) : ""));
   }
+  for (const auto& [id, group] : trace.groups())
+    out(fmt::format("Group {:x} has {}\n", id, counted(group.size, "rank")));
   out(fmt::format("{}, {}, {}\n\n", counted(kernels, "kernel"),
                   counted(trace::warp_instructions_in(trace), "warp instruction"),
                   counted(trace.commands().size() - kernels, "other command")));

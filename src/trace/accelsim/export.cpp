@@ -176,6 +176,7 @@ void export_trace(const Trace& trace, const std::filesystem::path& list, const C
       list_file.write(
           fmt::format("MemcpyHtoD,{:#018x},{}\n", copy->destination, copy->extent(copy->destination_pitch)));
     }
+    if (std::holds_alternative<Collective>(command.action)) lost.insert("collectives");
     if (const auto* kernel = std::get_if<Kernel>(&command.action)) {
       if (kernel->is_repeat) {
         throw InputError("{}: was recorded with --sample, which Accel-Sim's formats cannot say",

@@ -37,9 +37,15 @@ auto fields(Is<Kernel> auto& r) {
                   r.sample_class, r.is_repeat, r.context_sms, r.access_policy, r.context);
 }
 auto fields(Is<Copy> auto& r) {
-  return std::tie(r.kind, r.destination, r.source, r.bytes, r.rows, r.destination_pitch, r.source_pitch);
+  return std::tie(r.kind, r.destination, r.source, r.bytes, r.rows, r.destination_pitch, r.source_pitch,
+                  r.destination_peer, r.source_peer);
 }
-auto fields(Is<Allocation> auto& r) { return std::tie(r.kind, r.address, r.bytes, r.name); }
+auto fields(Is<Allocation> auto& r) { return std::tie(r.kind, r.address, r.bytes, r.name, r.owner); }
+auto fields(Is<Collective::Message> auto& r) { return std::tie(r.sends, r.peer, r.address, r.bytes); }
+auto fields(Is<Collective> auto& r) {
+  return std::tie(r.kind, r.group, r.member, r.bytes, r.type, r.source, r.destination, r.root, r.messages, r.launch,
+                  r.layer, r.phase);
+}
 auto fields(Is<Command> auto& r) { return std::tie(r.action, r.stream, r.after, r.non_blocking, r.device); }
 auto fields(Is<StoredCommand> auto& r) { return std::tie(r.command, r.body); }
 auto fields(Is<StepPlace> auto& r) { return std::tie(r.cta, r.warp, r.step); }
@@ -47,9 +53,11 @@ auto fields(Is<Flag::Wait> auto& r) { return std::tie(r.load, r.writes); }
 auto fields(Is<Flag> auto& r) { return std::tie(r.address, r.shared, r.writes, r.waits); }
 auto fields(Is<KernelBody> auto& r) { return std::tie(r.code, r.anchors, r.cta_groups, r.flags); }
 auto fields(Is<Device> auto& r) {
-  return std::tie(r.number, r.name, r.architecture, r.sms, r.l2_bytes, r.memory_bytes, r.uuid, r.default_stream);
+  return std::tie(r.number, r.name, r.architecture, r.sms, r.l2_bytes, r.memory_bytes, r.uuid, r.default_stream, r.rank,
+                  r.process);
 }
-auto fields(Is<Notes> auto& r) { return std::tie(r.devices, r.warnings); }
+auto fields(Is<Group> auto& r) { return std::tie(r.id, r.size, r.ranks); }
+auto fields(Is<Notes> auto& r) { return std::tie(r.devices, r.warnings, r.groups); }
 
 // The largest value that a field of each type may hold.
 template <std::unsigned_integral Number>
@@ -60,7 +68,8 @@ constexpr auto largest(isa::OperandKind /*type*/) { return isa::OperandKind::gro
 constexpr auto largest(LaunchKind /*type*/) { return LaunchKind::graph; }
 constexpr auto largest(Phase /*type*/) { return Phase::optimizer; }
 constexpr auto largest(Copy::Kind /*type*/) { return Copy::Kind::fill; }
-constexpr auto largest(Allocation::Kind /*type*/) { return Allocation::Kind::managed; }
+constexpr auto largest(Allocation::Kind /*type*/) { return Allocation::Kind::peer; }
+constexpr auto largest(Collective::Kind /*type*/) { return Collective::Kind::send_receive; }
 
 template <class Type>
 concept Scalar = std::unsigned_integral<Type> || std::is_enum_v<Type>;

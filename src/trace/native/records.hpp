@@ -29,6 +29,7 @@ struct StoredCommand {
 struct Notes {
   std::vector<Device> devices;
   std::vector<std::string> warnings;
+  std::vector<Group> groups;
 };
 
 /// `Record` is StoredCommand, KernelBody, Code or Notes.

@@ -8,7 +8,7 @@ namespace warpstack::tracer {
 using Kind = trace::Allocation::Kind;
 
 void AllocationLog::add(const Entry& entry) {
-  const auto& [kind, address, bytes, name] = entry.allocation;
+  const auto& [kind, address, bytes, name, owner] = entry.allocation;
   if (kind == Kind::allocate || kind == Kind::pinned || kind == Kind::managed) {
     held_[address] = {bytes, entry.device, false, kind};
     has_new_allocations_ = true;
