@@ -16,8 +16,6 @@ struct ExecuteArguments {
 };
 
 executor::DeviceProperties device_for(const ExecuteArguments& arguments) {
-  // Machine files have no capacity, since the model needs none.
-  constexpr std::int64_t memory_bytes = 80 * 1024 * mib;
   const gpu::Settings machine = gpu::load_machine(arguments.machine, arguments.overrides);
   if (machine.architecture != 90) {
     throw InputError(
@@ -33,7 +31,7 @@ executor::DeviceProperties device_for(const ExecuteArguments& arguments) {
           .cluster_groups = std::move(groups),
           .sm = gpu::sm_limits(machine),
           .l2_bytes = machine.l2.bytes(),
-          .memory_bytes = memory_bytes,
+          .memory_bytes = std::llround(machine.dram.stacks * machine.dram.stack_capacity * kib * mib),
           .memory_bus_bits = machine.dram.channels * machine.dram.pseudo_channels * machine.dram.bus_width,
           .sm_megahertz = static_cast<int>(machine.sm.clock),
           .memory_megahertz = static_cast<int>(machine.dram.clock)};

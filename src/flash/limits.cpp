@@ -1,6 +1,7 @@
 #include "flash/limits.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "flash/curve_media.hpp"
@@ -105,6 +106,14 @@ PerLimit ceilings_of(const Settings& settings, Direction direction, double speed
 
 Limit lowest_of(const PerLimit& ceilings) {
   return std::ranges::min(all_limits, {}, [&](const auto& limit) { return ceilings[limit.key]; }).key;
+}
+
+std::uint64_t busy_reads_of(const Settings& settings) {
+  constexpr double margin = 1.5;
+  const PerLimit ceilings = ceilings_of(settings, Direction::read);
+  // Full queues allow their ceiling, so a lower one takes that share of them.
+  const double share = std::fmin(ceilings[lowest_of(ceilings)] / ceilings[Limit::queue_depth], 1);
+  return static_cast<std::uint64_t>(std::ceil(margin * share * settings.queue.depth * settings.geometry.stacks));
 }
 
 Bottleneck bottleneck_of(const Settings& settings, std::span<const StackRecord> stacks, Time duration,

@@ -32,6 +32,8 @@ constexpr std::string_view name_of(std::optional<Limit> limit) {
 /// follows from the settings, and is infinite where the limit does not apply.
 PerLimit ceilings_of(const Settings& settings, Direction direction, double speed = 1);
 Limit lowest_of(const PerLimit& ceilings);
+/// The page reads that must be under way to reach the lowest ceiling, with half as many again for uneven queues.
+std::uint64_t busy_reads_of(const Settings& settings);
 
 struct Bottleneck {
   /// From 0 to 1, on the stack where it is highest.

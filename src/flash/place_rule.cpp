@@ -91,11 +91,23 @@ void read_order(RuleReader& in, PlaceRule& rule) {
   in.require(rule.least >= 1 && rule.most >= rule.least, "allocations count upwards from 1");
 }
 
+/// Takes an ending such as `@40%` off the text.
+double take_share(std::string_view& text) {
+  const std::size_t at = text.rfind('@');
+  if (at == std::string_view::npos || !text.ends_with('%')) return 1;
+  double percent = -1;
+  if (std::from_chars(&text[at + 1], &text.back(), percent).ptr != &text.back() || !(percent >= 0 && percent <= 100))
+    throw InputError("cannot place '{}': a share is from @0% to @100%", text);
+  text = text.substr(0, at);
+  return percent / 100;
+}
+
 }  // namespace
 
 PlaceRule PlaceRule::parse(std::string_view text) {
+  const double share = take_share(text);
   RuleReader in(text);
-  PlaceRule rule{.text = std::string(text)};
+  PlaceRule rule{.text = std::string(text), .share = share};
   if (in.starts_with("0x")) {
     rule.kind = Kind::addresses;
     read_addresses(in, rule);

@@ -24,6 +24,12 @@ struct PlaceRule {
   /// Of the address, size or number. Both are included.
   std::uint64_t least = 0;
   std::uint64_t most = ~std::uint64_t{0};
+  /// This much of each range that it chooses is in flash, at the range's end. `text` does not include it.
+  double share = 1;
+  /// What it chooses stays in HBM while there is room, so its share has yet to be worked out.
+  bool fills_hbm_first = false;
+  /// Its share was worked out for a whole program, of which a trace may hold only a part.
+  bool is_planned = false;
 };
 
 }  // namespace warpstack::flash

@@ -7,6 +7,8 @@
 #include <limits>
 #include <utility>
 
+#include "flash/limits.hpp"
+
 namespace warpstack::flash {
 namespace {
 
@@ -113,19 +115,19 @@ std::uint64_t Settings::frames() const {
 }
 
 std::unique_ptr<FlashPrefetcher> Settings::make_prefetcher() const {
-  return front_end.prefetcher.make(
-      {frames(), static_cast<std::uint32_t>(geometry.page_bytes), front_end.prefetch, front_end.prefetch_on == "miss"});
+  return front_end.prefetcher.make({frames(), static_cast<std::uint32_t>(geometry.page_bytes), front_end.prefetch,
+                                    front_end.prefetch_on == "miss", busy_reads_of(*this)});
 }
 
 Settings make_settings(GivenValues values) {
   derive_buffer(values);
   Settings settings{Section(values)};
   settings.in.refuse_undeclared();
-  if (reset_idle_prefetch_settings(settings, values)) return make_settings(std::move(values));
   check_geometry(settings);
   if (settings.mapping.kind == "page") check_page_level_ftl(settings);
   check_curve(settings);
   check_thresholds(settings.thermal);
+  if (reset_idle_prefetch_settings(settings, values)) return make_settings(std::move(values));
   return settings;
 }
 

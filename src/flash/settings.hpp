@@ -207,28 +207,33 @@ struct WearSettings {
 
 struct PageCacheSettings {
   Section in;
-  std::string attachment = in.choice("attachment", {"direct", "cached"},
-                                     "Where the page cache is: `direct` has `front_end.buffer` beside the stacks, and "
-                                     "`cached` has `front_end.cache` in the GPU's memory.");
+  std::string attachment = in.choice(
+      "attachment", {"direct", "behind_hbm", "cached"},
+      "How the flash reaches the GPU. `direct` has links of its own, and `front_end.buffer` beside the stacks. "
+      "`behind_hbm` has that buffer too, but shares the bus of HBM. `cached` has `front_end.cache` in HBM instead.");
   double stack_buffer =
       in.number("stack_buffer", "MiB", {0, 1 << 14}, "The SRAM that each stack adds to the page cache.");
   double buffer = in.number(
       "buffer", "MiB", {0, 1 << 20},
-      "The size of the page cache with `direct` attachment. By default it is `front_end.stack_buffer` for each stack.");
+      "The size of the page cache, unless it is in HBM. By default it is `front_end.stack_buffer` for each stack.");
   double cache =
       in.number("cache", "MiB", {0, 1 << 26},
                 "The size of the page cache with `cached` attachment, and of the file cache in live emulation.");
   Time latency = in.time("latency", {0, 1e6}, "The latency that the page cache adds to every access, even a hit.");
+  bool staggered = in.flag("staggered",
+                           "Whether each round of pages over the channels and banks starts where a hash says, so that "
+                           "reads a power of two apart do not meet. The tiled layout always does this.");
   PolicyChoice<FlashReplacement> replacement{in, "replacement", "Which clean page the page cache evicts."};
   PolicyChoice<FlashPrefetcher> prefetcher{in, "prefetcher",
                                            "Which pages the page cache fetches before they are read."};
   int prefetch = in.integer("prefetch", "pages", {0, 65536},
-                            "How many pages the prefetcher stays ahead of sequential reads, or 0 for none.");
+                            "How many pages the prefetcher may stay ahead of sequential reads, or 0 for none.");
   std::string prefetch_on = in.choice("prefetch_on", {"sequence", "miss"},
                                       "What starts prefetching: with `sequence` a miss whose preceding page is in the "
                                       "page cache, and with `miss` any miss.");
 
-  [[nodiscard]] double bytes() const { return (attachment == "cached" ? cache : buffer) * mib; }
+  [[nodiscard]] bool is_in_hbm() const { return attachment == "cached"; }
+  [[nodiscard]] double bytes() const { return (is_in_hbm() ? cache : buffer) * mib; }
 };
 
 struct FastSettings {

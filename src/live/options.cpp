@@ -48,7 +48,8 @@ flash::Profile Options::load_profile() const {
   }
   if (mode != flash::Mode::reference && (settings.front_end.prefetch > 0 || !has_default_cache_policies(settings))) {
     throw InputError(
-        "front_end.prefetch, front_end.prefetcher and front_end.replacement need the reference mode in live emulation");
+        "front_end.staggered, front_end.prefetch, front_end.prefetcher and front_end.replacement need the reference "
+        "mode in live emulation");
   }
   if (settings.fast.check == "all")
     throw InputError("fast.check cannot be \"all\" in live emulation, where the host sees only samples");
@@ -65,7 +66,7 @@ std::vector<flash::PlaceRule> Options::rules() const {
   std::vector<flash::PlaceRule> all;
   for (const std::string& text : place) {
     const flash::PlaceRule& rule = all.emplace_back(flash::PlaceRule::parse(text));
-    if (rule.kind != flash::PlaceRule::Kind::size && rule.kind != flash::PlaceRule::Kind::order) {
+    if (rule.share != 1 || (rule.kind != flash::PlaceRule::Kind::size && rule.kind != flash::PlaceRule::Kind::order)) {
       throw InputError(
           "'{}' is not a rule like 'size>=16MiB' or 'allocation=2-5'; in Python, warpstack.live.place takes names",
           text);

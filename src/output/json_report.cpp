@@ -3,6 +3,7 @@
 #include "base/json_writer.hpp"
 #include "base/parameter_formats.hpp"
 #include "output/fields.hpp"
+#include "output/memory_report.hpp"
 #include "output/policy_list.hpp"
 #include "output/report.hpp"
 #include "output/sections.hpp"
@@ -139,6 +140,7 @@ void write_json(const Report& report, const TextSink& out) {
     if (result.sample) write_sample(json.key("sample"), *result.sample, result.total);
     if (report.step) write_tokens_json(json.key("tokens"), *report.step, result);
     write_power_json(json.key("power"), report);
+    write_memory_json(json.key("memory"), result.memory);
     if (result.flash) write_flash_json(json.key("flash"), report, *result.flash);
     json.key("unknown_opcodes").map(result.unknown_opcodes);
     write_warnings(json.key("warnings"), report);

@@ -14,6 +14,8 @@ struct Requester {
   int sm = 0;
   /// Its slot in the SM.
   int warp = 0;
+  /// Counts the run's launches from 1, so that it tells the passes of a loop apart.
+  std::uint64_t launch = 0;
 };
 
 /// A read or a store that reaches the flash's page cache. A GPU makes many for each page, one for each line.

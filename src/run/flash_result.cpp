@@ -14,8 +14,8 @@ namespace {
 /// Copies from the host, and all before the first kernel, only stand for data that is in the flash already.
 std::uint64_t untimed_copies(const trace::Trace& trace, const gpu::FlashOptions& options) {
   using enum trace::Copy::Kind;
-  gpu::FlashPlacement placement(trace.commands(), options.rules, options.settings.geometry.page_bytes);
-  const auto is_placed = [&](Address address) { return placement.flash_address_of(gpu::line_of(address)).has_value(); };
+  gpu::FlashPlacement placement = options.placement_of(trace.commands());
+  const auto is_placed = [&](Address address) { return placement.holds(gpu::line_of(address)); };
   std::uint64_t copies = 0;
   bool has_launched = false;
   for (std::size_t position = 0; position < trace.commands().size(); ++position) {

@@ -13,6 +13,7 @@
 #include "gpu/common/statistics.hpp"
 #include "gpu/tier/flash_tier.hpp"
 #include "power/draw.hpp"
+#include "run/memory_plan.hpp"
 #include "trace/kernel.hpp"
 
 namespace warpstack::run {
@@ -151,6 +152,7 @@ struct Result {
   std::vector<LayerResult> layers;
   Figures total;
   CopyTotals copies;
+  MemoryPlan memory;
   std::optional<FlashResult> flash;
   std::optional<SampleResult> sample;
   power::Choice power;

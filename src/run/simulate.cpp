@@ -295,7 +295,9 @@ Result preflight(const trace::Trace& trace, const gpu::Settings& settings) {
 Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options,
                 const Progress& progress, EventListener* listener, const std::optional<power::Choice>& wanted_power) {
   const power::Choice power = wanted_power ? *wanted_power : power::choose_model(settings);
+  const PlannedMemory memory(trace, settings, options.flash);
   gpu::Options observed = options;
+  observed.flash = memory.flash();
   std::vector<std::unique_ptr<Observer>> observers;
   for (const PolicyChoice<Observer>& choice : settings.observers) {
     observers.push_back(
@@ -318,7 +320,10 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
       return simulate_or_sample(trace, machine, is_heard ? chosen : silent, heard, is_heard ? listener : nullptr,
                                 power);
     };
-    return within_power_limit(settings, power, is_observed && (has_streams || !chosen.observers.empty()), attempt);
+    Result result =
+        within_power_limit(settings, power, is_observed && (has_streams || !chosen.observers.empty()), attempt);
+    result.memory = memory.plan();
+    return result;
   };
   if (options.flash == nullptr) return run(observed, progress, true);
 
@@ -326,7 +331,7 @@ Result simulate(const trace::Trace& trace, const gpu::Settings& settings, const 
   if (trace.has_unrecorded_repeats()) {
     result.warnings.emplace_back("repeats that were not recorded are taken to use flash as their representatives do");
   }
-  warn_about_flash(trace, *options.flash, result);
+  warn_about_flash(trace, *observed.flash, result);
   const gpu::Counts& counts = result.total.counts;
   if (counts[gpu::Counter::flash_read_sectors] + counts[gpu::Counter::flash_write_sectors] == 0) {
     result.warnings.emplace_back("no access reached the flash: the placed memory was not used, or stayed in L2");

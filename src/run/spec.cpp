@@ -22,6 +22,17 @@ gpu::WatchedWarp warp_from(const std::string& text) {
   return {.cta = *cta, .warp = *warp};
 }
 
+std::vector<flash::PlaceRule> place_rules_of(const RunSpec& spec) {
+  std::vector<flash::PlaceRule> rules;
+  for (const std::string& text : spec.hbm_first) {
+    flash::PlaceRule& rule = rules.emplace_back(flash::PlaceRule::parse(text));
+    if (rule.text != text) throw InputError("--hbm-first works out the share itself, so '{}' cannot have one", text);
+    rule.fills_hbm_first = true;
+  }
+  std::ranges::transform(spec.place, std::back_inserter(rules), flash::PlaceRule::parse);
+  return rules;
+}
+
 void check_flash_options(const RunSpec& spec) {
   for (const RunOption& option : run_options()) {
     if (option.needs_flash && spec.flash.empty() && !option.arguments_for(spec).empty())
@@ -29,11 +40,13 @@ void check_flash_options(const RunSpec& spec) {
   }
   if (spec.flash.empty() && !spec.overrides_under("flash.").empty())
     throw InputError("--set flash.KEY needs --flash PROFILE");
-  if (!spec.flash.empty() && spec.place.empty())
-    throw InputError("--flash needs --place RULE, such as '*.weight' or 'size>=16MiB'");
-  for (const std::string& rule : spec.place) {
-    if (flash::PlaceRule::parse(rule).kind != flash::PlaceRule::Kind::name && spec.repeat != 1)
-      throw InputError("with --repeat, --place takes names of tensors; '{}' would miss the repeats", rule);
+  if (!spec.flash.empty() && spec.place.empty() && spec.hbm_first.empty())
+    throw InputError("--flash needs --place RULE or --hbm-first RULE, such as '*.weight' or 'size>=16MiB'");
+  for (const flash::PlaceRule& rule : place_rules_of(spec)) {
+    if (rule.kind != flash::PlaceRule::Kind::name && spec.repeat != 1) {
+      throw InputError("with --repeat, --{} takes names of tensors; '{}' would miss the repeats",
+                       rule.fills_hbm_first ? "hbm-first" : "place", rule.text);
+    }
   }
 }
 
@@ -106,8 +119,11 @@ gpu::Options RunSpec::options() const {
 gpu::FlashOptions RunSpec::flash_options(const flash::Settings& settings) const {
   gpu::FlashOptions options{.settings = settings,
                             .mode = flash_mode.empty() ? flash::Mode::reference : flash::mode_named(flash_mode),
+                            .rules = place_rules_of(*this),
                             .skips_baseline = skip_baseline};
-  std::ranges::transform(place, std::back_inserter(options.rules), flash::PlaceRule::parse);
+  const auto& orders = flash::MatrixLayout::order_names;
+  if (const auto* order = std::ranges::find(orders, layout); order != orders.end())
+    options.layouts.order = static_cast<flash::MatrixLayout::Order>(order - orders.begin());
   return options;
 }
 

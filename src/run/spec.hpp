@@ -34,6 +34,8 @@ struct RunSpec {
 
   std::string flash;
   std::vector<std::string> place;
+  std::vector<std::string> hbm_first;
+  std::string layout;
   std::string flash_mode;
   bool skip_baseline = false;
 

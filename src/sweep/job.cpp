@@ -63,7 +63,7 @@ Words concatenated(Words first, const Words& second) {
 void set_option(run::RunSpec& spec, const run::RunOption& option, const Choice& choice) {
   if (option.role == Role::stream) return option.set(spec, choice.text() == "true" ? choice.key : "");
   for (const std::string& word : choice.words) option.set(spec, word);
-  if (choice.key == "place") std::ranges::for_each(choice.words, flash::PlaceRule::parse);
+  if (choice.key == "place" || choice.key == "hbm_first") std::ranges::for_each(choice.words, flash::PlaceRule::parse);
   if (choice.key == "kernel") static_cast<void>(trace::KernelChoice(choice.words));
 }
 
@@ -149,7 +149,8 @@ class Planner {
         spec.overrides.push_back(choice.key.substr(parameter_prefix.size()) + '=' + choice.text());
       if (option != options_.end()) at_place(choice.place, [&] { set_option(spec, *option->second, choice); });
     }
-    if (has_flash && spec.place.empty()) throw InputError("{}: flash needs place = \"RULE\"", flash->place);
+    if (has_flash && spec.place.empty() && spec.hbm_first.empty())
+      throw InputError("{}: flash needs place = \"RULE\" or hbm_first = \"RULE\"", flash->place);
     spec.gpu = name_or_path(spec.gpu, gpu::built_in_machines());
     spec.flash = name_or_path(spec.flash, flash::built_in_profiles());
     spec.power = name_or_path(spec.power, concatenated({"none"}, power::built_in_models()));

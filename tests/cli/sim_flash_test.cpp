@@ -78,6 +78,15 @@ TEST_F(SimFlash, TokenFiguresNeedNumberedLayersToRepeat) {
   expect_refusal("sim pages --repeat 4 --decode 1", "no kernel is in a numbered layer");
 }
 
+TEST_F(SimFlash, FillsHbmFirstAndRefusesWhatDoesNotFit) {
+  const std::string small = " --set dram.stacks=1 --set dram.reserved=0 --set dram.stack_capacity=1";
+  const nlohmann::json memory = json_of("sim pages --flash nominal --hbm-first 0x0+4GiB" + small).at("memory");
+  EXPECT_EQ(memory.at("hbm_bytes"), memory.at("hbm_capacity_bytes"));
+  EXPECT_EQ(memory.at("rules").at(0).at("flash_bytes"), 3 * 1024 * mib);
+  expect_refusal("sim pages --flash nominal --place 0x0+4GiB@50%" + small, "1.0 GiB short; --set dram.stack_capacity=");
+  expect_refusal("sim pages --flash nominal --hbm-first 0x0+4GiB@50%", "works out the share itself");
+}
+
 TEST_F(SimFlash, RefusesHalfARequest) {
   expect_refusal("sim pages --flash nominal", "--flash needs --place");
   expect_refusal("sim pages --place '*'", "--place needs --flash");

@@ -64,7 +64,7 @@ TEST(PageCache, APartlyStoredPageIsReadBeforeItIsWrittenBackAndItsHeirWaits) {
 TEST(PageCache, PrefetchHidesTheLatencyOfASequence) {
   Requests accesses;
   for (int n = 0; n < 100; ++n) accesses.push_back(load(2000.0 * n, n));
-  const Replayed run = through_page_cache(accesses, {"front_end.prefetch=8"});
+  const Replayed run = through_page_cache(accesses, {"front_end.prefetcher=readahead", "front_end.prefetch=8"});
   EXPECT_THAT(std::vector(run.latencies.begin() + 8, run.latencies.end()), testing::Each(hit));
   EXPECT_EQ((*run.assessment.page_cache)[CacheCounter::useful_prefetches], 98);
   EXPECT_EQ((*run.assessment.page_cache)[CacheCounter::prefetches], 98 + 8);

@@ -206,6 +206,7 @@ TEST(Property, EverySettingChangesAResult) {
       {nominal(tiny_device + small_page_cache), {.has_page_cache = true}},
       {nominal(tiny_device + small_page_cache + Overrides{"front_end.attachment=cached"}), {.has_page_cache = true}},
       {nominal(tiny_device + small_page_cache + Overrides{"front_end.prefetch=0"}), {.has_page_cache = true}},
+      {nominal(tiny_device + small_page_cache + Overrides{"front_end.prefetcher=readahead"}), {.has_page_cache = true}},
       {nominal(tiny_device + Overrides{"hybrid.window=20", "hybrid.sample_rate=0.2"}), {.mode = Mode::hybrid}}};
   const auto changes = [](const Base& base, std::size_t index) {
     const Parameter& parameter = base.settings.in.declared()[index];

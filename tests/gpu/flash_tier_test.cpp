@@ -7,7 +7,6 @@
 
 #include "flash/profiles/profiles.hpp"
 #include "sass_bench.hpp"
-#include "support/input_error.hpp"
 
 namespace warpstack::test {
 namespace {
@@ -82,6 +81,13 @@ TEST(FlashTier, APageCacheAddsATripThroughDram) {
   const double extra =
       TierBench({"front_end.attachment=cached"}).nanoseconds_per_hop(128) - TierBench().nanoseconds_per_hop(128);
   EXPECT_NEAR(extra, to_nanoseconds(Bench().settings.dram.latency), 30);
+}
+
+TEST(FlashTier, BehindHbmItTakesTheBusAndNoBank) {
+  const gpu::Counts direct = TierBench().run(load_from(buffer)).counts;
+  const gpu::Counts behind = TierBench({"front_end.attachment=behind_hbm"}).run(load_from(buffer)).counts;
+  EXPECT_EQ(behind[gpu::Unit::dram] - direct[gpu::Unit::dram], 4 * Bench().settings.dram.sector_time().count());
+  EXPECT_EQ(behind[Counter::dram_read_sectors], direct[Counter::dram_read_sectors]);
 }
 
 TEST(FlashTier, APageCacheIsFilledThroughDram) {
@@ -221,12 +227,6 @@ class Placing : public testing::Test {
     placement.follow_until(until);
     return placement.flash_address_of(gpu::line_of(address));
   }
-
-  [[nodiscard]] std::string refusal_of(const char* rule) const {
-    const flash::Profile profile = flash::load_profile("nominal");
-    const gpu::FlashOptions options{.settings = profile.settings, .rules = {flash::PlaceRule::parse(rule)}};
-    return input_error_of([&] { const gpu::FlashTier tier(options, commands_, Bench().settings); });
-  }
 };
 
 TEST_F(Placing, StartsEachTensorOnAPageAndLeavesItsNeighboursOut) {
@@ -238,15 +238,6 @@ TEST_F(Placing, StartsEachTensorOnAPageAndLeavesItsNeighboursOut) {
 TEST_F(Placing, EndsWithTheAllocation) { EXPECT_EQ(place_of("*.weight", 4, buffer + 512), std::nullopt); }
 
 TEST_F(Placing, ReusesTheRoomOfAReleasedAllocation) { EXPECT_EQ(place_of("size>=1MiB", 5, buffer + 8 * mib), 0); }
-
-TEST_F(Placing, RefusesARuleThatChoosesNothingAndShowsAName) {
-  EXPECT_EQ(refusal_of("*.bias"),
-            "'*.bias' places nothing: the trace has 2 allocations and tensors such as 'a.weight'");
-}
-
-TEST_F(Placing, RefusesMoreThanTheFlashHolds) {
-  EXPECT_THAT(refusal_of("0x0+2TiB"), testing::HasSubstr("nominal holds"));
-}
 
 RC_GTEST_PROP(PlacedTensors, GiveEachOfTheirLinesAPlaceOfItsOwn,
               (const std::vector<std::pair<std::uint8_t, std::uint8_t>>& tensors)) {

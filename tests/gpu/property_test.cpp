@@ -207,8 +207,10 @@ TEST(Parameters, EveryOneChangesSomeResult) {
   };
   // These describe the machine in results and warnings, and are tested there.
   const std::set<std::string> labels{"name", "validated", "architecture"};
+  // These decide what fits and what `dram.channels` is, and are tested with the memory plan.
+  const std::set<std::string> package{"dram.stacks", "dram.stack_capacity", "dram.stack_channels", "dram.reserved"};
   for (const Parameter& parameter : usual.in.declared()) {
-    if (labels.contains(parameter.key)) continue;
+    if (labels.contains(parameter.key) || package.contains(parameter.key)) continue;
     const std::vector<std::string> values = alternatives(parameter);
     EXPECT_TRUE(std::any_of(values.begin(), values.end(), [&](const std::string& value) {
       return changes_a_result(parameter.key + "=" + value);

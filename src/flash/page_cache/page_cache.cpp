@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/bits.hpp"
+
 namespace warpstack::flash {
 
 PageCache::PageCache(const Settings& settings, Server& flash)
@@ -12,11 +14,15 @@ PageCache::PageCache(const Settings& settings, Server& flash)
       flash_(flash),
       layout_{.page_bytes = static_cast<std::uint32_t>(settings.geometry.page_bytes)},
       capacity_(settings.geometry.total_bytes()),
+      channels_(static_cast<std::uint64_t>(settings.geometry.channels) * settings.geometry.stacks),
+      banks_(channels_ * settings.geometry.banks_per_channel()),
+      is_staggered_(settings_.staggered),
       latency_(settings.front_end.latency),
       frames_(settings.frames()),
       write_back_age_(static_cast<std::int64_t>(divide_up<std::uint64_t>(frames_, 2))),
       replacement_(settings_.replacement.make({frames_})),
       prefetcher_(settings.make_prefetcher()),
+      spends_pages_(prefetcher_->spends_pages()),
       left_early_(capacity_ / layout_.page_bytes) {
   if (settings.mapping.kind == "sequential") ftl_.emplace(settings.geometry);
   end_prefetch_at(capacity_);
@@ -62,6 +68,27 @@ std::uint64_t PageCache::end_of_data(std::uint64_t page) const {
   return end == prefetch_ends_.end() ? page : *end;
 }
 
+bool PageCache::is_on_its_way(std::uint64_t page) const {
+  const auto entry = pages_.find(page);
+  return entry != pages_.end() && entry->second.is_wanted;
+}
+
+FlashPrefetcher::PageSpan PageCache::tensor_at(std::uint64_t page) const {
+  const auto next = tensor_starts_.upper_bound(page);
+  return {next == tensor_starts_.begin() ? 0 : *std::prev(next),
+          next == tensor_starts_.end() ? end_of_data(page) : *next};
+}
+
+void PageCache::give_up(std::uint64_t page) {
+  const auto entry = pages_.find(page);
+  if (!spends_pages_ || entry == pages_.end() || entry->second.is_spent) return;
+  const bool is_listed = entry->second.is_unpinned();
+  if (is_listed) delist(entry->second);
+  pages_in_use_ -= entry->second.in_use();
+  entry->second.is_spent = true;
+  if (is_listed) enlist(page, entry->second);
+}
+
 void PageCache::flush() {
   dirty_.sort();
   while (!dirty_.empty()) write_back(dirty_.front());
@@ -73,6 +100,7 @@ void PageCache::forget() {
     const auto entry = pages_.find(page_in_frame_[frame]);
     if (entry == pages_.end() || entry->second.frame != frame || !entry->second.is_unpinned()) continue;
     delist(entry->second);
+    pages_in_use_ -= entry->second.in_use();
     pages_.erase(entry);
     forgotten_frames_.push_back(frame);
   }
@@ -81,16 +109,23 @@ void PageCache::forget() {
 void PageCache::touch(const Extent& extent, const PageAccess& access, PoolIndex waiter) {
   const auto [entry, is_new] = pages_.try_emplace(extent.page);
   Page& page = entry->second;
+  const bool was_unused = page.is_unused_prefetch;
+  if (!access.is_write) {
+    latest_reader_ = access.by;
+    prefetcher_->on_read(access, count_read(page), *this);
+  }
   if (page.is_idle && !page.is_being_written) delist(page);
   if (page.frame != no_index) replacement_->on_hit(page.frame, access);
   if (access.is_write) {
     page.is_dirty = true;
     page.is_whole = page.is_whole || page.written.add(extent, layout_.page_bytes);
   } else {
-    prefetcher_->on_read(access, count_read(page), *this);
     page.is_wanted = true;
   }
+  pages_in_use_ -= page.in_use();
   page.used_bytes += extent.bytes;
+  page.is_spent = spends_pages_ && ((page.is_spent && !was_unused) || page.used_bytes >= layout_.page_bytes);
+  pages_in_use_ += page.in_use();
   page.waiters.push_back(waiter);
 
   if (is_new) {
@@ -100,7 +135,7 @@ void PageCache::touch(const Extent& extent, const PageAccess& access, PoolIndex 
   } else if (std::exchange(page.is_idle, false)) {
     fill(extent.page);
   }
-  start_prefetches(access);
+  start_prefetches();
 }
 
 FlashPrefetcher::Outcome PageCache::count_read(Page& page) {
@@ -115,13 +150,13 @@ FlashPrefetcher::Outcome PageCache::count_read(Page& page) {
   return useful_prefetch;
 }
 
-void PageCache::start_prefetches(const PageAccess& cause) {
+void PageCache::start_prefetches() {
   for (const std::uint64_t number : to_prefetch_) {
     if (!without_frame_.empty() || !has_frame_to_give()) break;
     if (number >= capacity_ / layout_.page_bytes) continue;
     if (!pages_.try_emplace(number, Page{.is_wanted = true, .is_unused_prefetch = true}).second) continue;
     ++counts_[CacheCounter::prefetches];
-    give_frame({.page = number, .at = now_, .by = cause.by, .is_prefetch = true});
+    give_frame({.page = number, .at = now_, .by = latest_reader_, .is_prefetch = true});
   }
   to_prefetch_.clear();
 }
@@ -142,12 +177,13 @@ PageCache::Frame PageCache::take_frame() {
 }
 
 PageCache::Frame PageCache::evict_victim() {
-  const Frame frame = replacement_->victim();
+  const Frame frame = spent_.empty() ? replacement_->victim() : pages_.at(spent_.front()).frame;
   if (frame >= frames_) settings_.replacement.refuse(fmt::format("chose frame {} of only {}", frame, frames_));
   const auto victim = pages_.extract(page_in_frame_[frame]);
   const Page& page = victim.mapped();
   if (!page.is_unpinned()) settings_.replacement.refuse(fmt::format("chose frame {}, which is pinned", frame));
   delist(page);
+  pages_in_use_ -= page.in_use();
   if (page.used_bytes < layout_.page_bytes) left_early_[victim.key()] = true;
   if (page.is_unused_prefetch) prefetcher_->on_useless_prefetch(victim.key());
   return frame;
@@ -201,17 +237,22 @@ void PageCache::enlist(std::uint64_t number, Page& page) {
   if (page.is_dirty) {
     page.listed_at = counts_[CacheCounter::pages_taken_in];
     page.age = dirty_.insert(dirty_.end(), number);
+    return;
+  }
+  ++unpinned_frames_;
+  if (page.is_spent) {
+    page.age = spent_.insert(spent_.end(), number);
   } else {
-    ++unpinned_frames_;
     replacement_->on_unpin(page.frame);
   }
 }
 
 void PageCache::delist(const Page& page) {
-  if (page.is_dirty) {
-    dirty_.erase(page.age);
+  if (page.is_dirty) return static_cast<void>(dirty_.erase(page.age));
+  --unpinned_frames_;
+  if (page.is_spent) {
+    spent_.erase(page.age);
   } else {
-    --unpinned_frames_;
     replacement_->on_pin(page.frame);
   }
 }
@@ -229,7 +270,7 @@ void PageCache::write_back(std::uint64_t number) {
 }
 
 void PageCache::program(std::uint64_t number) {
-  const HostFtl::Write write = ftl_ ? ftl_->write(number) : HostFtl::Write{.to = number};
+  const HostFtl::Write write = ftl_ ? ftl_->write(place_of(number)) : HostFtl::Write{.to = place_of(number)};
   // A bank works in order, so the moves need not wait for one another here.
   for (const HostFtl::Move& move : write.moves) send({Transfer::Kind::move}, Direction::read, move.from);
   for (const HostFtl::Move& move : write.moves) send({Transfer::Kind::move}, Direction::write, move.to);
@@ -245,9 +286,21 @@ void PageCache::end_write_back(std::uint64_t number) {
   if (page.is_idle) enlist(number, page);
 }
 
+std::uint64_t PageCache::place_of(std::uint64_t page) const {
+  if (!is_staggered_) return page;
+  const std::uint64_t first = page - page % banks_;
+  if (first + banks_ > capacity_ / layout_.page_bytes) return page;
+  const std::uint64_t round = page / channels_;
+  const std::uint64_t rounds = banks_ / channels_;
+  return first + (round + hash_of(first) % rounds) % rounds * channels_ +
+         (page + hash_of(round) % channels_) % channels_;
+}
+
 void PageCache::read(const Transfer& transfer) {
-  if (ftl_) ftl_->fill_until(transfer.page + 1);
-  send(transfer, Direction::read, ftl_ ? ftl_->locate(transfer.page) : transfer.page);
+  const std::uint64_t page = place_of(transfer.page);
+  if (ftl_) ftl_->fill_until(page + 1);
+  reads_under_way_ += transfer.kind == Transfer::Kind::load ? 1 : 0;
+  send(transfer, Direction::read, ftl_ ? ftl_->locate(page) : page);
 }
 
 void PageCache::send(const Transfer& transfer, Direction direction, std::uint64_t flash_page) {
@@ -268,6 +321,10 @@ void PageCache::take_flash_completions() {
     transfers_.remove(index);
     end_transfer(transfer, flash_.completions[n].status);
     give_frames_to_waiting_pages();
+    if (transfer.kind != Transfer::Kind::load) continue;
+    --reads_under_way_;
+    prefetcher_->on_arrival(*this);
+    start_prefetches();
   }
   flash_.completions.clear();
 }
@@ -291,9 +348,11 @@ void PageCache::end_transfer(Transfer transfer, Status status) {
 void PageCache::serialize(Archive& archive) {
   archive(completions, *replacement_, *prefetcher_, prefetch_ends_, now_, pending_, accesses_, transfers_, pages_,
           page_in_frame_, forgotten_frames_, unpinned_frames_, dirty_, pages_being_written_, without_frame_,
-          left_early_, counts_);
+          left_early_, counts_, spent_, reads_under_way_, pages_in_use_, latest_reader_);
   if (ftl_) archive(*ftl_);
-  for (auto age = dirty_.begin(); age != dirty_.end(); ++age) pages_.at(*age).age = age;
+  for (auto* list : {&dirty_, &spent_}) {
+    for (auto age = list->begin(); age != list->end(); ++age) pages_.at(*age).age = age;
+  }
 }
 
 }  // namespace warpstack::flash

@@ -44,6 +44,9 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
   void fill_until(std::uint64_t address);
   /// Marks the end of an allocation, as prefetchers are told.
   void end_prefetch_at(std::uint64_t address);
+  void start_tensor_at(std::uint64_t address) { tensor_starts_.insert(address / layout_.page_bytes); }
+  /// As `front_end.staggered` does. Call it before the first access.
+  void stagger() { is_staggered_ = true; }
   /// Starts writing back every dirty page that is not busy, in order of address.
   void flush();
   /// Forgets every clean page that is not busy, as before a cold run.
@@ -65,7 +68,8 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
     std::uint32_t pages_left = 0;
   };
   struct Page {
-    /// It has a frame and nobody waits for it. Unless it is being written, it is unpinned or in `dirty_`.
+    /// It has a frame and nobody waits for it. Unless it is being written, it is in `dirty_` or `spent_`, or else
+    /// unpinned for the replacement policy.
     bool is_idle = false;
     bool is_being_written = false;
     bool is_whole = false;
@@ -73,6 +77,7 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
     /// It must be read from the flash unless it is whole.
     bool is_wanted = false;
     bool is_unused_prefetch = false;
+    bool is_spent = false;
     Frame frame = no_index;
     /// What accesses have covered, if none overlapped.
     std::uint64_t used_bytes = 0;
@@ -82,9 +87,10 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
     std::vector<PoolIndex> waiters;
     WrittenParts written;
 
+    [[nodiscard]] int in_use() const { return used_bytes > 0 && !is_spent ? 1 : 0; }
     [[nodiscard]] bool is_unpinned() const { return is_idle && !is_being_written && !is_dirty; }
     void serialize(auto& archive) {
-      archive(is_idle, is_being_written, is_whole, is_dirty, is_wanted, is_unused_prefetch, frame, used_bytes,
+      archive(is_idle, is_being_written, is_whole, is_dirty, is_wanted, is_unused_prefetch, is_spent, frame, used_bytes,
               listed_at, waiters, written);
     }
   };
@@ -97,12 +103,20 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
   };
 
   [[nodiscard]] bool holds(std::uint64_t page) const override { return pages_.contains(page); }
+  [[nodiscard]] bool is_on_its_way(std::uint64_t page) const override;
+  [[nodiscard]] std::uint64_t reads_under_way() const override { return reads_under_way_; }
+  [[nodiscard]] std::uint64_t spare_frames() const override {
+    return frames_ - page_in_frame_.size() + forgotten_frames_.size() + spent_.size();
+  }
+  [[nodiscard]] std::uint64_t pages_in_use() const override { return pages_in_use_; }
+  [[nodiscard]] FlashPrefetcher::PageSpan tensor_at(std::uint64_t page) const override;
   [[nodiscard]] std::uint64_t end_of_data(std::uint64_t page) const override;
   void prefetch(std::uint64_t page) override { to_prefetch_.push_back(page); }
+  void give_up(std::uint64_t page) override;
 
   void touch(const Extent& extent, const PageAccess& access, PoolIndex waiter);
   FlashPrefetcher::Outcome count_read(Page& page);
-  void start_prefetches(const PageAccess& cause);
+  void start_prefetches();
   [[nodiscard]] bool has_frame_to_give() const;
   void give_frame(const PageAccess& access);
   Frame take_frame();
@@ -117,6 +131,7 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
   void write_back(std::uint64_t number);
   void program(std::uint64_t number);
   void end_write_back(std::uint64_t number);
+  [[nodiscard]] std::uint64_t place_of(std::uint64_t page) const;
   void read(const Transfer& transfer);
   void send(const Transfer& transfer, Direction direction, std::uint64_t flash_page);
   void take_flash_completions();
@@ -126,14 +141,21 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
   Server& flash_;
   Layout layout_;
   std::uint64_t capacity_;
+  /// Both count those of all stacks.
+  std::uint64_t channels_;
+  std::uint64_t banks_;
+  bool is_staggered_;
   Time latency_;
   std::uint64_t frames_;
   std::int64_t write_back_age_;
   std::unique_ptr<FlashReplacement> replacement_;
   std::unique_ptr<FlashPrefetcher> prefetcher_;
+  bool spends_pages_;
   std::vector<std::uint64_t> to_prefetch_;
+  Requester latest_reader_;
   /// In pages.
   std::set<std::uint64_t> prefetch_ends_;
+  std::set<std::uint64_t> tensor_starts_;
 
   Time now_{};
   std::int64_t pending_ = 0;
@@ -146,6 +168,9 @@ class PageCache final : public Server, private FlashPrefetcher::Pages {
   std::uint64_t unpinned_frames_ = 0;
   /// The least recently used first.
   std::list<std::uint64_t> dirty_;
+  std::list<std::uint64_t> spent_;
+  std::uint64_t reads_under_way_ = 0;
+  std::uint64_t pages_in_use_ = 0;
   std::size_t pages_being_written_ = 0;
   Fifo<PageAccess> without_frame_;
   /// Whether a page was evicted before all of it had been used.

@@ -73,7 +73,7 @@ Profile load_profile(std::string_view name_or_path, const std::vector<std::strin
 
 bool has_default_cache_policies(const Settings& settings) {
   const PageCacheSettings usual = load_profile(default_profile).settings.front_end;
-  return settings.front_end.replacement.name() == usual.replacement.name() &&
+  return !settings.front_end.staggered && settings.front_end.replacement.name() == usual.replacement.name() &&
          settings.front_end.prefetcher.name() == usual.prefetcher.name();
 }
 

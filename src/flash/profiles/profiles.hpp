@@ -29,7 +29,7 @@ std::vector<std::string> built_in_profiles();
 /// `InputError`.
 Profile load_profile(std::string_view name_or_path, const std::vector<std::string>& overrides = {});
 
-/// Whether the page cache evicts and prefetches by the same policies as in the default profile.
+/// Whether the page cache places, evicts and prefetches pages as in the default profile.
 bool has_default_cache_policies(const Settings& settings);
 
 /// The settings with one value changed. `place` names the cause in messages.

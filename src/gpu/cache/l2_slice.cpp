@@ -90,7 +90,8 @@ void L2Slice::handle(Packet& packet, const Location& location, Statistics& stati
   now_ = packet.at;
   if (packet.route == Route::fill) return fill(packet, statistics);
   if (packet.route == Route::invalidate) return invalidate(packet.line, location);
-  if (packet.route == Route::tier || packet.route == Route::staged) return memory_.receive(packet, location.home);
+  if (packet.route == Route::tier || packet.route == Route::staged || packet.route == Route::relayed)
+    return memory_.receive(packet, location.home);
 
   Counts& counts = statistics[packet.kernel];
   if (packet.route == Route::prefetch) return prefetch_line(packet, location, counts);

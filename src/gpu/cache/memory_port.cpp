@@ -50,7 +50,8 @@ void MemoryPort::receive(const Packet& packet, const AddressDecoder::Home& home)
   if (packet.route == Route::tier) return static_cast<void>(--tier_writes_);
   Packet staged = packet;
   staged.route = Route::fill;
-  to_dram(staged, home);
+  if (packet.route == Route::staged) return to_dram(staged, home);
+  controllers_[decoder_.dram_address_of(home).pseudo_channel].relay(staged);
 }
 
 void MemoryPort::to_dram(const Packet& packet, const AddressDecoder::Home& home) {

@@ -22,7 +22,7 @@ class MemoryPort {
   void send(const Packet& packet, const AddressDecoder::Home& home, Counts& counts);
   /// Returns whether the request is for a tier that L2 does not cache, and has gone there.
   bool bypasses_l2(const Packet& packet, Counts& counts) { return !tiers_.empty() && send_if_uncached(packet, counts); }
-  /// What a tier sends on `Route::tier` or `Route::staged`.
+  /// What a tier sends on `Route::tier`, `Route::staged` or `Route::relayed`.
   void receive(const Packet& packet, const AddressDecoder::Home& home);
   void run_until(Time end, Inbox<Packet>& fills, Statistics& statistics);
   [[nodiscard]] Time next_event() const;

@@ -63,6 +63,7 @@ enum class Route : std::uint8_t {
   invalidate,  ///< From the home to another partition's copy
   tier,        ///< From a line's home to a `MemoryTier`, and for a write back again
   staged,      ///< From such a tier to a slice's DRAM, where its pages are cached
+  relayed,     ///< From such a tier across the bus of a slice's DRAM, behind which it lies
   reply,       ///< Data or an acknowledgement for an SM
 };
 

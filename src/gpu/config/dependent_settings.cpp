@@ -40,6 +40,12 @@ class Follower {
     if (whole("l2.slices") == 1) follow("l2.partitions", "l2.slices", std::int64_t{1});
   }
 
+  void fit_stacks() {
+    const std::int64_t channels = whole("dram.stacks") * whole("dram.stack_channels");
+    if (channels == 0) return;
+    for (const char* leader : {"dram.stacks", "dram.stack_channels"}) follow("dram.channels", leader, channels);
+  }
+
   /// A file describes a whole card, and on NVIDIA's each slice has a channel.
   void fit_channels() {
     if (age_of("l2.slices") >= first_file_age) follow("dram.channels", "l2.slices", values_["l2.slices"].value);
@@ -88,6 +94,7 @@ void let_dependents_follow(ParameterFiles& machine) {
   follower.fit_carveouts();
   follower.fit_warps();
   follower.fit_partitions();
+  follower.fit_stacks();
   follower.fit_channels();
   follower.fit_refresh();
 }

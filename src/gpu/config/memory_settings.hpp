@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "policies/address_map/address_map.hpp"
 #include "policies/choice.hpp"
 #include "policies/dram_scheduler/dram_scheduler.hpp"
@@ -114,6 +116,13 @@ struct L2Settings {
 
 struct DramSettings {
   Section in;
+  int stacks = in.integer("stacks", "stacks", {1, 64},
+                          "HBM stacks in the package. They set the capacity, and `dram.channels` follows them.");
+  double stack_capacity = in.number("stack_capacity", "GiB", {1e-6, 1e6}, "The capacity of one HBM stack.");
+  int stack_channels =
+      in.integer("stack_channels", "", {1, 1024}, "DRAM channels of one HBM stack. `dram.channels` follows them.");
+  double reserved =
+      in.number("reserved", "GiB", {0, 1e6}, "HBM that holds no data of the program, such as the driver's own.");
   double clock = in.number("clock", "MHz", {10, 2e4}, "The data clock of DRAM. Data moves on both edges.");
   int channels =
       in.integer("channels", "", {1, 1024}, "DRAM channels of the whole GPU. The slices of L2 share them evenly.");
@@ -148,6 +157,10 @@ struct DramSettings {
   int write_queue = in.integer("write_queue", "requests", {1, 65536},
                                "Writes that a channel can hold before its slice stops acknowledging stores.");
 
+  /// What the program's data may take.
+  [[nodiscard]] std::uint64_t capacity_bytes() const {
+    return static_cast<std::uint64_t>(std::max(stacks * stack_capacity - reserved, 0.0) * kib * mib);
+  }
   [[nodiscard]] Time sector_time() const { return from_nanoseconds(sector_bytes * 8 * 1e3 / (2 * clock * bus_width)); }
 };
 

@@ -22,6 +22,10 @@ void MemoryController::enqueue(const Packet& packet, const AddressMap::DramAddre
 }
 
 void MemoryController::run_until(Time end, std::vector<Packet>& fills, Statistics& statistics) {
+  for (; !relayed_.empty(); relayed_.pop()) {
+    const Packet& packet = relayed_.front();
+    use_bus(packet, std::max(packet.at, bus_free_at_), fills, statistics[packet.kernel]);
+  }
   while (next_decision_ < end) {
     const Time now = next_decision_;
     refresh_until(now);
@@ -89,6 +93,13 @@ void MemoryController::choose_direction(Time now) {
   served_in_batch_ = 0;
 }
 
+inline void MemoryController::use_bus(const Packet& packet, Time now, std::vector<Packet>& fills, Counts& counts) {
+  const Time transfer = count_of(packet.sectors) * sector_time_;
+  bus_free_at_ = now + transfer;
+  counts[Unit::dram] += transfer.count();
+  if (packet.type == RequestType::read) post(fills, packet, bus_free_at_ + settings_.latency);
+}
+
 void MemoryController::serve(int position, Time now, std::vector<Packet>& fills, Counts& counts) {
   const Request& served = queue()[position];
   Bank& bank = banks_[served.bank];
@@ -98,13 +109,10 @@ void MemoryController::serve(int position, Time now, std::vector<Packet>& fills,
     bank = {.open_row = served.row, .changeable_at = opened + settings_.row_active};
     next_activation_ = opened + activate_gap_;
   }
-  const int sectors = count_of(served.packet.sectors);
-  bus_free_at_ = now + sectors * sector_time_;
+  use_bus(served.packet, now, fills, counts);
   bank.changeable_at = std::max(bank.changeable_at, bus_free_at_ + (writing_ ? settings_.write_recovery : Time{}));
   ++served_in_batch_;
-  counts[Unit::dram] += (sectors * sector_time_).count();
-  counts[writing_ ? Counter::dram_write_sectors : Counter::dram_read_sectors] += sectors;
-  if (served.packet.type == RequestType::read) post(fills, served.packet, bus_free_at_ + settings_.latency);
+  counts[writing_ ? Counter::dram_write_sectors : Counter::dram_read_sectors] += count_of(served.packet.sectors);
 
   const DramRequest for_policies = request(position);
   (writing_ ? writes_ : reads_).erase(position);

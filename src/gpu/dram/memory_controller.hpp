@@ -19,6 +19,8 @@ class MemoryController final : private DramQueue {
 
   /// Requests must come in order of `Packet::at`.
   void enqueue(const Packet& packet, const AddressMap::DramAddress& address);
+  /// Data of a memory behind this one takes the bus ahead of the queues, and no bank. Call `run_until` next.
+  void relay(const Packet& packet) { relayed_.push(packet); }
 
   /// Serves what can start before `end`. A read is appended to `fills`, timed for its arrival in L2, unless it
   /// is a `prefetch`, whose data goes elsewhere.
@@ -57,6 +59,7 @@ class MemoryController final : private DramQueue {
   [[nodiscard]] Time row_ready_at(const Request& request) const;
   void refresh_until(Time now);
   void choose_direction(Time now);
+  void use_bus(const Packet& packet, Time now, std::vector<Packet>& fills, Counts& counts);
   void serve(int position, Time now, std::vector<Packet>& fills, Counts& counts);
 
   const DramSettings& settings_;
@@ -67,6 +70,7 @@ class MemoryController final : private DramQueue {
   std::unique_ptr<RowPolicy> row_policy_;
   Fifo<Request> reads_;
   Fifo<Request> writes_;
+  Fifo<Packet> relayed_;
   bool writing_ = false;
   std::int64_t served_in_batch_ = 0;
   Time bus_free_at_{};

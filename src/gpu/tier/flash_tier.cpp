@@ -9,42 +9,32 @@
 namespace warpstack::gpu {
 namespace {
 
-[[noreturn]] void refuse_idle_rule(const flash::PlaceRule& rule, std::span<const trace::Command> commands) {
-  std::uint64_t allocations = 0;
-  std::string example;
-  for (const trace::Command& command : commands) {
-    const auto* allocation = std::get_if<trace::Allocation>(&command.action);
-    if (allocation == nullptr) continue;
-    allocations += allocation->kind == trace::Allocation::Kind::allocate ? 1 : 0;
-    if (example.empty()) example = allocation->name;
-  }
-  throw InputError("'{}' places nothing: the trace has {} and {}", rule.text, counted(allocations, "allocation"),
-                   example.empty() ? "names no tensors" : "tensors such as '" + example + "'");
+Route route_of(const flash::PageCacheSettings& front_end) {
+  if (front_end.is_in_hbm()) return Route::staged;
+  return front_end.attachment == "behind_hbm" ? Route::relayed : Route::fill;
 }
 
 }  // namespace
 
 FlashTier::FlashTier(const FlashOptions& options, std::span<const trace::Command> commands, const Settings& machine)
     : settings_(options.settings),
-      is_cached_(settings_.front_end.attachment == "cached"),
+      route_(route_of(settings_.front_end)),
       decoder_(machine),
-      placement_(commands, options.rules, settings_.geometry.page_bytes),
+      placement_(options.placement_of(commands)),
       device_(settings_, options.mode, flash::Device::Check::against_reference),
       page_cache_(settings_, device_),
       inbox_(Clock(machine.l2.clock)) {
   FlashPlacement whole = placement_;
   whole.follow_until(commands.size());
-  if (const flash::PlaceRule* idle = whole.first_idle_rule()) refuse_idle_rule(*idle, commands);
-  if (whole.used_bytes() > settings_.geometry.total_bytes()) {
-    throw InputError("the placed memory needs {} bytes, and {} holds {}", with_commas(whole.used_bytes()),
-                     settings_.name, with_commas(settings_.geometry.total_bytes()));
-  }
   placed_ = whole.history();
+  for (const PlacedRange& range : placed_) page_cache_.start_tensor_at(range.flash_address);
+  // CTAs read their tiles in step, and all would ask the same channel.
+  if (options.layouts.order == flash::MatrixLayout::Order::tiled) page_cache_.stagger();
   page_cache_.fill_until(whole.used_bytes());
   // Prefetch runs on from one range into the next, which is usually the next that a model uses.
   page_cache_.end_prefetch_at(whole.used_bytes());
   page_cache_.on_request = [this, &options](const flash::Request& request) {
-    if (is_cached_) move_through_cache(request);
+    if (route_ == Route::staged) move_through_cache(request);
     if (options.on_request) options.on_request(request);
   };
 }
@@ -109,7 +99,7 @@ void FlashTier::submit(const Packet& packet) {
        .bytes = static_cast<std::uint32_t>((std::bit_width(packet.sectors) - first_sector) * sector_bytes),
        .direction = packet.type == RequestType::write ? flash::Direction::write : flash::Direction::read,
        .id = accesses_.add({packet, epoch_})},
-      {kernel_ids_[packet.kernel], packet.pc, packet.sm, packet.warp});
+      {kernels_[packet.kernel].kernel, packet.pc, packet.sm, packet.warp, kernels_[packet.kernel].launch});
 }
 
 void FlashTier::answer(const flash::Completion& completion) {
@@ -125,11 +115,11 @@ void FlashTier::answer(const flash::Completion& completion) {
   const Time at = std::max(completion.finished - epoch_, window_end_);
   if (packet.type == RequestType::write) {
     post(outbox, packet, at);
-    if (is_cached_) post(outbox, packet, at).route = Route::staged;
+    if (route_ != Route::fill) post(outbox, packet, at).route = route_;
     return;
   }
   Packet& data = post(outbox, packet, at);
-  data.route = is_cached_ ? Route::staged : Route::fill;
+  data.route = route_;
   data.waited_for_flash = completion.latency() > page_cache_.latency();
 }
 

@@ -23,6 +23,11 @@ struct FlashOptions {
   std::function<void(const flash::Request&)> on_request;
   /// `run::simulate` then does not run the trace again with all in HBM.
   bool skips_baseline = false;
+  MatrixLayouts layouts;
+
+  [[nodiscard]] FlashPlacement placement_of(std::span<const trace::Command> commands) const {
+    return {commands, rules, static_cast<std::uint64_t>(settings.geometry.page_bytes), layouts};
+  }
 };
 
 /// What a run did with its flash.
@@ -34,21 +39,22 @@ struct FlashRun {
 };
 
 /// High-Bandwidth Flash behind L2. Slices send it their misses and write-backs of placed lines in place of DRAM, and it
-/// hands them to the flash's page cache. If that lies in HBM, the data then comes through DRAM after all.
+/// hands them to the flash's page cache. If that lies in HBM, the data then comes through DRAM after all, and if it
+/// lies behind HBM, across DRAM's bus.
 ///
 /// It outlives the GPUs of a cold run, so that wear and temperature carry on.
 class FlashTier final : public MemoryTier {
  public:
-  /// Throws `InputError` if a rule chooses nothing, or the chosen memory does not fit.
+  /// The chosen memory must fit, as `run::plan_memory` tells.
   FlashTier(const FlashOptions& options, std::span<const trace::Command> commands, const Settings& machine);
 
   FlashPlacement& placement() { return placement_; }
   /// Connects a new GPU, whose time starts at `epoch`, to empty buffers.
   void attach(Time epoch);
-  void name_kernel(KernelSlot slot, std::uint64_t id) { kernel_ids_[slot] = id; }
+  void name_kernel(KernelSlot slot, std::uint64_t id) { kernels_[slot] = {.kernel = id, .launch = ++launches_}; }
   void set_chip_temperature(double celsius) { device_.set_gpu_temperature(celsius); }
 
-  [[nodiscard]] bool holds(LineAddress line) const override { return placement_.flash_address_of(line).has_value(); }
+  [[nodiscard]] bool holds(LineAddress line) const override { return placement_.holds(line); }
   [[nodiscard]] Counter counter_of(const Packet& request) const override {
     return request.type == RequestType::write ? Counter::flash_write_sectors : Counter::flash_read_sectors;
   }
@@ -63,8 +69,8 @@ class FlashTier final : public MemoryTier {
   FlashRun assess(Time duration);
 
   void serialize(auto& archive) {
-    archive(outbox, placement_, device_, page_cache_, inbox_, accesses_, epoch_, window_end_, latest_kernel_,
-            kernel_ids_, write_back_);
+    archive(outbox, placement_, device_, page_cache_, inbox_, accesses_, epoch_, window_end_, latest_kernel_, kernels_,
+            launches_, write_back_);
   }
 
  private:
@@ -81,7 +87,8 @@ class FlashTier final : public MemoryTier {
   void move_through_cache(const flash::Request& request);
 
   const flash::Settings& settings_;
-  bool is_cached_;
+  /// How data goes on to L2.
+  Route route_;
   AddressDecoder decoder_;
   FlashPlacement placement_;
   std::vector<PlacedRange> placed_;
@@ -93,7 +100,8 @@ class FlashTier final : public MemoryTier {
   Time epoch_{};
   Time window_end_{};
   KernelSlot latest_kernel_ = 0;
-  std::array<std::uint64_t, kernel_slots> kernel_ids_{};
+  std::array<Requester, kernel_slots> kernels_{};
+  std::uint64_t launches_ = 0;
   Time write_back_{};
 };
 

@@ -18,6 +18,7 @@ class FlashReadahead : public FlashPrefetcher {
   }
 
   [[nodiscard]] bool uses_distance() const override { return true; }
+  [[nodiscard]] std::uint64_t reach() const override { return window_; }
 
  private:
   /// A window that filled the frames would evict its own pages before they are read.
@@ -25,6 +26,6 @@ class FlashReadahead : public FlashPrefetcher {
 };
 
 WARPSTACK_POLICY(FlashReadahead, "readahead",
-                 "Stays `front_end.prefetch` consecutive pages ahead of a sequence of reads, and is off if that is 0.");
+                 "Stays `front_end.prefetch` consecutive pages ahead of a sequence of reads, whatever that evicts.");
 
 }  // namespace warpstack

@@ -43,14 +43,14 @@ CtaWalker::CtaWalker(const trace::Trace& trace, std::size_t command)
   }
 }
 
-const CtaWork& CtaWalker::walk(std::uint64_t cta) {
+const CtaWork& CtaWalker::walk(std::uint64_t cta, std::uint64_t most_steps) {
   work_.steps = distinct_lines_ = 0;
   work_.has_null_access = false;
   work_.lines.clear();
   work_.written_lines.clear();
   reader_->open_cta(cta, warps_);
   for (trace::WarpCursor& warp : warps_) {
-    for (; !warp.done(); warp.advance(), ++work_.steps) take_step(warp);
+    for (std::uint64_t n = 0; n < most_steps && !warp.done(); ++n, warp.advance(), ++work_.steps) take_step(warp);
   }
   keep_distinct(work_.lines);
   keep_distinct(work_.written_lines);

@@ -27,8 +27,8 @@ class CtaWalker {
   CtaWalker(const trace::Trace& trace, std::size_t command);
 
   [[nodiscard]] bool has_flags() const { return !reader_->flags().empty(); }
-  /// The result lasts until the next call.
-  const CtaWork& walk(std::uint64_t cta);
+  /// Takes up to `most_steps` of each warp. The result lasts until the next call.
+  const CtaWork& walk(std::uint64_t cta, std::uint64_t most_steps = ~std::uint64_t{0});
 
  private:
   enum class Access : std::uint8_t { none, lanes, tile, range, listed };

@@ -61,7 +61,7 @@ std::vector<trace::AddressRange> relocated(const std::vector<trace::AddressRange
 FlashFootprints::FlashFootprints(const trace::Trace& trace, const gpu::FlashOptions& options)
     : trace_(trace),
       page_bytes_(options.settings.geometry.page_bytes),
-      placement_(trace.commands(), options.rules, page_bytes_) {
+      placement_(options.placement_of(trace.commands())) {
   gpu::FlashPlacement whole = placement_;
   whole.follow_until(trace.commands().size());
   end_page_ = whole.used_bytes() / page_bytes_;
@@ -111,8 +111,8 @@ FlashFootprints::Touched FlashFootprints::walk(std::size_t command) const {
 std::vector<flash::PageRange> FlashFootprints::pages_of(const Ranges& ranges) const {
   std::vector<flash::PageRange> pages;
   split_at(edges_, ranges, [&](Address first, Address end) {
-    if (const auto at = placement_.flash_address_of(gpu::line_of(first)))
-      pages.push_back({*at / page_bytes_, divide_up(*at + (end - first), page_bytes_)});
+    if (const auto extent = placement_.extent_of(first, end))
+      pages.push_back({extent->first / page_bytes_, divide_up(extent->second, page_bytes_)});
   });
   join_ranges(pages);
   return pages;

@@ -10,7 +10,7 @@ namespace warpstack::run {
 
 PageReuseModel::PageReuseModel(const flash::Settings& settings, bool is_cold, std::uint64_t end_page)
     : frames_(is_cold ? 0 : settings.frames()),
-      window_(std::min<std::uint64_t>(settings.front_end.prefetch, settings.frames() / 2)),
+      window_(settings.make_prefetcher()->reach()),
       most_held_(frames_ + window_ +
                  settings.geometry.banks_per_stack() * settings.geometry.stacks * settings.geometry.page_buffers),
       end_page_(end_page) {}
