@@ -1,11 +1,12 @@
 """Finds the probe library, has the driver load it, and calls its C interface."""
 
+import contextlib
 import ctypes
 import enum
 import functools
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ._installation import find_installed, offer_nvdisasm
@@ -26,6 +27,17 @@ class Phase(enum.IntEnum):
     FORWARD = 1
     BACKWARD = 2
     OPTIMIZER = 3
+
+
+class Collective(ctypes.Structure):
+    """As `ReportedCollective` in src/tracer/cuda/collectives.cpp."""
+
+    _fields_ = (
+        ("type", ctypes.c_char_p),
+        ("ranks", ctypes.POINTER(ctypes.c_uint32)),
+        *((name, ctypes.c_uint64) for name in ("group", "communicator", "stream", "source", "destination", "bytes")),
+        *((name, ctypes.c_uint32) for name in ("kind", "size", "member", "root", "device", "sends")),
+    )
 
 
 def find_library() -> Path | None:
@@ -124,3 +136,32 @@ def release_range(name: str, address: int, size: int) -> None:
 def hold_back(on: bool) -> None:
     """Ranges that are named while it is on come before the kernels that run meanwhile."""
     _call("warpstack_hold_back", int(on))
+
+
+def is_attached() -> bool:
+    return bool(_library().warpstack_is_attached())
+
+
+def set_rank(rank: int, size: int) -> None:
+    _call("warpstack_set_rank", rank, size)
+
+
+def add_collectives(collectives: Iterable[Collective]) -> None:
+    """They start together, as in a group of NCCL's."""
+    with _switched_on("warpstack_batch_collectives"):
+        for collective in collectives:
+            _call("warpstack_add_collective", ctypes.byref(collective))
+
+
+def standing_in() -> contextlib.AbstractContextManager[None]:
+    """What this thread gives the GPU meanwhile only imitates a collective, and is not recorded."""
+    return _switched_on("warpstack_stand_in")
+
+
+@contextlib.contextmanager
+def _switched_on(name: str) -> Iterator[None]:
+    _call(name, 1)
+    try:
+        yield
+    finally:
+        _call(name, 0)

@@ -4,39 +4,11 @@ The probe cannot wait until a trace is asked for, since it must see the program'
 """
 
 import functools
-import importlib.util
-import sys
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-PROFILER_MODULE = "torch.autograd.profiler"
-
-
-class _AfterImport:
-    """An import finder that lets the usual ones load a module, and then calls a function with it."""
-
-    def __init__(self, name: str, action: Callable[[ModuleType], None]) -> None:
-        self._name = name
-        self._action = action
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        if name != self._name:
-            return None
-        sys.meta_path.remove(self)
-        spec = importlib.util.find_spec(name)
-        if spec is not None and spec.loader is not None:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                del loader.exec_module
-                execute(module)
-                self._action(module)
-
-            loader.exec_module = execute_and_act
-        return spec
+from ._imports import after_import
 
 
 def yield_to_profiler(detach: Callable[[], object]) -> None:
@@ -53,7 +25,4 @@ def yield_to_profiler(detach: Callable[[], object]) -> None:
 
         module.profile.__init__ = construct_and_detach
 
-    if PROFILER_MODULE in sys.modules:
-        watch(sys.modules[PROFILER_MODULE])
-    else:
-        sys.meta_path.insert(0, _AfterImport(PROFILER_MODULE, watch))
+    after_import("torch.autograd.profiler", watch)

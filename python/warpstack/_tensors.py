@@ -38,6 +38,8 @@ class TensorNames:
 
     def add(self, name: str, value: Any) -> None:
         for path, tensor in tensors_in(value, name):
+            # A DTensor has no memory of its own.
+            tensor = getattr(tensor, "_local_tensor", tensor)
             extent = extent_of(tensor)
             if extent is not None and self._extents.get(path) != extent:
                 self._extents[path] = extent

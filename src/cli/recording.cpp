@@ -11,8 +11,9 @@ namespace warpstack::cli {
 namespace {
 
 void report_run(const tracer::TracedRun& run, const RecordingArguments& arguments) {
-  if (run.launches > 0) {
+  if (run.has_trace()) {
     std::string lacks = run.untraced_launches == 0 ? "" : fmt::format(", {} untraced", run.untraced_launches);
+    if (run.collectives > 0) lacks += ", " + counted(run.collectives, "collective");
     if (run.repeats > 0) lacks += fmt::format("; sampled: they stand for {} more", with_commas(run.repeats));
     return print_message(arguments.output,
                          fmt::format("{}, {}{}", counted(run.launches - run.untraced_launches - run.repeats, "kernel"),
@@ -46,7 +47,7 @@ void run_recording(const RecordingArguments& arguments, const std::function<trac
   const tracer::TracedRun run = record();
   report_run(run, arguments);
   if (run.status != 0) std::exit(run.status);
-  if (run.had_problems || run.launches == 0) std::exit(EXIT_FAILURE);
+  if (run.had_problems || !run.has_trace()) std::exit(EXIT_FAILURE);
 }
 
 }  // namespace warpstack::cli

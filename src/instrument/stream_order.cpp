@@ -72,6 +72,11 @@ void StreamOrder::record(EventKey event, QueueGroup group) {
 
 void StreamOrder::wait(QueueGroup group, EventKey event) { join(awaited_by_groups_[group], events_[event]); }
 
+void StreamOrder::follow(Queue later, Queue earlier) {
+  const VectorClock clock = clock_of(earlier);
+  join(queues_[later].awaited, clock);
+}
+
 void StreamOrder::write_value(Queue queue, Address address, std::uint64_t value) {
   words_[address] = {value, clock_of(queue)};
 }

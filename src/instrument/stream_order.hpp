@@ -67,6 +67,8 @@ class StreamOrder {
   void wait(Queue queue, EventKey event);
   void record(EventKey event, QueueGroup group);
   void wait(QueueGroup group, EventKey event);
+  /// What `later` does from now on comes after all that `earlier` has been given.
+  void follow(Queue later, Queue earlier);
   /// The queue's last command has written this word.
   void write_value(Queue queue, Address address, std::uint64_t value);
   void wait(Queue queue, const ValueWait& wait);

@@ -21,6 +21,7 @@ namespace warpstack::live {
   X(refused_launches, "launches", "Launches that were not allowed to run.")                                     \
   X(native_launches, "launches", "Launches that could not reach any range in flash.")                           \
   X(untimed_copies, "copies", "Copies and fills that read or write a range in flash. No probe sees them.")      \
+  X(untimed_collectives, "collectives", "Collectives that read or write a range in flash. No probe sees them.") \
   X(thinned_launches, "launches", "Launches whose probes took registers, so that fewer CTAs ran at once.")      \
   X(rewritten_kernels, "kernels", "Copies of kernels that got probes.")                                         \
   X(covered_instructions, "instructions", "Instructions of rewritten kernels that may reach a range in flash.") \

@@ -109,6 +109,24 @@ void Emulator::note_copy(const trace::Copy& copy) {
   }
 }
 
+void Emulator::stage_collective(const instrument::CollectiveCall& call) {
+  std::vector<Span> spans;
+  for (const auto& [address, bytes, is_written] : buffers_of(call)) {
+    const FlashRange* range = ranges_.holding(address);
+    if (range != nullptr && range->changed != 0) spans.push_back({address, std::min(address + bytes, range->span.end)});
+  }
+  if (!spans.empty()) timed([&] { cache_.stage(spans); });
+}
+
+void Emulator::note_collective(const instrument::CollectiveCall& call) {
+  bool uses_flash = false;
+  for (const auto& [address, bytes, is_written] : buffers_of(call)) {
+    uses_flash |= !ranges_.within({address, address + bytes}).empty();
+    if (is_written && has_files()) cache_.note_written({address, address + bytes});
+  }
+  if (uses_flash) count(Counter::untimed_collectives);
+}
+
 void Emulator::stage(Span span) {
   const FlashRange* range = ranges_.holding(span.first);
   if (range == nullptr || range->changed == 0 || span.end <= span.first || span.end > range->span.end) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "flash/page_cache/host_ftl.hpp"
+#include "instrument/collective_call.hpp"
 #include "live/capacity/file_cache.hpp"
 #include "live/rewrite/reach.hpp"
 #include "live/timing.hpp"
@@ -47,6 +48,9 @@ class Emulator {
   void flush();
   /// The program has made a copy or a fill, which no probe sees.
   void note_copy(const trace::Copy& copy);
+  /// NCCL's kernels get no probes either. What they use of a file must be in the cache before they start.
+  void stage_collective(const instrument::CollectiveCall& call);
+  void note_collective(const instrument::CollectiveCall& call);
 
   /// A launch that could reach a range runs with probes or not at all, unless the options allow otherwise.
   Verdict admit(const Candidate& launch);

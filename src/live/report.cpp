@@ -66,6 +66,10 @@ std::vector<std::string> Report::warnings() const {
     all.push_back(
         fmt::format("copies and fills that read or wrote the flash and were not timed: {}", counts[untimed_copies]));
   }
+  if (counts[untimed_collectives] > 0) {
+    all.push_back(
+        fmt::format("collectives that read or wrote the flash and were not timed: {}", counts[untimed_collectives]));
+  }
   return all;
 }
 

@@ -46,6 +46,19 @@ TEST_F(Live, AnUnmodifiedProgramGetsItsResultsAndTheModelsLatencyInEveryMode) {
   }
 }
 
+TEST_F(Live, NcclsKernelsRunAndThoseWithABufferInFlashAreCounted) {
+  const Outcome outcome = live("--place allocation=1", "captured");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.out, "16");
+  EXPECT_EQ(report()["modeled_launches"], 4);
+  EXPECT_EQ(report()["untimed_collectives"], 2);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("collectives that read or wrote the flash and were not timed: 2"));
+
+  EXPECT_EQ(live("--place allocation=2", "collectives").status, 0);
+  EXPECT_EQ(report()["untimed_collectives"], 0);
+  EXPECT_EQ(report()["most_placed_bytes"], 4);
+}
+
 TEST_F(Live, ExportedRequestsReplayWithTheSameLatency) {
   const Outcome outcome = live("--place allocation=1 --mode reference --export requests.txt", "double double leave");
   EXPECT_EQ(outcome.status, 0) << outcome.err;

@@ -80,10 +80,10 @@ std::uint32_t Driver::device_of(CUcontext context) const {
   return device;
 }
 
-std::uint32_t Driver::device_of(Address address) const {
-  int device = 0;
+std::optional<std::uint32_t> Driver::device_of(Address address) const {
+  int device = -1;
   cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
-  return std::max(device, 0);
+  return device < 0 ? std::nullopt : std::optional<std::uint32_t>(device);
 }
 
 trace::Device Driver::describe_device(std::uint32_t number) const {

@@ -4,6 +4,7 @@
 #include <cupti.h>
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/units.hpp"
@@ -32,7 +33,8 @@
   X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetFlags) \
   X(cuCtxFromGreenCtx) X(cuCtxGetCacheConfig) X(cuCtxGetDevResource) X(cuDeviceGetName) X(cuDeviceGetUuid) \
   X(cuDeviceTotalMem) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventSynchronize) X(cuGraphLaunch) \
-  X(cuKernelSetAttribute) X(cuStreamGetAttribute) X(cuStreamGetCtx) X(cuStreamQuery) X(cuArray3DGetDescriptor)
+  X(cuKernelSetAttribute) X(cuStreamGetAttribute) X(cuStreamGetCtx) X(cuStreamQuery) X(cuArray3DGetDescriptor) \
+  X(cuEventRecordWithFlags)
 // clang-format on
 #define WARPSTACK_CUPTI_FUNCTIONS(X) \
   X(cuptiEnableCallback) X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiUnsubscribe)
@@ -60,10 +62,10 @@ struct Driver {
   /// Tells the current context from all others, also from those that had its handle before.
   [[nodiscard]] unsigned long long context_id() const;
 
-  // These four do not fail. What the driver cannot tell is 0.
+  // These four do not fail. What the driver cannot tell is 0, or nothing.
   [[nodiscard]] CUcontext context_of(CUstream stream) const;
   [[nodiscard]] std::uint32_t device_of(CUcontext context) const;
-  [[nodiscard]] std::uint32_t device_of(Address address) const;
+  [[nodiscard]] std::optional<std::uint32_t> device_of(Address address) const;
   [[nodiscard]] trace::Device describe_device(std::uint32_t number) const;
 };
 

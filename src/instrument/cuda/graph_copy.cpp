@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/lists.hpp"
+#include "instrument/cuda/nccl.hpp"
 #include "instrument/cuda/node_runner.hpp"
 
 namespace warpstack::instrument {
@@ -12,13 +13,18 @@ namespace {
 
 constexpr const char* lost_track = "its graph was changed in a way that warpstack cannot follow";
 
+bool has_collectives(const std::vector<GraphNode>& nodes) {
+  return std::ranges::any_of(nodes, [](const GraphNode& node) { return node.collective != nullptr; });
+}
+
 }  // namespace
 
-GraphCopy::GraphCopy(const Driver& driver, CUgraph original, std::uint64_t flags) : driver_(driver), flags_(flags) {
+GraphCopy::GraphCopy(const Driver& driver, const CaptureNotes& notes, CUgraph original, std::uint64_t flags)
+    : driver_(driver), capture_notes_(notes), flags_(flags) {
   const std::vector<GraphNode> nodes = list_nodes(original);
   obstacle_ = obstacle_among(nodes);
   if (!obstacle_.empty()) {
-    last_known_kernels_ = kernels_among(nodes);
+    keep_last_known(nodes);
     return;
   }
   clones_[nullptr] = clone(original);
@@ -70,11 +76,16 @@ void GraphCopy::pair_nodes(CUgraph from, CUgraph to, NodePairs& pairs) const {
 CUgraph GraphCopy::clone(CUgraph source) {
   CUgraph graph = nullptr;
   driver_.check(driver_.cuGraphClone(&graph, source), "clone a graph");
+  NodePairs sources;
   for (CUgraphNode node : nodes_of(driver_, source)) {
     CUgraphNode ours = nullptr;
     driver_.check(driver_.cuGraphNodeFindInClone(&ours, node, graph), "clone a graph");
+    sources[ours] = node;
+    if (type_of(driver_, node) == CU_GRAPH_NODE_TYPE_GRAPH) pair_nodes(child_of(ours), child_of(node), sources);
+  }
+  for (const auto& [ours, node] : sources) {
     source_of_[ours] = node;
-    if (type_of(driver_, node) == CU_GRAPH_NODE_TYPE_GRAPH) pair_nodes(child_of(ours), child_of(node), source_of_);
+    notes_[ours] = capture_notes_.of(node);
   }
   return graph;
 }
@@ -96,7 +107,7 @@ void GraphCopy::update(CUgraph source, CUgraphNode original) {
   if (std::string obstacle = obstacle_among(list_nodes(source)); !obstacle.empty())
     mark_unsupported(std::move(obstacle));
   if (!obstacle_.empty()) {
-    if (original == nullptr) last_known_kernels_ = kernels_among(list_nodes(source));
+    if (original == nullptr) keep_last_known(list_nodes(source));
     return;
   }
   CUgraphNode owner = original == nullptr ? nullptr : clone_of_[original];
@@ -116,7 +127,10 @@ void GraphCopy::update(CUgraph source, CUgraphNode original) {
     if (is_disabled) disabled.insert(ours);
   }
   disabled_ = std::move(disabled);
-  for (const auto& [old, successor] : successors) source_of_.erase(old);
+  for (const auto& [old, successor] : successors) {
+    source_of_.erase(old);
+    notes_.erase(old);
+  }
   std::erase_if(clones_, [&](const auto& entry) {
     const bool is_replaced = entry.first == owner || successors.contains(entry.first);
     if (is_replaced) driver_.cuGraphDestroy(entry.second);
@@ -128,7 +142,12 @@ void GraphCopy::update(CUgraph source, CUgraphNode original) {
 void GraphCopy::mark_unsupported(std::string reason) {
   if (!obstacle_.empty()) return;
   obstacle_ = std::move(reason);
-  last_known_kernels_ = kernels_among(list_nodes(clones_.at(nullptr)));
+  keep_last_known(list_nodes(clones_.at(nullptr)));
+}
+
+void GraphCopy::keep_last_known(const std::vector<GraphNode>& nodes) {
+  last_known_kernels_ = kernels_among(nodes);
+  had_collectives_ = has_collectives(nodes);
 }
 
 std::vector<GraphNode> GraphCopy::list_nodes(CUgraph graph) const {
@@ -155,8 +174,13 @@ void GraphCopy::list_nodes(CUgraph graph, const std::vector<std::size_t>& after,
     if (stack.back() != node.handle) continue;
 
     node.dependent = dependencies.programmatic;
-    if (const auto source = source_of_.find(node.handle); source != source_of_.end()) node.source = source->second;
+    const auto note = notes_.find(node.handle);
+    node.note = note == notes_.end() ? capture_notes_.of(node.handle) : note->second;
     if (!disabled_.contains(node.handle)) node.type = type_of(driver_, node.handle);
+    if (CUevent event = nullptr; node.type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
+      driver_.check(driver_.cuGraphEventRecordNodeGetEvent(node.handle, &event), "read a node");
+      node.collective = capture_notes_.marked_by(event);
+    }
     if (node.type == CU_GRAPH_NODE_TYPE_GRAPH) {
       std::size_t inner = nodes.size();
       list_nodes(child_of(node.handle), node.after, nodes);
@@ -170,7 +194,8 @@ void GraphCopy::list_nodes(CUgraph graph, const std::vector<std::size_t>& after,
 std::vector<Launch> GraphCopy::kernels_among(const std::vector<GraphNode>& nodes) const {
   std::vector<Launch> kernels;
   for (const GraphNode& node : nodes) {
-    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) kernels.push_back(KernelNode(driver_, node).launch);
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.note.is_hidden)
+      kernels.push_back(KernelNode(driver_, node).launch);
     // Its body cannot be looked into.
     if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
       kernels.push_back({.name = "a conditional node", .in_graph = true});
@@ -184,7 +209,11 @@ GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener, const 
   const Queue queue = queue_of(driver_, stream);
   listener.ordered([queue, event = end_of_launch()](StreamOrder& order) { order.wait(queue, event); });
   if (last_launch_) last_launch_->make_wait(stream);
-  if (!listener.wants_graph(list_of(kernels, &Launch::name))) return Outcome::left_alone;
+  const bool communicates = obstacle_.empty() ? has_collectives(nodes) : had_collectives_;
+  const bool has_nccl_kernels = std::erase_if(kernels, [](const Launch& one) { return nccl::is_kernel(one.name); }) > 0;
+  // A clone of a graph keeps the marks of its collectives, but not the notes on their kernels.
+  if (has_nccl_kernels && !communicates) listener.missed_collective(nccl::obstacle());
+  if (!listener.wants_graph(list_of(kernels, &Launch::name), communicates)) return Outcome::left_alone;
 
   if (obstacle_.empty()) {
     has_run_nodes_ = true;
@@ -198,6 +227,7 @@ GraphCopy::Outcome GraphCopy::launch(CUstream stream, Listener& listener, const 
     }
     return Outcome::queued;
   }
+  if (communicates) listener.missed_collective(obstacle_);
   for (Launch& kernel : kernels) {
     kernel.stream = stream;
     kernel.queue = queue;

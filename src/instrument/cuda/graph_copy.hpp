@@ -21,7 +21,7 @@ namespace warpstack::instrument {
 class GraphCopy {
  public:
   /// `flags` are those of the instantiation.
-  GraphCopy(const Driver& driver, CUgraph original, std::uint64_t flags);
+  GraphCopy(const Driver& driver, const CaptureNotes& notes, CUgraph original, std::uint64_t flags);
   GraphCopy(const GraphCopy&) = delete;
   GraphCopy& operator=(const GraphCopy&) = delete;
   ~GraphCopy();
@@ -56,16 +56,19 @@ class GraphCopy {
   [[nodiscard]] CUgraph child_of(CUgraphNode node) const;
   /// Adds each node of `from` with its counterpart in `to`, by the rule of `cuGraphExecUpdate`.
   void pair_nodes(CUgraph from, CUgraph to, NodePairs& pairs) const;
-  /// Returns the clone, after noting where its nodes came from.
+  /// Returns the clone, after copying the notes on its nodes.
   CUgraph clone(CUgraph source);
   /// Appends a graph's nodes in an order that respects its edges, with those of its children in their place.
   void list_nodes(CUgraph graph, const std::vector<std::size_t>& after, std::vector<GraphNode>& nodes) const;
   [[nodiscard]] std::vector<GraphNode> list_nodes(CUgraph graph) const;
+  /// Without those that a collective stands for.
   [[nodiscard]] std::vector<Launch> kernels_among(const std::vector<GraphNode>& nodes) const;
+  void keep_last_known(const std::vector<GraphNode>& nodes);
   [[nodiscard]] std::string obstacle_among(const std::vector<GraphNode>& nodes) const;
   [[nodiscard]] EventKey end_of_launch() const { return reinterpret_cast<EventKey>(this); }
 
   const Driver& driver_;
+  const CaptureNotes& capture_notes_;
   std::uint64_t flags_;
   /// The graphs that we own: the whole one under null, and children that were updated under their nodes.
   std::map<CUgraphNode, CUgraph> clones_;
@@ -73,10 +76,13 @@ class GraphCopy {
   NodePairs clone_of_;
   /// From ours to those that gave them their parameters.
   NodePairs source_of_;
+  /// On ours, since the program's nodes may be gone.
+  std::map<CUgraphNode, NodeNote> notes_;
   std::set<CUgraphNode> disabled_;
   /// Why the nodes cannot run one by one, and the kernels as they were when that became so.
   std::string obstacle_;
   std::vector<Launch> last_known_kernels_;
+  bool had_collectives_ = false;
   std::optional<StreamEvent> last_launch_;
   bool has_run_nodes_ = false;
 };

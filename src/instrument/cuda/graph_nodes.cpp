@@ -69,7 +69,7 @@ KernelNode::KernelNode(const Driver& driver, const GraphNode& node) {
       .access_policy = CUaccessPolicyWindow{.hitProp = CU_ACCESS_PROPERTY_NORMAL},
       .dependent = node.dependent,
       .in_graph = true,
-      .node = node.source};
+      .origin = node.note.origin};
   const char* name = "";
   driver.check(driver.cuFuncGetName(&name, launch.function), "read a kernel's name");
   launch.name = name;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "instrument/cuda/capture_notes.hpp"
 #include "instrument/cuda/listener.hpp"
 
 /// Reading a CUDA graph.
@@ -15,8 +16,9 @@ struct GraphNode {
   /// Positions of earlier nodes.
   std::vector<std::size_t> after;
   bool dependent = false;
-  /// The node of the program's own graph that it stands for.
-  CUgraphNode source = nullptr;
+  NodeNote note;
+  /// If the node only marks the place of one.
+  std::shared_ptr<const CollectiveCall> collective;
 };
 
 struct Dependencies {

@@ -25,6 +25,7 @@ Interceptor::Interceptor(const Driver& driver, Modules& modules, Listener& liste
   watch_launches();
   watch_graphs();
   watch_memory();
+  watch_peer_memory();
   watch_modules();
   watch_copies();
   watch_tensor_maps();
@@ -50,6 +51,7 @@ Interceptor::Interceptor(const Driver& driver, Modules& modules, Listener& liste
     detach();
     throw;
   }
+  attached_ = this;
 }
 
 void Interceptor::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
@@ -83,15 +85,16 @@ void Interceptor::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const bool entering = data.callbackSite == CUPTI_API_ENTER;
   if (entering) modules_.claim(nullptr);
   const std::vector<Handler>& handlers = entering ? found->second.on_entry : found->second.on_exit;
-  if (handlers.empty()) return;
+  const Call call{data, found->second.per_thread_stream};
+  for (const Handler& handler : handlers) guarded([&] { handler(call); });
+}
 
+void Interceptor::guarded(const std::function<void()>& action) {
   const OwnCalls own(driver_);
-  for (const Handler& handler : handlers) {
-    try {
-      handler({data, found->second.per_thread_stream});
-    } catch (const std::exception& error) {
-      listener().failed(error.what());
-    }
+  try {
+    action();
+  } catch (const std::exception& error) {
+    listener().failed(error.what());
   }
 }
 
@@ -112,6 +115,8 @@ bool Interceptor::is_capturing(CUstream stream) const {
   return driver_.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-bool Interceptor::observes(CUstream stream) const { return listener().listening() && !is_capturing(stream); }
+bool Interceptor::observes(CUstream stream) const {
+  return listener().listening() && !is_capturing(stream) && !is_hidden();
+}
 
 }  // namespace warpstack::instrument

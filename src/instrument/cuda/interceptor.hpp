@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "instrument/cuda/capture_notes.hpp"
 #include "instrument/cuda/copies.hpp"
 #include "instrument/cuda/driver.hpp"
 #include "instrument/cuda/graph_copy.hpp"
@@ -38,12 +39,30 @@ class Interceptor {
   /// Throws Failure if another profiler is attached.
   Interceptor(const Driver& driver, Modules& modules, Listener& listener);
 
+  /// Null until there is one, and once it has been detached.
+  static Interceptor* of_process() { return attached_; }
+
   /// Another tool takes over. The old one may still hear of calls that are under way.
   void report_to(Listener& listener) { listener_ = &listener; }
   [[nodiscard]] bool reports_to(const Listener& listener) const { return listener_ == &listener; }
 
   /// Leaves CUPTI to another profiler, for good.
-  void detach() const { driver_.cuptiUnsubscribe(subscriber_); }
+  void detach() const {
+    attached_ = nullptr;
+    driver_.cuptiUnsubscribe(subscriber_);
+  }
+
+  // Collectives come from NCCL and from PyTorch, since no call to the driver shows them. See watch_collectives.cpp.
+  void prepare_for(const CollectiveCall& call);
+  void add_collective(CollectiveCall call);
+  /// The calling thread's collectives start together, as the batch is closed.
+  static void open_batch();
+  void close_batch(bool has_worked);
+  /// While this is on, the calling thread's work only imitates a collective, and is not reported.
+  static void set_standing_in(bool on);
+  /// Whether the calling thread has made calls for several members of one group, which may then wait for it.
+  static bool thread_drives_several_ranks();
+  void warn(std::string_view problem);
 
   /// While one exists, the calling thread's use of the driver is ours: it is not reported, and does not upset a capture
   /// that another thread is making.
@@ -107,6 +126,7 @@ class Interceptor {
   void watch_launches();
   void watch_graphs();
   void watch_memory();
+  void watch_peer_memory();
   void watch_modules();
   void watch_copies();
   void watch_tensor_maps();
@@ -117,11 +137,22 @@ class Interceptor {
   [[nodiscard]] Listener& listener() const { return *listener_; }
   void begin_launch(const Call& call, CUfunction& function, Launch launch);
   void end_launch(const Call& call);
+  /// The stream is being captured, and has just got a node.
+  void note_captured(CUstream stream);
   void begin_graph(const Call& call, CUgraphExec& executable, CUstream stream);
   void end_graph(const Call& call);
   /// `host_waits` says that the call was one that blocks if the host's memory takes part.
   void report_copies(const Copies& copies, CUstream stream, bool host_waits = false);
-  /// False also while the stream is being captured, since its commands do not run.
+  void report_allocation(trace::Allocation allocation);
+  void report_collective(const CollectiveCall& call);
+  void mark_in_capture(CollectiveCall call);
+  /// Whether the calling thread's work is part of a collective. Such threads must never wait for the listener, which
+  /// may itself be waiting for that collective.
+  [[nodiscard]] static bool is_hidden();
+  [[nodiscard]] static bool is_standing_in();
+  /// Runs it as our own calls, and reports what it throws.
+  void guarded(const std::function<void()>& action);
+  /// False also for hidden work, and while the stream is being captured, since its commands do not run.
   [[nodiscard]] bool observes(CUstream stream) const;
   [[nodiscard]] bool is_capturing(CUstream stream) const;
   std::shared_ptr<GraphCopy> graph_of(CUgraphExec executable);
@@ -133,6 +164,7 @@ class Interceptor {
   static void on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
 
+  static inline std::atomic<Interceptor*> attached_ = nullptr;
   const Driver& driver_;
   Modules& modules_;
   std::atomic<Listener*> listener_;
@@ -140,6 +172,7 @@ class Interceptor {
   CUpti_SubscriberHandle subscriber_ = nullptr;
   CacheConfigs cache_configs_{driver_};
   Mappings mappings_;
+  CaptureNotes notes_;
 
   std::mutex graphs_mutex_;
   std::map<CUgraphExec, std::shared_ptr<GraphCopy>> graphs_;

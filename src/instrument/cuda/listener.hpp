@@ -10,12 +10,21 @@
 #include <string>
 #include <string_view>
 
+#include "instrument/collective_call.hpp"
 #include "instrument/cuda/driver.hpp"
 #include "instrument/stream_order.hpp"
 #include "trace/kernel.hpp"
 #include "trace/tensor_map.hpp"
 
 namespace warpstack::instrument {
+
+/// The part of a model that some work belongs to.
+struct Origin {
+  std::string layer;
+  trace::Phase phase = trace::Phase::unknown;
+
+  bool operator==(const Origin&) const = default;
+};
 
 /// A kernel that is about to start, however the program asked for it.
 struct Launch {
@@ -42,8 +51,8 @@ struct Launch {
   bool dependent = false;
 
   bool in_graph = false;
-  /// The node of the program's own graph.
-  CUgraphNode node = nullptr;
+  /// Of a node, as it was captured.
+  Origin origin;
   /// Why no other function can take this one's place, if that is so.
   std::string obstacle;
 
@@ -71,15 +80,22 @@ class Listener {
  public:
   virtual ~Listener() = default;
 
-  /// While this is false it hears only of allocations, captures, the profiler's range and problems.
+  /// While this is false it hears only of allocations, collectives, the profiler's range and problems.
   virtual bool listening() = 0;
 
   /// Null leaves the launch alone.
   virtual std::unique_ptr<Substitute> launching(const Launch& launch) = 0;
   /// If it wants a graph with these kernels, its nodes run one by one and it hears of each. If not, it runs as it is.
-  virtual bool wants_graph(std::span<const std::string> kernels) = 0;
-  /// A launch has become a node, since its stream is being captured.
-  virtual void captured(CUgraphNode /*node*/) {}
+  virtual bool wants_graph(std::span<const std::string> kernels, bool has_collectives) = 0;
+  /// That of what the calling thread starts now.
+  virtual Origin origin() { return {}; }
+
+  /// The library is about to get a call, unless that is being captured. It may still fail.
+  virtual void preparing(const CollectiveCall& /*call*/) {}
+  /// A collective is in its queue. The listener hears nothing of the kernels, copies and memory that it takes.
+  virtual void communicated(const CollectiveCall& call, Queue queue) = 0;
+  /// One of NCCL's kernels runs for a call that it has not heard of. `reason` says why not.
+  virtual void missed_collective(std::string_view reason) = 0;
 
   virtual void copied(const trace::Copy& copy, Queue queue) = 0;
   virtual void allocated(const trace::Allocation& allocation) = 0;
@@ -96,6 +112,7 @@ class Listener {
   virtual void context_may_end(bool /*surely*/) {}
   /// It runs inside the driver, and so must not call it.
   virtual void context_ending(CUcontext /*context*/) {}
+  virtual void warned(std::string_view /*problem*/) {}
   /// Something went wrong in a call from the program, which goes on regardless.
   virtual void failed(std::string_view problem) = 0;
 };

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/scope_exit.hpp"
-#include "instrument/cuda/copies.hpp"
+#include "instrument/cuda/nccl.hpp"
 #include "instrument/cuda/stream_event.hpp"
 #include "instrument/graph_order.hpp"
 
@@ -57,18 +57,21 @@ void NodeRunner::run_all(std::span<const GraphNode> nodes) const {
       nodes, queue_of(driver_, stream_), [this](const auto& change) { listener_.ordered(change); },
       [this](const GraphNode& node, Queue queue) {
         if (CUcontext context = context_of(driver_, node)) queue.device = driver_.device_of(context);
+        if (node.collective) queue.device = node.collective->device;
         return queue;
       },
       [this](const GraphNode& node, Queue queue) { run(node, queue); });
 }
 
 void NodeRunner::run(const GraphNode& node, Queue queue) const {
-  if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
+  if (node.collective) {
+    listener_.communicated(*node.collective, queue);
+  } else if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
     run_kernel(node, queue);
   } else if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) {
-    run_fill(node.handle, queue);
+    run_fill(node, queue);
   } else if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-    run_copy(node.handle, queue);
+    run_copy(node, queue);
   } else if (node.type == CU_GRAPH_NODE_TYPE_HOST) {
     CUDA_HOST_NODE_PARAMS call{};
     check(driver_.cuGraphHostNodeGetParams(node.handle, &call));
@@ -117,7 +120,8 @@ void NodeRunner::run_kernel(const GraphNode& node, Queue queue) const {
   CUlaunchConfig config{grid.x, grid.y, grid.z, block.x, block.y, block.z, launch.dynamic_shared_bytes, launch.stream};
   config.attrs = kernel.attributes.data();
   config.numAttrs = static_cast<unsigned>(kernel.attributes.size());
-  const std::unique_ptr<Substitute> substitute = listener_.launching(launch);
+  const bool is_hidden = node.note.is_hidden || nccl::is_kernel(launch.name);
+  const std::unique_ptr<Substitute> substitute = is_hidden ? nullptr : listener_.launching(launch);
   const CUresult result = driver_.cuLaunchKernelEx(&config, substitute ? substitute->function() : launch.function,
                                                    launch.parameters, launch.extra);
   if (substitute) substitute->launched(result);
@@ -125,24 +129,28 @@ void NodeRunner::run_kernel(const GraphNode& node, Queue queue) const {
   if (side != nullptr) StreamEvent(driver_, side).make_wait(stream_);
 }
 
-void NodeRunner::run_copy(CUgraphNode node, Queue queue) const {
-  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): the driver fills it
-  check(driver_.cuGraphMemcpyNodeGetParams(node, &copy));
-  check(driver_.cuMemcpy3DAsync(&copy, stream_));
-  for (const trace::Copy& described : describe_copy(driver_, copy)) listener_.copied(described, queue);
+void NodeRunner::report(const GraphNode& node, const Copies& copies, Queue queue) const {
+  if (node.note.is_hidden) return;
+  for (const trace::Copy& copy : copies) listener_.copied(copy, queue);
 }
 
-void NodeRunner::run_fill(CUgraphNode node, Queue queue) const {
+void NodeRunner::run_copy(const GraphNode& node, Queue queue) const {
+  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): the driver fills it
+  check(driver_.cuGraphMemcpyNodeGetParams(node.handle, &copy));
+  check(driver_.cuMemcpy3DAsync(&copy, stream_));
+  report(node, describe_copy(driver_, copy), queue);
+}
+
+void NodeRunner::run_fill(const GraphNode& node, Queue queue) const {
   CUDA_MEMSET_NODE_PARAMS fill{};
-  check(driver_.cuGraphMemsetNodeGetParams(node, &fill));
+  check(driver_.cuGraphMemsetNodeGetParams(node.handle, &fill));
   const std::size_t row_bytes = fill.width * fill.elementSize;
   const std::size_t pitch = fill.height > 1 ? fill.pitch : row_bytes;
   const auto run_with = [&](auto set) { check(set(fill.dst, pitch, fill.value, fill.width, fill.height, stream_)); };
   if (fill.elementSize == 1) run_with(driver_.cuMemsetD2D8Async);
   if (fill.elementSize == 2) run_with(driver_.cuMemsetD2D16Async);
   if (fill.elementSize == 4) run_with(driver_.cuMemsetD2D32Async);
-  for (const trace::Copy& described : describe_fill(fill.dst, row_bytes, fill.height, pitch))
-    listener_.copied(described, queue);
+  report(node, describe_fill(fill.dst, row_bytes, fill.height, pitch), queue);
 }
 
 }  // namespace warpstack::instrument

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "instrument/cuda/cache_configs.hpp"
+#include "instrument/cuda/copies.hpp"
 #include "instrument/cuda/graph_nodes.hpp"
 
 namespace warpstack::instrument {
@@ -25,8 +26,9 @@ class NodeRunner {
  private:
   void run(const GraphNode& node, Queue queue) const;
   void run_kernel(const GraphNode& node, Queue queue) const;
-  void run_copy(CUgraphNode node, Queue queue) const;
-  void run_fill(CUgraphNode node, Queue queue) const;
+  void run_copy(const GraphNode& node, Queue queue) const;
+  void run_fill(const GraphNode& node, Queue queue) const;
+  void report(const GraphNode& node, const Copies& copies, Queue queue) const;
   void record(EventKey event, Queue queue) const;
   void wait(Queue queue, EventKey event) const;
   void check(CUresult result) const { driver_.check(result, "run a node"); }

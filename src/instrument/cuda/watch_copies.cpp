@@ -32,6 +32,7 @@ void Interceptor::watch_copies() {
       CUstream stream = call.stream();
       if constexpr (names_stream<Parameters>) stream = call.stream(p.hStream);
       if (observes(stream)) report_copies(describe(p), stream, !names_stream<Parameters>);
+      if (names_stream<Parameters> && is_capturing(stream)) note_captured(stream);
     });
   };
 #define WATCH(name, suffix, ...) watch(STREAM_API(name, suffix), [&](const auto& p) { return __VA_ARGS__; })

@@ -28,7 +28,7 @@ void Interceptor::watch_graphs() {
       graphs_.erase(executable);
     }
     if (graph == nullptr) return;
-    copy = std::make_shared<GraphCopy>(driver_, graph, flags);
+    copy = std::make_shared<GraphCopy>(driver_, notes_, graph, flags);
     const std::lock_guard lock(graphs_mutex_);
     graphs_[executable] = std::move(copy);
   };
@@ -39,6 +39,11 @@ void Interceptor::watch_graphs() {
   before(API(cuGraphExecDestroy), [this, keep](const auto& p) {
     if (const auto graph = graph_of(p.hGraphExec)) graph->wait_for_nodes();
     keep(p.hGraphExec, nullptr, 0);
+  });
+
+  before(API(cuGraphDestroy), [this](const auto& p) {
+    if (p.hGraph == nullptr) return;
+    for (CUgraphNode node : nodes_of(driver_, p.hGraph)) notes_.forget(node);
   });
 
   const auto follow = [this](auto api, auto change) {

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "instrument/cuda/interceptor.hpp"
+#include "instrument/cuda/nccl.hpp"
 
 namespace warpstack::instrument {
 namespace {
@@ -89,10 +90,14 @@ void Interceptor::begin_launch(const Call& call, CUfunction& function, Launch la
     if (name == nullptr)
       driver_.check(driver_.cuFuncGetName(&name, driver_.function_of(function)), "read a kernel's name");
     launch.name = name;
-    launch.queue = queue_of(driver_, launch.stream);
-    launch.cache_config = cache_configs_.of(function);
-    under_way->substitute = listener().launching(launch);
-    if (under_way->substitute) function = under_way->substitute->function();
+    if (nccl::is_kernel(name)) {
+      if (!is_hidden()) listener().missed_collective(nccl::obstacle());
+    } else if (!is_standing_in()) {
+      launch.queue = queue_of(driver_, launch.stream);
+      launch.cache_config = cache_configs_.of(function);
+      under_way->substitute = listener().launching(launch);
+      if (under_way->substitute) function = under_way->substitute->function();
+    }
   }
   *call.data.correlationData = reinterpret_cast<std::uint64_t>(under_way.release());
 }
@@ -105,14 +110,16 @@ void Interceptor::end_launch(const Call& call) {
   if (launch->substitute && launch->substitute->function() == nullptr)
     throw Failure("the driver ran a kernel that was refused");
   if (Modules::has_unclaimed()) modules_.claim(driver_.module_of(launch->original));
-  if (!launch->captured) return;
+  if (launch->captured) note_captured(launch->stream);
+}
 
+void Interceptor::note_captured(CUstream stream) {
   CUstreamCaptureStatus status{};
   const CUgraphNode* last_nodes = nullptr;
   const CUgraphEdgeData* edges = nullptr;
   std::size_t count = 0;
-  driver_.cuStreamGetCaptureInfo(launch->stream, &status, nullptr, nullptr, &last_nodes, &edges, &count);
-  if (count == 1) listener().captured(last_nodes[0]);
+  driver_.cuStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &last_nodes, &edges, &count);
+  if (count == 1) notes_.add(last_nodes[0], {listener().origin(), is_hidden()});
 }
 
 }  // namespace warpstack::instrument

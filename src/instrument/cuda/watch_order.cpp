@@ -45,18 +45,18 @@ void Interceptor::watch_events() {
 /// Queries are left out. A traced kernel has always ended by the time that anyone asks, so they would add false edges.
 void Interceptor::watch_host_waits() {
   after(API(cuEventSynchronize), [this](const auto& p) {
-    if (listener().listening())
+    if (listener().listening() && !is_hidden())
       listener().host_waited([event = key_of(p.hEvent)](StreamOrder& order) { order.host_waits(event); });
   });
   after(STREAM_API(cuStreamSynchronize, ptsz), [this](const auto& p, const Call& call) {
-    if (!listener().listening()) return;
+    if (!listener().listening() || is_hidden()) return;
     listener().host_waited(
         [queue = queue_of(driver_, call.stream(p.hStream))](StreamOrder& order) { order.host_waits(queue); });
   });
   for (const CUpti_CallbackId id :
        {CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize_v2}) {
     add(id, 0, &Handlers::on_exit, [this](const Call& /*call*/) {
-      if (listener().listening()) listener().host_waited(&StreamOrder::host_waits_for_all);
+      if (listener().listening() && !is_hidden()) listener().host_waited(&StreamOrder::host_waits_for_all);
     });
   }
 }
@@ -69,7 +69,7 @@ void Interceptor::watch_values() {
         [=, queue = queue_of(driver_, stream)](StreamOrder& order) { order.write_value(queue, address, value); });
   };
   const auto awaited = [this](CUstream stream, Address address, std::uint64_t value, int bits, unsigned flags) {
-    listener().waits_for_value();
+    if (!is_hidden()) listener().waits_for_value();
     if (!observes(stream)) return;
     const ValueWait wait{address, value, static_cast<ValueWait::Test>(flags & 3), bits};
     listener().ordered([wait, queue = queue_of(driver_, stream)](StreamOrder& order) { order.wait(queue, wait); });

@@ -195,6 +195,22 @@ void Session::copied(const trace::Copy& copy, instrument::Queue /*queue*/) {
   if (running_) running_->emulator.note_copy(copy);
 }
 
+void Session::preparing(const instrument::CollectiveCall& call) {
+  const std::lock_guard lock(mutex_);
+  if (running_) running_->emulator.stage_collective(call);
+}
+
+void Session::communicated(const instrument::CollectiveCall& call, instrument::Queue /*queue*/) {
+  const std::lock_guard lock(mutex_);
+  if (running_) running_->emulator.note_collective(call);
+}
+
+/// Its buffers are unknown, and so may be in flash.
+void Session::missed_collective(std::string_view /*reason*/) {
+  const std::lock_guard lock(mutex_);
+  if (running_) running_->emulator.count(Counter::unmodeled_launches);
+}
+
 /// The probes spare the registers that such maps would take.
 void Session::tensor_map_encoded(const trace::TensorMap& map) {
   constexpr std::int64_t longest_stride = (std::int64_t{1} << 36) - 1;

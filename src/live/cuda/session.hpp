@@ -35,7 +35,10 @@ class Session : public instrument::Listener {
 
   bool listening() override { return has_ranges_; }
   std::unique_ptr<instrument::Substitute> launching(const instrument::Launch& launch) override;
-  bool wants_graph(std::span<const std::string> /*kernels*/) override { return true; }
+  bool wants_graph(std::span<const std::string> /*kernels*/, bool /*has_collectives*/) override { return true; }
+  void preparing(const instrument::CollectiveCall& call) override;
+  void communicated(const instrument::CollectiveCall& call, instrument::Queue queue) override;
+  void missed_collective(std::string_view reason) override;
   void allocated(const trace::Allocation& allocation) override;
   void host_waited(const instrument::OrderChange& /*change*/) override { catch_up(); }
   void tensor_map_encoded(const trace::TensorMap& map) override;

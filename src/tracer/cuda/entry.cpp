@@ -10,7 +10,10 @@
 
 #include "base/message_if_failing.hpp"
 #include "base/process.hpp"
+#include "instrument/cuda/nccl.hpp"
 #include "isa/disassembler.hpp"
+#include "tracer/cuda/nvtx.hpp"
+#include "tracer/cuda/python_hooks.hpp"
 
 namespace warpstack::tracer {
 namespace {
@@ -24,6 +27,13 @@ bool is_meant_for_another_process() {
   const bool is_linked = ::dlsym(::dlopen(nullptr, RTLD_LAZY), "warpstack_attach") != nullptr;
   return !is_linked && !wanted.empty() && wanted != std::to_string(::getpid()) &&
          environment("WARPSTACK_LIVE_FOLDER").empty();
+}
+
+[[gnu::constructor]] void watch_for_nccl() {
+  on_nccl_start = [](const void* code) {
+    if (TraceRequest::from_environment() || !is_meant_for_another_process()) instrument::nccl::attach(code);
+  };
+  on_nccl_range = instrument::nccl::note_range;
 }
 
 void start_recording(const TraceRequest& request) {
@@ -48,6 +58,7 @@ InjectedLibrary& attached() {
     static_cast<void>(std::atexit([] {
       if (the_library->process == ::getpid()) the_library->tracer.stop_if_idle();
     }));
+    inject_python_hooks();
     return made;
   }();
   return *library;

@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 
+#include "tracer/cuda/nvtx.hpp"
 #include "tracer/session/labels.hpp"
 
 namespace warpstack::tracer {
@@ -55,6 +56,33 @@ nvtxRangeId_t start_range(const Text* text) {
   return process_labels().start(text_of(text));
 }
 
+constexpr std::string_view nccl_domain = "NCCL";
+
+[[gnu::noinline]] nvtxDomainHandle_t create_domain(const char* name) {
+  if (text_of(name) == nccl_domain && on_nccl_start != nullptr) on_nccl_start(__builtin_return_address(0));
+  return intern<nvtxDomainHandle_t>(name);
+}
+
+/// The bytes that an event carries by NVTX's extension for payloads, whose header older toolkits lack.
+std::string_view data_of(const nvtxEventAttributes_t* event) {
+  constexpr std::uint32_t extended_payload = 0xdfbd0009;
+  struct Payload {
+    std::uint64_t schema;
+    std::size_t bytes;
+    const char* data;
+  };
+  if (event == nullptr || static_cast<std::uint32_t>(event->payloadType) != extended_payload) return {};
+  const auto* payload = reinterpret_cast<const Payload*>(event->payload.ullValue);
+  return {payload->data, payload->bytes};
+}
+
+int push_in_domain(nvtxDomainHandle_t domain, const nvtxEventAttributes_t* event) {
+  std::string name = text_of(event);
+  if (text_of(reinterpret_cast<const char*>(domain)) == nccl_domain && on_nccl_range != nullptr)
+    on_nccl_range(name, data_of(event));
+  return process_labels().push(domain, std::move(name));
+}
+
 class NvtxTable {
  public:
   NvtxTable(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module) {
@@ -90,11 +118,10 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {  /
   core.set(NVTX_CBID_CORE_RangeEnd, [](nvtxRangeId_t range) { process_labels().end(range); });
 
   const NvtxTable domains(*callbacks, NVTX_CB_MODULE_CORE2);
-  domains.set(NVTX_CBID_CORE2_DomainCreateA, intern<Domain>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateA, create_domain);
   domains.set(NVTX_CBID_CORE2_DomainRegisterStringA,
               [](Domain, const char* text) { return intern<nvtxStringHandle_t>(text); });
-  domains.set(NVTX_CBID_CORE2_DomainRangePushEx,
-              [](Domain domain, const Event* event) { return process_labels().push(domain, text_of(event)); });
+  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, push_in_domain);
   domains.set(NVTX_CBID_CORE2_DomainRangePop, [](Domain domain) { return process_labels().pop(domain); });
   domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, [](Domain, const Event* event) { return start_range(event); });
   domains.set(NVTX_CBID_CORE2_DomainRangeEnd, [](Domain, nvtxRangeId_t range) { process_labels().end(range); });

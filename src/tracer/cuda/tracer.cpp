@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <cmath>
+#include <set>
 #include <thread>
 
+#include "instrument/cuda/interceptor.hpp"
 #include "trace/kernel_name.hpp"
 #include "tracer/record/kernel_recorder.hpp"
 #include "tracer/record/logging_code.hpp"
@@ -26,32 +28,36 @@ class Tracer::TracedLaunch : public instrument::Substitute {
         [this] { recorder_.serve_queue(); });
   }
 
-  void hold(std::unique_lock<std::timed_mutex> lock) { lock_ = std::move(lock); }
+  void hold(std::shared_lock<std::shared_timed_mutex> recording, std::unique_lock<std::mutex> context) {
+    recording_lock_ = std::move(recording);
+    context_lock_ = std::move(context);
+  }
   [[nodiscard]] CUfunction function() const override { return copy_; }
 
   void launched(CUresult result) override {
     const instrument::Driver& driver = tracer_.driver_;
-    Session& session = tracer_.session_;
     try {
       driver.check(result, "launch it");
       const CUresult ended = driver.cuStreamSynchronize(launch_.stream);
       if (ended == CUDA_SUCCESS) reader_->finish();
       driver.check(ended, "finish it");
-      session.add_kernel(kernel_, launch_.queue, recorder_.finish());
+      tracer_.with_session(&Session::add_kernel, kernel_, launch_.queue, recorder_.finish());
       if (recorder_.lost_flags()) {
-        session.warn(trace::short_name(kernel_.name) + " uses too many flags for all its waits on memory to be kept");
+        tracer_.with_session(&Session::warn, trace::short_name(kernel_.name) +
+                                                 " uses too many flags for all its waits on memory to be kept");
       }
     } catch (const std::exception& error) {
       reader_.reset();
       context_.log_is_dirty = true;
       // The program hears from the driver of a launch that was refused, and nothing ran.
-      if (result != CUDA_SUCCESS) return session.report_error(fmt::format("kernel {}: {}", kernel_.id, error.what()));
-      session.add_untraced(kernel_, launch_.queue, error.what());
+      if (result != CUDA_SUCCESS) return tracer_.failed(fmt::format("kernel {}: {}", kernel_.id, error.what()));
+      tracer_.with_session(&Session::add_untraced, kernel_, launch_.queue, error.what());
     }
   }
 
  private:
-  std::unique_lock<std::timed_mutex> lock_;
+  std::shared_lock<std::shared_timed_mutex> recording_lock_;
+  std::unique_lock<std::mutex> context_lock_;
   Tracer& tracer_;
   Context& context_;
   instrument::Launch launch_;
@@ -68,31 +74,32 @@ void Tracer::start(const std::filesystem::path& path, Selection selection, std::
 }
 
 Session::Totals Tracer::stop() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(recording_mutex_, mutex_);
   started_ = false;
   return session_.stop();
 }
 
 void Tracer::stop_if_idle() {
-  const std::unique_lock lock(mutex_, std::chrono::seconds(2));
-  if (lock && started_.exchange(false)) session_.stop();
+  const std::unique_lock lock(recording_mutex_, std::chrono::seconds(2));
+  if (lock && started_.exchange(false)) with_session(&Session::stop);
 }
 
 std::unique_ptr<instrument::Substitute> Tracer::launching(const instrument::Launch& launch) {
-  std::unique_lock lock(mutex_);
-  const std::optional<std::uint64_t> id = session_.choose(launch.name);
+  std::shared_lock recording_lock(recording_mutex_);
+  const std::optional<std::uint64_t> id = with_session(&Session::choose, launch.name);
   if (!id) return nullptr;
   trace::Kernel kernel = describe(launch, *id);
-  session_.classify(kernel);
+  with_session(&Session::classify, std::ref(kernel));
   try {
     if (kernel.is_repeat && launch.function != nullptr) {
       add_attributes(launch, kernel);
-      session_.add_unrecorded(kernel, launch.queue);
+      with_session(&Session::add_unrecorded, kernel, launch.queue);
       return nullptr;
     }
     if (!launch.obstacle.empty()) throw Failure("{}", launch.obstacle);
-    check_progress(launch.stream);
-    Context& context = contexts_[driver_.context_id()];
+    wait_until_idle(launch.stream);
+    Context& context = current_context();
+    std::unique_lock context_lock(context.mutex);
     prepare_log(context, launch.stream);
     Instrumented& instrumented = instrument(context, launch);
     add_attributes(launch, kernel);
@@ -100,19 +107,19 @@ std::unique_ptr<instrument::Substitute> Tracer::launching(const instrument::Laun
     kernel.architecture = instrumented.plan->kernel.generation->architecture;
     auto traced = std::make_unique<TracedLaunch>(*this, context, *instrumented.plan, launch, kernel,
                                                  instrumented.copy->prepare(launch));
-    traced->hold(std::move(lock));
+    traced->hold(std::move(recording_lock), std::move(context_lock));
     return traced;
   } catch (const std::exception& error) {
-    session_.add_untraced(kernel, launch.queue, error.what());
+    with_session(&Session::add_untraced, kernel, launch.queue, error.what());
     return nullptr;
   }
 }
 
 trace::Kernel Tracer::describe(const instrument::Launch& launch, std::uint64_t id) const {
   Label label = labels_.current();
-  if (const auto captured = captured_labels_.find(launch.node); captured != captured_labels_.end()) {
-    label.layer = captured->second.layer;
-    label.phase = captured->second.phase;
+  if (launch.origin != instrument::Origin()) {
+    label.layer = launch.origin.layer;
+    label.phase = launch.origin.phase;
   }
   return {.id = id,
           .name = launch.name,
@@ -162,17 +169,27 @@ void Tracer::add_attributes(const instrument::Launch& launch, trace::Kernel& ker
   }
 }
 
-void Tracer::check_progress(CUstream stream) {
+void Tracer::wait_until_idle(CUstream stream) const {
   using namespace std::chrono_literals;
-  if (!has_value_waits_) return;
-  const auto deadline = std::chrono::steady_clock::now() + (stalled_streams_.erase(stream) > 0 ? 0s : 5s);
+  const bool drives_ranks = instrument::Interceptor::thread_drives_several_ranks();
+  if (!has_value_waits_ && !drives_ranks) return static_cast<void>(driver_.cuStreamSynchronize(stream));
+
+  thread_local std::set<CUstream> stalled_streams;
+  const auto deadline = std::chrono::steady_clock::now() + (stalled_streams.erase(stream) > 0 ? 0s : 5s);
   while (driver_.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY) {
     if (std::chrono::steady_clock::now() >= deadline) {
-      stalled_streams_.insert(stream);
-      throw Failure("its stream waits for a value in memory that the program has yet to write");
+      stalled_streams.insert(stream);
+      throw Failure("its stream waits for {}", drives_ranks ? "a rank whose collective this thread has yet to start"
+                                                            : "a value in memory that the program has yet to write");
     }
     std::this_thread::sleep_for(100us);
   }
+}
+
+Tracer::Context& Tracer::current_context() {
+  const unsigned long long id = driver_.context_id();
+  const std::lock_guard lock(mutex_);
+  return contexts_[id];
 }
 
 void Tracer::prepare_log(Context& context, CUstream stream) {
@@ -216,8 +233,9 @@ Tracer::Instrumented& Tracer::instrument(Context& context, const instrument::Lau
     add_logging(cubin, plan, context.log->place());
     instrumented.copy.emplace(driver_, driver_.function_of(launch.function), std::move(cubin), launch.name);
     if (plan.kernel.calls_stored_pointers) {
-      session_.warn(trace::short_name(launch.name) +
-                    " may call functions through pointers in variables, and the trace leaves those out");
+      with_session(&Session::warn,
+                   trace::short_name(launch.name) +
+                       " may call functions through pointers in variables, and the trace leaves those out");
     }
   } catch (const std::exception& error) {
     instrumented.obstacle = error.what();
@@ -225,11 +243,26 @@ Tracer::Instrumented& Tracer::instrument(Context& context, const instrument::Lau
   return instrumented;
 }
 
-void Tracer::captured(CUgraphNode node) {
-  const Label label = labels_.current();
-  const std::lock_guard lock(mutex_);
-  captured_labels_.erase(node);
-  if (!label.layer.empty() || label.phase != trace::Phase::unknown) captured_labels_[node] = label;
+instrument::Origin Tracer::origin() {
+  Label label = labels_.current();
+  return {std::move(label.layer), label.phase};
+}
+
+void Tracer::copied(const trace::Copy& copy, instrument::Queue queue) {
+  const auto peer_at = [&](Address address) {
+    const std::optional<std::uint32_t> device = driver_.device_of(address);
+    return copy.kind == trace::Copy::Kind::device_to_device && device != queue.device ? device : std::nullopt;
+  };
+  trace::Copy located = copy;
+  located.destination_peer = peer_at(copy.destination);
+  located.source_peer = peer_at(copy.source);
+  with_session(&Session::add_copy, located, queue);
+}
+
+void Tracer::allocated(const trace::Allocation& allocation) {
+  const std::optional<std::uint32_t> holder =
+      allocation.kind == trace::Allocation::Kind::peer ? std::nullopt : driver_.device_of(allocation.address);
+  with_session(&Session::add_allocation, allocation, holder ? *holder : driver_.device_of(CUcontext{}));
 }
 
 }  // namespace warpstack::tracer

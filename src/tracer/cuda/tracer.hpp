@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
+#include <shared_mutex>
 #include <string>
 
 #include "instrument/cuda/kernel_copy.hpp"
@@ -17,7 +17,8 @@
 namespace warpstack::tracer {
 
 /// The listener that records traces. A traced launch returns only when its kernel has ended, and until then holds up
-/// other threads' launches.
+/// other threads' traced launches in its context. Nothing else waits for it, since its kernel may be waiting for
+/// another GPU's.
 class Tracer : public instrument::Listener {
  public:
   Tracer(const instrument::Driver& driver, instrument::Modules& modules, const Labels& labels)
@@ -26,7 +27,7 @@ class Tracer : public instrument::Listener {
         labels_(labels),
         session_(labels, std::bind_front(&instrument::Driver::describe_device, &driver)) {}
 
-  /// Calls a member of the session with no launch under way.
+  /// Calls a member of the session, which takes one thread at a time.
   auto with_session(auto member, const auto&... arguments) {
     const std::lock_guard lock(mutex_);
     return (session_.*member)(arguments...);
@@ -38,20 +39,21 @@ class Tracer : public instrument::Listener {
 
   bool listening() override { return started_; }
   std::unique_ptr<instrument::Substitute> launching(const instrument::Launch& launch) override;
-  bool wants_graph(std::span<const std::string> kernels) override {
-    return with_session(&Session::choose_any, kernels);
+  bool wants_graph(std::span<const std::string> kernels, bool has_collectives) override {
+    return (has_collectives && with_session(&Session::in_window)) || with_session(&Session::choose_any, kernels);
   }
-  void captured(CUgraphNode node) override;
-  void copied(const trace::Copy& copy, instrument::Queue queue) override {
-    with_session(&Session::add_copy, copy, queue);
+  instrument::Origin origin() override;
+  void communicated(const instrument::CollectiveCall& call, instrument::Queue queue) override {
+    with_session(&Session::add_collective, call, queue);
   }
-  void allocated(const trace::Allocation& allocation) override {
-    with_session(&Session::add_allocation, allocation, driver_.device_of(allocation.address));
-  }
+  void missed_collective(std::string_view reason) override { with_session(&Session::miss_collective, reason); }
+  void copied(const trace::Copy& copy, instrument::Queue queue) override;
+  void allocated(const trace::Allocation& allocation) override;
   void ordered(const instrument::OrderChange& change) override { with_session(&Session::change_order, change); }
   void host_waited(const instrument::OrderChange& change) override { ordered(change); }
   void waits_for_value() override { has_value_waits_ = true; }
   void profiling(bool on) override { with_session(&Session::set_profiling, on); }
+  void warned(std::string_view problem) override { with_session(&Session::warn_once, problem); }
   void failed(std::string_view problem) override { with_session(&Session::report_error, problem); }
 
  private:
@@ -66,6 +68,8 @@ class Tracer : public instrument::Listener {
   };
 
   struct Context {
+    /// Held for the whole of a traced launch, since they share the log.
+    std::mutex mutex;
     std::optional<LogRings> log;
     /// A launch failed, and may have left anything in the log.
     bool log_is_dirty = true;
@@ -76,20 +80,21 @@ class Tracer : public instrument::Listener {
   void add_attributes(const instrument::Launch& launch, trace::Kernel& kernel) const;
   void prepare_log(Context& context, CUstream stream);
   Instrumented& instrument(Context& context, const instrument::Launch& launch);
-  /// Throws Failure if the stream stands still, since a traced launch would then never return.
-  void check_progress(CUstream stream);
+  /// Throws Failure if the stream waits for something that only this thread can do.
+  void wait_until_idle(CUstream stream) const;
+  Context& current_context();
 
   const instrument::Driver& driver_;
   instrument::Modules& modules_;
   const Labels& labels_;
   std::atomic<bool> started_ = false;
   std::atomic<bool> has_value_waits_ = false;
-  std::set<CUstream> stalled_streams_;
-  std::timed_mutex mutex_;
+  /// Shared by the launches that are under way, which a recording must outlast.
+  std::shared_timed_mutex recording_mutex_;
+  /// For the two members below. It is never held while waiting for the GPU.
+  std::mutex mutex_;
   Session session_;
   std::map<unsigned long long, Context> contexts_;
-  /// A graph's kernels belong to the layer in which they were captured.
-  std::map<CUgraphNode, Label> captured_labels_;
 };
 
 }  // namespace warpstack::tracer

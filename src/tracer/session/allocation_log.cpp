@@ -9,8 +9,8 @@ using Kind = trace::Allocation::Kind;
 
 void AllocationLog::add(const Entry& entry) {
   const auto& [kind, address, bytes, name, owner] = entry.allocation;
-  if (kind == Kind::allocate || kind == Kind::pinned || kind == Kind::managed) {
-    held_[address] = {bytes, entry.device, false, kind};
+  if (kind == Kind::allocate || kind == Kind::pinned || kind == Kind::managed || kind == Kind::peer) {
+    held_[address] = {bytes, entry.device, false, kind, owner};
     has_new_allocations_ = true;
     has_managed_in_host_ |= kind == Kind::managed;
   } else if (kind == Kind::tensor) {
@@ -39,8 +39,8 @@ void AllocationLog::release_memory(Address first, std::uint64_t bytes) {
       continue;
     }
     next = held_.erase(next);
-    if (start < first) held_[start] = {first - start, held.device, held.is_reported, held.kind};
-    if (stop > end) held_[end] = {stop - end, held.device, held.is_reported, held.kind};
+    if (start < first) held_[start] = {first - start, held.device, held.is_reported, held.kind, held.owner};
+    if (stop > end) held_[end] = {stop - end, held.device, held.is_reported, held.kind, held.owner};
     const Address from = std::max(start, first);
     if (held.is_reported) releases_.push_back({{Kind::release, from, std::min(stop, end) - from}, held.device});
   }
@@ -66,7 +66,7 @@ std::vector<AllocationLog::Entry> AllocationLog::take_pending() {
     for (auto& [address, held] : held_) {
       if (std::exchange(held.is_reported, true)) continue;
       if (held.kind == Kind::managed) pending.push_back({{Kind::allocate, address, held.bytes}, held.device});
-      pending.push_back({{held.kind, address, held.bytes}, held.device});
+      pending.push_back({{held.kind, address, held.bytes, "", held.owner}, held.device});
     }
   }
   for (Entry& tensor : std::exchange(tensors_, {})) pending.push_back(std::move(tensor));

@@ -31,6 +31,7 @@ class AllocationLog {
     std::uint32_t device = 0;
     bool is_reported = false;
     trace::Allocation::Kind kind = trace::Allocation::Kind::allocate;
+    std::string owner;
   };
 
   void release_tensor(const Entry& entry);

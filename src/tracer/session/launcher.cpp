@@ -25,6 +25,9 @@ void gather(const fs::path& folder, const fs::path& output, TracedRun& run) {
     parts.push_back(entry.path());
     const trace::Trace part = trace::Trace::open(entry.path());
     all_finished &= part.finished();
+    run.collectives += std::ranges::count_if(part.commands(), [](const trace::Command& command) {
+      return std::holds_alternative<trace::Collective>(command.action);
+    });
     for (const auto& [position, kernel] : launches_in(part)) {
       ++run.launches;
       if (kernel.traced_ctas == 0) ++(kernel.is_repeat ? run.repeats : run.untraced_launches);

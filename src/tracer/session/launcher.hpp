@@ -15,11 +15,14 @@ struct TracedRun {
   int status = 0;
   /// A tracer has reported a problem on standard error.
   bool had_problems = false;
-  /// What the trace holds. If there are no launches, no file was written.
+  /// What the trace holds. If there are no launches and no collectives, no file was written.
   std::uint64_t launches = 0;
   std::uint64_t untraced_launches = 0;
   std::uint64_t repeats = 0;
   std::uint64_t warp_instructions = 0;
+  std::uint64_t collectives = 0;
+
+  [[nodiscard]] bool has_trace() const { return launches + collectives > 0; }
 };
 
 /// Throws InputError if the selection is malformed or the trace cannot be written.

@@ -21,8 +21,8 @@ std::string write_problem(const fs::path& path) {
 
 }  // namespace
 
-Recording::Recording(fs::path path, DescribeDevice describe_device)
-    : path_(std::move(path)), describe_device_(std::move(describe_device)) {
+Recording::Recording(fs::path path, DescribeDevice describe_device, const Ranks& ranks)
+    : path_(std::move(path)), describe_device_(std::move(describe_device)), ranks_(ranks) {
   std::error_code ignored;
   if (fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored)) {
     throw InputError("{}: a trace can be recorded only into a regular file", path_.string());
@@ -49,12 +49,9 @@ Recording::~Recording() {
 void Recording::add(trace::Command command, instrument::Queue queue, const trace::WrittenKernel& written) {
   const auto* kernel = std::get_if<trace::Kernel>(&command.action);
   // Repeats are too many, and too small a loss, for each to end the open pages.
-  const bool must_last = kernel != nullptr && !kernel->is_repeat;
-  if (devices_.insert(queue.device).second) {
-    trace::Device device = describe_device_(queue.device);
-    device.default_stream = order_.default_stream_of(queue.device);
-    writer_->add_device(device);
-  }
+  const bool must_last =
+      kernel != nullptr ? !kernel->is_repeat : std::holds_alternative<trace::Collective>(command.action);
+  update_devices(command, queue);
   order_.place(queue, command);
   writer_->add(std::move(command), written);
   if (!must_last) return;
@@ -64,6 +61,32 @@ void Recording::add(trace::Command command, instrument::Queue queue, const trace
     throw Failure("{}", write_problem(path_));
   }
   temporary_.clear();
+}
+
+void Recording::add(const trace::Group& group) {
+  if (groups_.insert(group.id).second) writer_->add_group(group);
+}
+
+void Recording::update_devices(const trace::Command& command, instrument::Queue queue) {
+  const auto include = [this](std::optional<std::uint32_t> number) {
+    if (!number || devices_.contains(*number)) return;
+    trace::Device& device = devices_[*number] = describe_device_(*number);
+    device.default_stream = order_.default_stream_of(*number);
+    device.rank = ranks_.of(*number);
+    writer_->add_device(device);
+  };
+  // It tells how many GPUs there are, even if no collective spans them all.
+  constexpr std::uint64_t world = ~std::uint64_t{0};
+  if (const auto& process = ranks_.of_process()) add(trace::Group{.id = world, .size = process->size});
+  include(queue.device);
+  if (const auto* copy = std::get_if<trace::Copy>(&command.action)) {
+    include(copy->destination_peer);
+    include(copy->source_peer);
+  }
+  for (auto& [number, device] : devices_) {
+    const std::optional<std::uint32_t> rank = ranks_.of(number);
+    if (std::exchange(device.rank, rank) != rank) writer_->add_device(device);
+  }
 }
 
 void Recording::write(std::string_view bytes) {

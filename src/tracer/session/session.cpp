@@ -23,11 +23,12 @@ void Session::start(const std::filesystem::path& path, Selection selection, std:
   success_marker_ = std::move(success_marker);
   choice_ = trace::KernelChoice(selection.kernels);
   selection_ = std::move(selection);
-  recording_.emplace(path, describe_device_);
+  recording_.emplace(path, describe_device_, ranks_);
   paused_ = false;
   launches_ = 0;
   classes_ = {};
   totals_ = {};
+  said_once_.clear();
   allocations_.rewind();
 }
 
@@ -90,6 +91,26 @@ void Session::add_copy(const trace::Copy& copy, instrument::Queue queue) {
   if (in_window()) unless_broken([&] { add({.action = copy}, queue); });
 }
 
+void Session::add_collective(const instrument::CollectiveCall& call, instrument::Queue queue) {
+  ranks_.note_collective(call.device, {call.collective.member, call.group.size});
+  if (!in_window()) return;
+  unless_broken([&] {
+    recording_->add(call.group);
+    change_order([queue, last = call.communicator](instrument::StreamOrder& order) { order.wait(queue, last); });
+    add({.action = call.collective}, queue);
+    change_order([queue, last = call.communicator](instrument::StreamOrder& order) { order.record(last, queue); });
+    ++totals_.traced;
+  });
+}
+
+void Session::miss_collective(std::string_view reason) {
+  const std::string problem = fmt::format("NCCL's kernels ran, but the trace lacks their collectives: {}", reason);
+  if (!in_window() || !said_once_.insert(problem).second) return;
+  // Unlike most later errors, this one does not follow from the first.
+  if (totals_.problems > 0) store_warning(problem);
+  report_error(problem);
+}
+
 void Session::add_allocation(const trace::Allocation& allocation, std::uint32_t device) {
   // Tensors have their names within one recording.
   if (!allocation.name.empty() && !started()) return;
@@ -98,6 +119,7 @@ void Session::add_allocation(const trace::Allocation& allocation, std::uint32_t 
 }
 
 void Session::add(trace::Command command, instrument::Queue queue, const trace::WrittenKernel& written) {
+  if (std::holds_alternative<trace::Kernel>(command.action)) ranks_.note_kernel(queue.device);
   run_or_defer([this, command = std::move(command), queue, written] {
     add_new_allocations();
     recording_->add(command, queue, written);
@@ -137,6 +159,10 @@ void Session::store_warning(std::string_view problem) {
 void Session::warn(std::string_view problem) {
   write_all(STDERR_FILENO, fmt::format("warpstack: warning: {}\n", trace::printable(problem)));
   store_warning(problem);
+}
+
+void Session::warn_once(std::string_view problem) {
+  if (in_window() && said_once_.emplace(problem).second) warn(problem);
 }
 
 void Session::report_error(std::string_view problem) {

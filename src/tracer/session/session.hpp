@@ -4,11 +4,13 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "instrument/collective_call.hpp"
 #include "trace/kernel_choice.hpp"
 #include "trace/launch_classes.hpp"
 #include "tracer/session/allocation_log.hpp"
@@ -22,6 +24,7 @@ namespace warpstack::tracer {
 class Session {
  public:
   struct Totals {
+    /// Kernels and collectives.
     std::uint64_t traced = 0;
     /// Launches that could not be traced, and other losses.
     std::uint64_t problems = 0;
@@ -37,6 +40,7 @@ class Session {
 
   void set_profiling(bool on) { profiling_ = on; }
   void set_paused(bool paused) { paused_ = paused; }
+  void set_rank(Membership of_process) { ranks_.set_process(of_process); }
   /// Whether launches and copies count at this moment.
   [[nodiscard]] bool in_window() const;
 
@@ -61,10 +65,16 @@ class Session {
   /// The same with no error, for a repeat.
   void add_unrecorded(const trace::Kernel& kernel, instrument::Queue queue);
   void add_copy(const trace::Copy& copy, instrument::Queue queue);
+  /// One from before the window still tells which rank its GPU is.
+  void add_collective(const instrument::CollectiveCall& call, instrument::Queue queue);
+  /// A collective runs that cannot be recorded.
+  void miss_collective(std::string_view reason);
   /// Those from before the window are added when it opens.
   void add_allocation(const trace::Allocation& allocation, std::uint32_t device);
   /// Tells the user on standard error, and whoever opens the trace.
   void warn(std::string_view problem);
+  /// The same inside the window, and once in a recording.
+  void warn_once(std::string_view problem);
   /// The same for something that makes the recording count as failed.
   void report_error(std::string_view problem);
 
@@ -79,6 +89,7 @@ class Session {
 
   const Labels& labels_;
   DescribeDevice describe_device_;
+  Ranks ranks_;
   std::optional<Recording> recording_;
   Selection selection_;
   trace::KernelChoice choice_{{}};
@@ -88,6 +99,7 @@ class Session {
   bool paused_ = false;
   std::uint64_t launches_ = 0;
   Totals totals_;
+  std::set<std::string> said_once_;
 
   AllocationLog allocations_;
   std::optional<std::vector<std::function<void()>>> held_back_;

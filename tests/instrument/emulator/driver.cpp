@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <set>
+#include <thread>
 
 using namespace warpstack;
 using namespace test::driver;
@@ -89,20 +90,26 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
 CUresult cuProfilerStart() { return reported(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, 0, nothing); }
 CUresult cuProfilerStop() { return reported(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, nothing); }
 CUresult cuEventRecord(CUevent event, CUstream stream) { return REPORTED(cuEventRecord, nothing, event, stream); }
-CUresult cuStreamSynchronize(CUstream stream) { return REPORTED(cuStreamSynchronize, nothing, stream); }
+CUresult cuStreamSynchronize(CUstream stream) {
+  const auto work = [](const auto& p) {
+    while (is_busy(p.hStream)) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  return REPORTED(cuStreamSynchronize, work, stream);
+}
+CUresult cuStreamQuery(CUstream stream) { return is_busy(stream) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  return give(event, reinterpret_cast<CUevent>(&Objects<char>::make()));
+}
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   return REPORTED(cuStreamWaitEvent, nothing, stream, event, flags);
 }
 
 CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, nullptr); }
-CUresult cuCtxGetId(CUcontext /*context*/, unsigned long long* id) { return give(id, 1); }
+CUresult cuCtxGetId(CUcontext /*context*/, unsigned long long* id) { return give(id, 1 + current_device); }
 /// Streams with odd numbers are non-blocking.
 CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
   return give(flags,
               (reinterpret_cast<std::uintptr_t>(stream) >> 32) % 2 == 1 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
-}
-CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status) {
-  return give(status, CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
 /// Every other function that the library looks up is this one.
@@ -123,7 +130,6 @@ SUCCEEDS(cuCtxPushCurrent);
 SUCCEEDS(cuCtxSetLimit);
 SUCCEEDS(cuCtxSynchronize);
 SUCCEEDS(cuDevicePrimaryCtxRetain);
-SUCCEEDS(cuEventCreate);
 SUCCEEDS(cuEventDestroy);
 SUCCEEDS(cuEventSynchronize);
 SUCCEEDS(cuMemAddressFree);
@@ -141,7 +147,6 @@ UNSUPPORTED(cuDeviceTotalMem);
 UNSUPPORTED(cuFuncSetAttribute);
 UNSUPPORTED(cuGetErrorString);
 UNSUPPORTED(cuGraphChildGraphNodeGetGraph);
-UNSUPPORTED(cuGraphEventRecordNodeGetEvent);
 UNSUPPORTED(cuGraphEventRecordNodeSetEvent);
 UNSUPPORTED(cuGraphEventWaitNodeGetEvent);
 UNSUPPORTED(cuGraphEventWaitNodeSetEvent);
@@ -162,10 +167,7 @@ UNSUPPORTED(cuMemsetD2D32Async);
 UNSUPPORTED(cuMemsetD2D8Async);
 UNSUPPORTED(cuModuleGetFunctionCount);
 UNSUPPORTED(cuModuleUnload);
-UNSUPPORTED(cuPointerGetAttribute);
 UNSUPPORTED(cuStreamGetAttribute);
-UNSUPPORTED(cuStreamGetCaptureInfo);
 UNSUPPORTED(cuStreamGetCtx);
-UNSUPPORTED(cuStreamQuery);
 UNSUPPORTED(cuThreadExchangeStreamCaptureMode);
 UNSUPPORTED(cuptiGetResultString);

@@ -69,13 +69,18 @@ inline std::string parameters_in(void** extra) {
   return {static_cast<const char*>(extra[1]), *static_cast<std::size_t*>(extra[3])};
 }
 
+/// A kernel of NCCL's only counts down the `std::atomic<int>` that its parameter points to, and keeps its stream busy
+/// until that is 0.
 void run_kernel(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
-                const std::string& parameters);
+                const std::string& parameters, CUstream stream);
+bool is_busy(CUstream stream);
+/// Adds a node if the stream is being captured.
+bool capture(CUstream stream, const CUDA_KERNEL_NODE_PARAMS& kernel);
 
 template <class Shape>
-void run(CUfunction function, const Shape& shape, const std::string& parameters) {
+void run(CUfunction function, const Shape& shape, const std::string& parameters, CUstream stream) {
   run_kernel(function, {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
-             {shape.blockDimX, shape.blockDimY, shape.blockDimZ}, parameters);
+             {shape.blockDimX, shape.blockDimY, shape.blockDimZ}, parameters, stream);
 }
 
 }  // namespace warpstack::test::driver

@@ -1,6 +1,7 @@
-// The stand-in driver's graphs. They have only kernel nodes, and an executable graph is a clone.
+// The stand-in driver's graphs. They have only kernels and events to record, and an executable graph is a clone.
 
 #include <span>
+#include <utility>
 
 #include "emulator/driver.hpp"
 
@@ -19,6 +20,7 @@ struct CUgraphNode_st {
   CUgraph graph = nullptr;
   std::size_t position = 0;
   bool is_enabled = true;
+  CUevent event = nullptr;
 };
 
 struct CUgraph_st {
@@ -33,17 +35,51 @@ CUgraph clone(const CUgraph_st& graph) {
   return &copy;
 }
 
+/// One stream at a time is captured, into a chain.
+CUstream captured_stream = nullptr;
+CUgraph captured = nullptr;
+CUgraphNode last_captured = nullptr;
+
 }  // namespace
 
+bool test::driver::capture(CUstream stream, const CUDA_KERNEL_NODE_PARAMS& kernel) {
+  if (captured == nullptr || stream != captured_stream) return false;
+  CUgraphNode earlier = last_captured;
+  return cuGraphAddKernelNode(&last_captured, captured, &earlier, earlier == nullptr ? 0 : 1, &kernel) == CUDA_SUCCESS;
+}
+
 extern "C" {
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  captured_stream = stream;
+  last_captured = nullptr;
+  return cuGraphCreate(&captured, 0);
+}
+CUresult cuStreamEndCapture(CUstream /*stream*/, CUgraph* graph) {
+  return give(graph, std::exchange(captured, nullptr));
+}
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return give(status, captured != nullptr && stream == captured_stream);
+}
+CUresult cuStreamGetCaptureInfo(CUstream /*stream*/, CUstreamCaptureStatus* /*status*/, cuuint64_t* /*id*/,
+                                CUgraph* /*graph*/, const CUgraphNode** last, const CUgraphEdgeData** /*edges*/,
+                                size_t* count) {
+  *last = &last_captured;
+  return give(count, 1);
+}
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned /*flags*/) {
+  if (capture(stream, {})) last_captured->event = event;
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphEventRecordNodeGetEvent(CUgraphNode node, CUevent* event) { return give(event, node->event); }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) { return give(graph, &Objects<CUgraph_st>::make()); }
 CUresult cuGraphClone(CUgraph* copy, CUgraph graph) { return give(copy, clone(*graph)); }
 CUresult cuGraphNodeFindInClone(CUgraphNode* found, CUgraphNode node, CUgraph copy) {
   return give(found, &copy->nodes[node->position]);
 }
-CUresult cuGraphNodeGetType(CUgraphNode /*node*/, CUgraphNodeType* type) {
-  return give(type, CU_GRAPH_NODE_TYPE_KERNEL);
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  return give(type, node->event == nullptr ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_EVENT_RECORD);
 }
 CUresult cuGraphKernelNodeGetAttribute(CUgraphNode /*node*/, CUkernelNodeAttrID /*id*/,
                                        CUkernelNodeAttrValue* /*value*/) {
@@ -51,13 +87,13 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode /*node*/, CUkernelNodeAttrID 
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
-  graph->nodes.clear();
-  return CUDA_SUCCESS;
+  return REPORTED(
+      cuGraphDestroy, [](const auto& p) { p.hGraph->nodes.clear(); }, graph);
 }
 
 CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* kernel) {
   node->kernel = *kernel;
-  node->parameters = parameters_in(kernel->extra);
+  if (kernel->extra != nullptr) node->parameters = parameters_in(kernel->extra);
   return CUDA_SUCCESS;
 }
 
@@ -120,7 +156,7 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphExecUpd
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   const auto work = [](const auto& p) {
     for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(p.hGraph)->nodes) {
-      if (node.is_enabled) run(node.kernel.func, node.kernel, node.parameters);
+      if (node.is_enabled && node.event == nullptr) run(node.kernel.func, node.kernel, node.parameters, p.hStream);
     }
   };
   return REPORTED(cuGraphLaunch, work, executable, stream);

@@ -19,6 +19,12 @@ struct alignas(256) Block {
   char bytes[256];
 };
 
+/// The GPU that was current as each allocation was made.
+struct Owner {
+  CUdeviceptr address = 0;
+  CUdevice device = 0;
+};
+
 }  // namespace
 
 extern "C" {
@@ -26,6 +32,7 @@ extern "C" {
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   const auto work = [](const auto& p) {
     *p.dptr = reinterpret_cast<CUdeviceptr>(Objects<std::vector<Block>>::make(p.bytesize / sizeof(Block) + 1).data());
+    cuCtxGetDevice(&Objects<Owner>::make(Owner{*p.dptr}).device);
   };
   return REPORTED(cuMemAlloc_v2, work, address, bytes);
 }
@@ -35,9 +42,26 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
   return REPORTED(cuMemcpyHtoD_v2, work, to, from, bytes);
 }
 
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream /*stream*/) {
-  std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes);
-  return CUDA_SUCCESS;
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  const auto work = [&](const auto& /*p*/) {
+    std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes);
+  };
+  return REPORTED(cuMemcpyDtoDAsync_v2, work, to, from, bytes, stream);
+}
+
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  const std::lock_guard lock(Objects<Owner>::mutex);
+  for (const Owner& owner : Objects<Owner>::all) {
+    if (owner.address == address && attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+      return give(static_cast<int*>(value), owner.device);
+  }
+  return CUDA_ERROR_INVALID_VALUE;
+}
+
+/// A handle holds an address.
+CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigned flags) {
+  const auto work = [&](const auto& /*p*/) { std::memcpy(address, handle.reserved, sizeof *address); };
+  return REPORTED(cuIpcOpenMemHandle_v2, work, address, handle, flags);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream /*stream*/) {

@@ -1,6 +1,8 @@
 // The stand-in driver's modules, functions and launches.
 
+#include <atomic>
 #include <bit>
+#include <map>
 
 #include "emulator/driver.hpp"
 #include "emulator/host_executor.hpp"
@@ -18,7 +20,6 @@ struct CUfunc_st {
 
 struct CUmod_st {
   executor::Module& loaded;
-  std::deque<CUfunc_st> functions;
 };
 
 namespace {
@@ -41,10 +42,23 @@ CUmodule load(const char* image) {
   return &module;
 }
 
+std::mutex busy_mutex;
+std::multimap<CUstream, std::atomic<int>*> missing_ranks;
+
 }  // namespace
 
+bool test::driver::is_busy(CUstream stream) {
+  const std::lock_guard lock(busy_mutex);
+  return std::ranges::any_of(missing_ranks, [&](const auto& one) { return one.first == stream && *one.second > 0; });
+}
+
 void test::driver::run_kernel(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
-                              const std::string& parameters) {
+                              const std::string& parameters, CUstream stream) {
+  if (function->module == nullptr) {
+    const std::lock_guard lock(busy_mutex);
+    --*missing_ranks.emplace(stream, isa::read_at<std::atomic<int>*>(parameters, 0))->second;
+    return;
+  }
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
   gpu().run(function->module->loaded, function->name,
@@ -59,7 +73,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  return give(function, &module->functions.emplace_back(CUfunc_st{module, name}));
+  return give(function, &Objects<CUfunc_st>::make(CUfunc_st{module, name}));
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* /*bytes*/, CUmodule module, const char* name) {
@@ -71,8 +85,10 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* /*bytes*/, CUmodule mod
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
-  const isa::Cubin& cubin = function->module->loaded.cubin();
-  if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS) return give(value, cubin.registers(*cubin.find_kernel(function->name)));
+  if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS) {
+    const isa::Cubin& cubin = function->module->loaded.cubin();
+    return give(value, cubin.registers(*cubin.find_kernel(function->name)));
+  }
   return give(value, attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT ? -1 : 0);
 }
 
@@ -81,13 +97,17 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                         void** extra) {
   const cuLaunchKernel_params given{f,         gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
                                     blockDimZ, shared,   stream,   list,     extra};
-  const auto work = [](const auto& p) { run(p.f, p, parameters_in(p.extra)); };
+  const auto work = [](const auto& p) {
+    if (!capture(p.hStream, {p.f, p.gridDimX, 1, 1, p.blockDimX, 1, 1, 0, nullptr, p.extra}))
+      run(p.f, p, parameters_in(p.extra), p.hStream);
+  };
   return reported(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, given, work, f->name.c_str());
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** list, void** extra) {
   return REPORTED(
-      cuLaunchKernelEx, [](const auto& p) { run(p.f, *p.config, parameters_in(p.extra)); }, config, f, list, extra);
+      cuLaunchKernelEx, [](const auto& p) { run(p.f, *p.config, parameters_in(p.extra), p.config->hStream); }, config,
+      f, list, extra);
 }
 
 /// Parameters come as one buffer, so nobody needs their places.

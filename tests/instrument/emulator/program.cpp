@@ -1,7 +1,8 @@
 // Usage: driver_program CUBIN STEP...
 // A program for the emulated driver. It prints what its kernels computed.
 
-#include <cuda.h>
+#include "program.hpp"
+
 #include <nvtx3/nvToolsExt.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -10,9 +11,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <iostream>
-#include <map>
 #include <sstream>
 #include <thread>
 #include <vector>
@@ -20,49 +19,11 @@
 extern "C" CUresult cuProfilerStart();  // NOLINT(readability-identifier-naming)
 extern "C" CUresult cuProfilerStop();   // NOLINT(readability-identifier-naming)
 
+using namespace warpstack::test::program;
+
 namespace {
 
 std::string image;
-CUmodule module = nullptr;
-
-template <class Handle>
-Handle handle(std::uintptr_t number) {
-  return reinterpret_cast<Handle>(number << 32);
-}
-
-CUfunction function_named(const char* name, CUmodule from = module) {
-  CUfunction function = nullptr;
-  cuModuleGetFunction(&function, from, name);
-  return function;
-}
-
-/// Multiplies one number by a factor, from as many CTAs as the launch has.
-struct Scaling {
-  explicit Scaling(CUdeviceptr value, float by) : parameters{value, value, by, 1} {}
-
-  void launch(unsigned ctas, CUstream stream = nullptr, CUmodule from = module) {
-    cuLaunchKernel(function_named("scale", from), ctas, 1, 1, 32, 1, 1, 0, stream, nullptr, extra.data());
-  }
-  CUDA_KERNEL_NODE_PARAMS node(unsigned ctas) {
-    return {function_named("scale"), ctas, 1, 1, 32, 1, 1, 0, nullptr, extra.data()};
-  }
-
-  struct {
-    CUdeviceptr in, out;
-    float factor;
-    int count;
-  } parameters;
-  std::size_t bytes = sizeof parameters;
-  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, &parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes};
-};
-
-CUdeviceptr new_one() {
-  const float one = 1;
-  CUdeviceptr address = 0;
-  cuMemAlloc(&address, sizeof one);
-  cuMemcpyHtoD(address, &one, sizeof one);
-  return address;
-}
 
 template <class Value = float>
 void show(CUdeviceptr address) {
@@ -220,22 +181,22 @@ void fill_disk() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, std::function<void()>> steps{
-      {"double", double_once},
-      {"ranges", ranges},
-      {"repeats", repeats},
-      {"variables", variables},
-      {"streams", streams},
-      {"graph", graph},
-      {"updated-graph", updated_graph},
-      {"second-gpu", second_gpu},
-      {"threads", threads},
-      {"other-architecture", other_architecture},
-      {"fill-disk", fill_disk},
-      {"crash", [] { static_cast<void>(std::raise(SIGKILL)); }},
-      {"interrupt", [] { ::kill(::getppid(), SIGINT), ::pause(); }},
-      {"leave", [] { ::_exit(0); }},
-      {"fail", [] { std::exit(7); }}};
+  Steps steps{{"double", double_once},
+              {"ranges", ranges},
+              {"repeats", repeats},
+              {"variables", variables},
+              {"streams", streams},
+              {"graph", graph},
+              {"updated-graph", updated_graph},
+              {"second-gpu", second_gpu},
+              {"threads", threads},
+              {"other-architecture", other_architecture},
+              {"fill-disk", fill_disk},
+              {"crash", [] { static_cast<void>(std::raise(SIGKILL)); }},
+              {"interrupt", [] { ::kill(::getppid(), SIGINT), ::pause(); }},
+              {"leave", [] { ::_exit(0); }},
+              {"fail", [] { std::exit(7); }}};
+  steps.merge(steps_with_ranks());
   std::ostringstream file;
   file << std::ifstream(argv[1], std::ios::binary).rdbuf();
   image = file.str();
