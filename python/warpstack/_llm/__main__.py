@@ -1,0 +1,49 @@
+"""Executes launches by shape. Standard input has a JSON object, from each trace's path to its list of launches."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from .._executor import Gpu, Shape, execute
+from . import LAUNCHERS
+
+
+class ShapeMemory:
+    """Names the tensors, by which the program places them in flash and puts inputs into L2."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+        self._kept: list[Any] = []
+        self.stored_name = ""
+
+    def stored(self, shape: Sequence[int], dtype: str) -> Any:
+        return self._keep(Shape(shape, dtype), self.stored_name)
+
+    def input(self, shape: Sequence[int], dtype: str) -> Any:
+        return self._keep(Shape(shape, dtype), "input")
+
+    def output(self, shape: Sequence[int], dtype: str) -> Any:
+        return self._keep(Shape(shape, dtype), "output")
+
+    def table(self, values: Any) -> Any:
+        return self._keep(values, "input")
+
+    def _keep(self, array: Any, name: str) -> Any:
+        self._kept.append(self._gpu.tensor(array, name))
+        return self._kept[-1]
+
+
+def record(path: str, launches: list[dict[str, Any]]) -> None:
+    # The launches say how many CTAs they have, so every machine has the same traces.
+    with execute(path, "h100", threads=1) as gpu:
+        memory = ShapeMemory(gpu)
+        for launch in launches:
+            memory.stored_name = launch["tensor"]
+            with gpu.layer(launch["layer"]):
+                LAUNCHERS[launch["kernel"]](memory, **launch["arguments"])
+
+
+if __name__ == "__main__":
+    for request in json.load(sys.stdin).items():
+        record(*request)

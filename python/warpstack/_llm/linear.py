@@ -1,0 +1,128 @@
+"""Products with a weight, or with one of several, as experts have."""
+
+from typing import Any
+
+import numpy as np
+import triton
+import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from .memory import Memory, store_rounded
+
+
+@triton.jit(do_not_specialize=["tokens", "units", "steps", "band", "abreast"])
+def linear_kernel(
+    x: tl.tensor_descriptor,
+    weight: tl.tensor_descriptor,
+    out: tl.tensor,
+    blocks: tl.tensor,
+    scale: float,
+    tokens: int,
+    columns: int,
+    units: int,
+    steps: int,
+    band: int,
+    abreast: int,
+    SPLITS: tl.constexpr,
+    ORDERED: tl.constexpr,
+    FLATTEN: tl.constexpr,
+) -> None:
+    """A persistent kernel. Each unit of work is a tile of the result, or one split of its depth."""
+    ROWS: tl.constexpr = x.block_shape[0]
+    COLUMNS: tl.constexpr = weight.block_shape[0]
+    DEPTH: tl.constexpr = weight.block_shape[1]
+    # The tensor cores want 64 rows, so with few tokens the weight takes that side.
+    SWAPPED: tl.constexpr = ROWS <= 64
+    SUM: tl.constexpr = tl.int32 if weight.dtype == tl.int8 else tl.float32
+    strips = tl.cdiv(columns, COLUMNS) * SPLITS
+    for unit in tl.range(tl.program_id(0), units, tl.num_programs(0), flatten=FLATTEN):
+        # A band of row tiles shares each strip of the weight while that is in L2.
+        strip = unit // band % strips
+        block = unit // band // strips * band + unit % band
+        if blocks is None:
+            matrix, first_row, end_row = 0, block * ROWS, tokens
+        else:
+            matrix = tl.load(blocks + 3 * block)
+            first_row, end_row = tl.load(blocks + 3 * block + 1), tl.load(blocks + 3 * block + 2)
+        first_column, split = strip // SPLITS * COLUMNS, strip % SPLITS
+        # In an ordered weight, the tiles that are read at the same time lie side by side.
+        leader = strip // abreast * abreast
+        first_tile = (matrix * strips + leader) * steps + strip - leader
+        tiles_per_step = tl.minimum(abreast, strips - leader)
+
+        total = tl.zeros((COLUMNS, ROWS) if SWAPPED else (ROWS, COLUMNS), SUM)
+        for step in range(steps):
+            depth = (split * steps + step) * DEPTH
+            rows = x.load([first_row, depth])
+            if ORDERED:
+                tile = weight.load([(first_tile + step * tiles_per_step) * COLUMNS, 0])
+            else:
+                tile = weight.load([matrix * columns + first_column, depth])
+            if SWAPPED:
+                total = tl.dot(tile, rows.T, total, out_dtype=SUM)
+            else:
+                total = tl.dot(rows, tile.T, total, out_dtype=SUM)
+
+        row, column = first_row + tl.arange(0, ROWS)[:, None], first_column + tl.arange(0, COLUMNS)[None, :]
+        result = (total.T if SWAPPED else total).to(tl.float32) * scale
+        at = out + (split * tokens + row).to(tl.int64) * columns + column
+        store_rounded(at, result, (row < end_row) & (column < columns))
+
+
+def draw_blocks(matrices: int, used: int, blocks: int, rows: int) -> Any:
+    """The matrix, first row and end of each block. The blocks are spread evenly over a random choice of matrices."""
+    chosen = np.sort(np.random.default_rng(0).permutation(matrices)[:used])
+    block = np.arange(blocks)
+    return np.stack([chosen[block * used // blocks], block * rows // blocks, (block + 1) * rows // blocks], axis=1)
+
+
+def linear(
+    memory: Memory,
+    *,
+    ctas: int,
+    units: int,
+    steps: int,
+    tokens: int,
+    columns: int,
+    tile_rows: int,
+    tile_columns: int,
+    tile_depth: int,
+    splits: int,
+    band: int,
+    warps: int,
+    stages: int,
+    ordered: int,
+    dtype: str,
+    out_dtype: str,
+    matrices: int = 0,
+    used_matrices: int = 0,
+    blocks: int = 0,
+    flatten: int = 1,
+) -> None:
+    """With `matrices`, the rows are sorted by their matrix, and lie in `blocks` of at most a tile each."""
+    depth, strips = splits * steps * tile_depth, triton.cdiv(columns, tile_columns) * splits
+    table = None
+    if matrices:
+        table = draw_blocks(matrices, used_matrices, blocks, tokens)[: triton.cdiv(units, strips)]
+        matrices, tokens = int(table[-1, 0]) + 1, int(table[-1, 2])
+        table = memory.table(table.astype(np.int32))
+    shape = (strips * steps * tile_columns, tile_depth) if ordered else (columns, depth)
+    weight = memory.stored((max(matrices, 1) * shape[0], shape[1]), dtype)
+    linear_kernel[(min(ctas, units),)](
+        TensorDescriptor.from_tensor(memory.input((tokens, depth), dtype), [tile_rows, tile_depth]),
+        TensorDescriptor.from_tensor(weight, [tile_columns, tile_depth]),
+        memory.output((splits, tokens, columns), out_dtype),
+        table,
+        1.0,
+        tokens,
+        columns,
+        units,
+        steps,
+        band,
+        strips if matrices else triton.cdiv(ctas, band),
+        splits,
+        bool(ordered),
+        bool(flatten),
+        num_warps=warps,
+        num_stages=stages,
+    )
