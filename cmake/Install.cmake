@@ -23,6 +23,10 @@ install(DIRECTORY docs DESTINATION share/doc/warpstack COMPONENT program)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/warpstack COMPONENT program)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/warpstack)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/share/warpstack/examples SYMBOLIC)
+# `warpstack llm` runs the Python package from here, whichever Python it uses.
+install(DIRECTORY python/warpstack DESTINATION share/warpstack/python COMPONENT program
+  FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/share/warpstack/python SYMBOLIC)
 
 # The component `library` is for find_package. Each part comes before those that it uses.
 set(library_parts output run power gpu gpu_copy gpu_tier gpu_sm gpu_load_store gpu_dispatch gpu_sync gpu_noc gpu_cache

@@ -113,6 +113,15 @@ install_nvcc() {
   if grep -qs WARPSTACK_NVCC-NOTFOUND "$root/build/CMakeCache.txt"; then touch "$root/build/CMakeCache.txt"; fi
 }
 
+# `warpstack llm` has Triton compile its kernels, and runs them on the executor.
+install_llm_needs() {
+  install_tracing_needs
+  if compgen -G "$root/.venv/lib/python*/site-packages/triton-3.6.*" >/dev/null &&
+    compgen -G "$root/.venv/lib/python*/site-packages/numpy-*" >/dev/null; then return; fi
+  say "installing Triton and NumPy"
+  pip_install --only-binary :all: numpy triton==3.6.0
+}
+
 # LLVM 22 lints, and compiles under sanitizers, in half the time of older tools. Where it is not packaged, those serve.
 install_llvm() {
   install_missing clang-22:clang++-22 clang-tidy-22:clang-tidy-22 libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/lib \

@@ -41,6 +41,7 @@ warpstack_tests(gpu warpstack_gpu)
 warpstack_tests(power warpstack_power)
 warpstack_tests(run warpstack_output nlohmann_json::nlohmann_json)
 warpstack_tests(analysis warpstack_analysis nlohmann_json::nlohmann_json)
+warpstack_tests(llm warpstack_llm)
 warpstack_tests(tune warpstack_tune)
 warpstack_tests(cli warpstack_cli nlohmann_json::nlohmann_json)
 include(fuzz/Tests.cmake)
@@ -75,10 +76,12 @@ add_dependencies(cli_tests fake_cuda)
 # Python cannot load a library that is built with sanitizers.
 if(WARPSTACK_PYTHON AND TARGET warpstack_runtime AND NOT WARPSTACK_SANITIZE)
   add_dependencies(long_tests warpstack_runtime)
-  add_test(NAME python_executor
-    COMMAND ${WARPSTACK_PYTHON} -B -m unittest discover --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/python/executor)
   set(environment PYTHONPATH=${PROJECT_SOURCE_DIR}/python WARPSTACK_PROGRAM=$<TARGET_FILE:warpstack>
     WARPSTACK_NVCC=$<$<BOOL:${WARPSTACK_NVCC}>:${WARPSTACK_NVCC}> TRITON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/triton)
-  set_tests_properties(python_executor PROPERTIES
-    LABELS long ENVIRONMENT "${environment}" SKIP_REGULAR_EXPRESSION "No module named 'numpy'")
+  foreach(part IN ITEMS executor llm)
+    add_test(NAME python_${part}
+      COMMAND ${WARPSTACK_PYTHON} -B -m unittest discover --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/python/${part})
+    set_tests_properties(python_${part} PROPERTIES
+      LABELS long ENVIRONMENT "${environment}" SKIP_REGULAR_EXPRESSION "No module named '(numpy|ml_dtypes)'")
+  endforeach()
 endif()

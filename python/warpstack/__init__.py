@@ -17,7 +17,7 @@ With no GPU, Triton kernels and cubins run on the CPU, on NumPy arrays:
 from . import _probe
 from ._executor import ExecutionError, Gpu, Shape, Tensor, execute
 from ._probe import TraceError
-from ._simulating import Result, SimulationError, simulate
+from ._simulating import Result, SimulationError, llm, simulate
 from ._tracing import annotate, name_tensor, trace
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "TraceError",
     "annotate",
     "execute",
+    "llm",
     "name_tensor",
     "simulate",
     "trace",

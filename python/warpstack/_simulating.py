@@ -1,4 +1,4 @@
-"""Runs `warpstack sim`, and gives its result as flat records."""
+"""Runs `warpstack sim` and `warpstack llm`, and gives their results as flat records."""
 
 import dataclasses
 import json
@@ -38,6 +38,17 @@ def _flat(nested: Mapping[str, Any], prefix: str = "") -> Record:
     return flat
 
 
+def _json_of(words: Sequence[str], options: Mapping[str, Any]) -> Record:
+    output, messages = run_command([*words, "--json=-"], options, SimulationError)
+    for line in messages.splitlines():
+        if line.startswith("warpstack: "):
+            warnings.warn(line.removeprefix("warpstack: warning: "), stacklevel=3)
+        else:
+            print(line)
+    whole: Record = json.loads(output)
+    return whole
+
+
 def simulate(
     trace: PathLike,
     gpu: PathLike | None = None,
@@ -56,15 +67,31 @@ def simulate(
     Raises:
         SimulationError: With the cause. What the command line would warn of becomes a Python warning.
     """
-    words = ["sim", os.path.abspath(trace), "--json=-"]
-    output, messages = run_command(words, {"gpu": gpu, "set": settings_of(set), **options}, SimulationError)
-    for line in messages.splitlines():
-        if line.startswith("warpstack: "):
-            warnings.warn(line.removeprefix("warpstack: warning: "), stacklevel=2)
-        else:
-            print(line)
-
-    whole = json.loads(output)
+    whole = _json_of(["sim", os.path.abspath(trace)], {"gpu": gpu, "set": settings_of(set), **options})
     extras = _flat({key: whole[key] for key in ("sample", "tokens", "flash") if key in whole})
     total = _flat(whole["total"]) | {key: value for key, value in extras.items() if ".profile." not in key}
     return Result([_flat(one) for one in whole["kernels"]], [_flat(one) for one in whole["layers"]], total, whole)
+
+
+def llm(
+    model: PathLike,
+    gpu: PathLike | None = None,
+    set: Mapping[str, Any] | None = None,
+    **options: bool | float | PathLike | Sequence[PathLike] | None,
+) -> Result:
+    """Simulates a step of a language model. It needs Triton and NumPy, but no GPU.
+
+    Args:
+        model: A built-in model such as `"llama3-70b"`, or Hugging Face's config.json.
+        gpu: A built-in machine, or a TOML file.
+        set: Parameters to change, such as `{"dram.stacks": 2}`.
+        options: Any other options of `warpstack llm`, such as `batch="max"`, `context=8192` or `flash="ocp-grade2"`.
+
+    Returns:
+        A result whose `total` has `step_ns`, `tokens_per_s` and the other figures, and that has no `layers`.
+
+    Raises:
+        SimulationError: With the cause, also if the model does not fit.
+    """
+    whole = _json_of(["llm", os.fspath(model)], {"gpu": gpu, "set": settings_of(set), **options})
+    return Result(whole["kernels"], [], _flat(whole), whole)

@@ -1,7 +1,7 @@
 warpstack_part(cli USES warpstack_executor_launcher warpstack_analysis warpstack_flash warpstack_hardware USES_PRIVATELY CLI11::CLI11)
 warpstack_compile_quickly(command_line.cpp)
 target_compile_definitions(warpstack_cli PUBLIC WARPSTACK_VERSION="${PROJECT_VERSION}")
-target_link_libraries(warpstack_cli PUBLIC warpstack_interop PRIVATE warpstack_live warpstack_ptx warpstack_tune warpstack_sweep)
+target_link_libraries(warpstack_cli PUBLIC warpstack_interop PRIVATE warpstack_live warpstack_llm warpstack_ptx warpstack_tune warpstack_sweep)
 
 add_executable(warpstack main.cpp)
 target_link_libraries(warpstack PRIVATE warpstack_cli)

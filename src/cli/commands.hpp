@@ -7,6 +7,7 @@ namespace warpstack::cli {
 
 // Each is defined in the file named after its command, and called from main.cpp.
 void add_sim(Command& program);
+void add_llm(Command& program);
 void add_accel_sim(Command& program);
 void add_trace(Command& program);
 void add_execute(Command& program);

@@ -38,9 +38,11 @@ void work_on(const sweep::RunFolder& run) {
   // A sweep that is killed takes its workers with it.
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
   run.work([](const std::vector<std::string>& arguments) {
-    std::vector<std::string> words{"warpstack", "sim"};
+    const bool is_llm = arguments.front() == "llm";
+    std::vector<std::string> words{"warpstack"};
+    if (!is_llm) words.emplace_back("sim");
     words.insert(words.end(), arguments.begin(), arguments.end());
-    run_command_line(static_cast<int>(words.size()), c_strings(words).data(), add_sim);
+    run_command_line(static_cast<int>(words.size()), c_strings(words).data(), is_llm ? add_llm : add_sim);
   });
 }
 
@@ -216,7 +218,9 @@ void add_sweep(Command& program) {
       program.subcommand("sweep", "Simulate every combination that a study file lists, here or on Slurm",
                          {"warpstack sweep examples/tiers.toml", "warpstack sweep examples/tiers.toml --status"});
   SweepArguments& arguments = command.runs_with(run_sweep);
-  command.required("STUDY", "", arguments.study, "A TOML file of traces, machines, parameter values and flash profiles")
+  command
+      .required("STUDY", "", arguments.study,
+                "A TOML file of traces or models, machines, parameter values and flash profiles")
       .option("-o,--output", "FOLDER", arguments.output, "For results.csv and report.html (default NAME.sweep)")
       .option("--cache", "FOLDER", arguments.cache,
               "For the runs, which studies can share (default runs in the output)")

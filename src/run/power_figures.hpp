@@ -16,6 +16,9 @@ power::Activity activity_of(const Figures& figures, std::uint64_t launches, cons
 /// A card answers its limit over many milliseconds, so one clock holds for the whole run: the one that its mean allows.
 void add_power(Result& result, const power::Choice& choice, const gpu::Settings& settings, const gpu::Options& options);
 
+/// The machine with its SMs at another clock, and L2 in proportion.
+gpu::Settings slowed_to(const gpu::Settings& settings, double megahertz);
+
 /// Runs the trace on a machine. Only the last call may be one that `is_observed`, such as by a Perfetto file.
 using Attempt = std::function<Result(const gpu::Settings& machine, bool is_observed)>;
 

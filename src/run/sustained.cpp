@@ -15,15 +15,6 @@ struct Trial {
   double watts = 0;
 };
 
-gpu::Settings slowed_to(const gpu::Settings& settings, double megahertz) {
-  GivenValues values;
-  for (const Parameter& parameter : settings.in.declared()) values[parameter.key] = parameter.given;
-  values["sm.clock"] = {.value = megahertz, .place = "the power limit"};
-  values["l2.clock"] = {.value = std::floor(settings.l2.clock * megahertz / settings.sm.clock),
-                        .place = "the power limit"};
-  return gpu::make_settings(std::move(values));
-}
-
 /// `result` is the run at the full clock, which draws too much.
 Result search_clock(const gpu::Settings& settings, const power::Model& model, Result result, const Attempt& attempt) {
   constexpr int most_trials = 6;
@@ -75,6 +66,15 @@ Result at_allowed_clock(const gpu::Settings& settings, const power::Choice& powe
 }
 
 }  // namespace
+
+gpu::Settings slowed_to(const gpu::Settings& settings, double megahertz) {
+  GivenValues values;
+  for (const Parameter& parameter : settings.in.declared()) values[parameter.key] = parameter.given;
+  values["sm.clock"] = {.value = megahertz, .place = "the power limit"};
+  values["l2.clock"] = {.value = std::floor(settings.l2.clock * megahertz / settings.sm.clock),
+                        .place = "the power limit"};
+  return gpu::make_settings(std::move(values));
+}
 
 Result within_power_limit(const gpu::Settings& settings, const power::Choice& power, bool is_observed,
                           const Attempt& attempt) {

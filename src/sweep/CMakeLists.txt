@@ -1,1 +1,1 @@
-warpstack_part(sweep USES warpstack_analysis)
+warpstack_part(sweep USES warpstack_analysis warpstack_llm)

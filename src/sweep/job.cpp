@@ -9,10 +9,12 @@
 
 #include "base/error.hpp"
 #include "base/lists.hpp"
+#include "base/option_values.hpp"
 #include "base/parameter_text.hpp"
 #include "gpu/config/machines.hpp"
+#include "llm/bench.hpp"
+#include "llm/spec.hpp"
 #include "run/digest.hpp"
-#include "run/spec.hpp"
 #include "trace/kernel_choice.hpp"
 #include "trace/source.hpp"
 
@@ -34,14 +36,8 @@ Fingerprint fingerprint_of_files(const std::vector<fs::path>& paths) {
   return {run::digest_of_files(paths), list_of(paths, stamp_of)};
 }
 
-/// By value, so that a file's comments and layout do not count.
 Fingerprint fingerprint_of_parameters(const Section& section, const std::vector<fs::path>& paths) {
-  std::string text;
-  for (const Parameter& parameter : section.declared())
-    text += parameter.key + '=' + to_toml(parameter.given.value) + '\n';
-  for (const run::Plugin& plugin : run::loaded_plugins())
-    text += plugin.is_used_by(section.declared()) ? plugin.digest : "";
-  return {run::digest_of(text), list_of(paths, stamp_of)};
+  return {llm::digest_of_parameters(section), list_of(paths, stamp_of)};
 }
 
 Fingerprint fingerprint_of_machine(const run::RunSpec& spec, const std::string& name) {
@@ -52,6 +48,16 @@ Fingerprint fingerprint_of_machine(const run::RunSpec& spec, const std::string& 
   Fingerprint fingerprint = fingerprint_of_parameters(machine.in, files.paths);
   if (power.model) fingerprint.digest += fingerprint_of_parameters(power.model->in, {}).digest;
   if (power.has_own_limit) fingerprint.digest += "limited";
+  return fingerprint;
+}
+
+/// With the source of the kernels that run it.
+Fingerprint fingerprint_of_model(const std::string& name) {
+  std::vector<fs::path> files = llm::kernel_sources();
+  const std::optional<std::string> file = llm::file_of_model(name);
+  if (file) files.emplace_back(*file);
+  Fingerprint fingerprint = fingerprint_of_files(files);
+  if (!file) fingerprint.digest += name;
   return fingerprint;
 }
 
@@ -96,7 +102,8 @@ class Planner {
   }
 
   Job job_of(const Point& point) {
-    const run::RunSpec spec = spec_of(point);
+    const run::RunSpec given = spec_of(point);
+    run::RunSpec spec = given;
     Job job{.key = program_.digest, .arguments = {spec.trace}, .stamps = program_.stamps};
     const auto add = [&](const Words& identity, const std::string& place, const std::function<Fingerprint()>& load) {
       Fingerprint& fingerprint = known_[identity];
@@ -104,9 +111,20 @@ class Planner {
       job.key += fingerprint.digest;
       job.stamps.insert(job.stamps.end(), fingerprint.stamps.begin(), fingerprint.stamps.end());
     };
-    const std::string& trace_place = point.find("trace")->place;
-    add({"trace", spec.trace}, trace_place, [&] { return fingerprint_of_files(trace::files_of(spec.trace)); });
-    const std::string machine = spec.gpu.empty() ? traced_machine(spec, trace_place) : spec.gpu;
+    const std::string& place = point.find(study_.is_of_models() ? "model" : "trace")->place;
+    if (study_.is_of_models()) {
+      const llm::Spec design = design_of(point, given);
+      at_place(study_.path, [&] { spec = llm::Question(design).run; });
+      add({"model", design.model}, place, [&] { return fingerprint_of_model(design.model); });
+      job.arguments = {"llm", design.model, fmt::format("--threads={}", study_.threads)};
+      for (const llm::Option& option : llm::options()) {
+        if ((design.*option.member).empty()) continue;
+        job.key += job.arguments.emplace_back(fmt::format("--{}={}", option.name, design.*option.member)) + '\0';
+      }
+    } else {
+      add({"trace", spec.trace}, place, [&] { return fingerprint_of_files(trace::files_of(spec.trace)); });
+    }
+    const std::string machine = spec.gpu.empty() ? traced_machine(spec, place) : spec.gpu;
     Words overrides = spec.overrides;
     std::erase_if(overrides, [](const std::string& one) { return one.starts_with("flash."); });
     add(concatenated({"gpu", machine, spec.power}, overrides), study_.path,
@@ -121,7 +139,8 @@ class Planner {
     job.key += fmt::format("{} {}", spec.gpu.empty(), spec.overrides_under("flash.thermal.gpu").empty());
 
     for (const run::RunOption& option : run::run_options()) {
-      for (const std::string& argument : option.arguments_for(spec)) {
+      if (study_.is_of_models() && option.role == Role::host) continue;
+      for (const std::string& argument : option.arguments_for(given)) {
         job.arguments.push_back(argument);
         if (option.role == Role::value || option.role == Role::stream) job.key += argument + '\0';
       }
@@ -134,7 +153,8 @@ class Planner {
 
  private:
   [[nodiscard]] run::RunSpec spec_of(const Point& point) const {
-    run::RunSpec spec{.trace = folder_ / point.find("trace")->text(), .threads = study_.threads};
+    run::RunSpec spec{.threads = study_.threads};
+    if (const Choice* trace = point.find("trace")) spec.trace = folder_ / trace->text();
     const Choice* const flash = point.find("flash");
     // "none" stands for all in HBM, where the settings of flash mean nothing.
     const bool has_flash = flash != nullptr && flash->text() != "none";
@@ -149,12 +169,26 @@ class Planner {
         spec.overrides.push_back(choice.key.substr(parameter_prefix.size()) + '=' + choice.text());
       if (option != options_.end()) at_place(choice.place, [&] { set_option(spec, *option->second, choice); });
     }
-    if (has_flash && spec.place.empty() && spec.hbm_first.empty())
+    if (has_flash && !study_.is_of_models() && spec.place.empty() && spec.hbm_first.empty())
       throw InputError("{}: flash needs place = \"RULE\" or hbm_first = \"RULE\"", flash->place);
     spec.gpu = name_or_path(spec.gpu, gpu::built_in_machines());
     spec.flash = name_or_path(spec.flash, flash::built_in_profiles());
     spec.power = name_or_path(spec.power, concatenated({"none"}, power::built_in_models()));
     return spec;
+  }
+
+  [[nodiscard]] llm::Spec design_of(const Point& point, const run::RunSpec& run) const {
+    llm::Spec design{.model = name_or_path(point.find("model")->text(), llm::built_in_models()), .run = run};
+    for (const llm::Option& option : llm::options()) {
+      const Choice* const choice = point.find(option.key());
+      if (choice == nullptr) continue;
+      if (!option.choices.empty())
+        at_place(choice->place, [&] { check_choice(choice->key, choice->text(), option.choices); });
+      design.*option.member = choice->text();
+    }
+    // Like the other keys of flash, it means nothing at the points without any.
+    if (run.flash.empty() && point.find("flash") != nullptr) design.kv_writes.clear();
+    return design;
   }
 
   /// The points with `l1.replacement = "lru"` have no use for `l1.bip.period`, if others have `l1.replacement = "bip"`.

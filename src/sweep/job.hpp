@@ -9,12 +9,12 @@
 
 namespace warpstack::sweep {
 
-/// One run of `sim`.
+/// One run of `sim` or `llm`.
 struct Job {
   /// A digest of all that decides the result: the program, the plug-ins that it uses, the traces' bytes, every
   /// parameter's value and the options. Paths and threads are no part of it.
   std::string key;
-  /// For `sim`, with absolute paths to its inputs.
+  /// For `sim`, or for `llm` if that word is the first. The paths to its inputs are absolute.
   std::vector<std::string> arguments;
   /// The `stamp_of` each file that went into the key.
   std::vector<std::string> stamps;

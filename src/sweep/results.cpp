@@ -128,7 +128,9 @@ std::vector<std::string> describe_warnings(const Study& study, const Results& re
 void write_csv(const Study& study, const Results& results, const TextSink& out) {
   std::vector<std::string> cells;
   const auto end_line = [&] { out(fmt::format("{}\n", fmt::join(std::exchange(cells, {}), ","))); };
-  std::ranges::transform(study.keys, std::back_inserter(cells), csv_text);
+  // `llm` also reports some of its options, such as the batch that "max" came to.
+  for (const std::string& key : study.keys)
+    cells.push_back(csv_text(std::ranges::count(results.columns, key) > 0 ? "given." + key : key));
   cells.insert(cells.end(), {"state", "error", "run"});
   cells.insert(cells.end(), results.columns.begin(), results.columns.end());
   cells.insert(cells.end(), {"warnings", "warning_text"});
@@ -155,7 +157,8 @@ void write_page(const Study& study, const Results& results, const TextSink& out)
     const std::string& name = results.columns[column];
     const bool is_of_policy = name.find("policy_counters.") != std::string::npos;
     if (is_of_policy) policy_counters.emplace_back(name);
-    if (is_of_policy || std::ranges::count(plotted_figures, name) > 0) plotted.push_back(column);
+    if (study.is_of_models() || is_of_policy || std::ranges::count(plotted_figures, name) > 0)
+      plotted.push_back(column);
   }
   const auto write_run = [&](JsonWriter& json, std::size_t n) {
     const Outcome& outcome = results.outcomes[n];
@@ -182,7 +185,7 @@ void write_page(const Study& study, const Results& results, const TextSink& out)
     json.key("policy_counters").list(policy_counters);
     json.key("runs").numbered_objects(study.points.size(), [&](std::size_t n) { write_run(json, n); });
   };
-  analysis::write_page({"sweep"}, describe_study, out);
+  analysis::write_page({"axes", study.is_of_models() ? "designs" : "sweep"}, describe_study, out);
 }
 
 }  // namespace warpstack::sweep

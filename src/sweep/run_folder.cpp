@@ -131,7 +131,8 @@ void RunFolder::work(const std::function<void(const std::vector<std::string>&)>&
     const std::vector<std::string> stamps = read_list(path_ / stamps_file);
     refuse_changed(stamps);
     arguments.push_back("--json=" + (path_ / result_file).string());
-    if (std::ranges::none_of(arguments, names_stream))
+    // `llm` has a cache of its own to go on from.
+    if (arguments.front() != "llm" && std::ranges::none_of(arguments, names_stream))
       arguments.push_back("--checkpoint=" + (path_ / checkpoint_file).string());
     // What the run and its observers write stays apart from other runs.
     std::filesystem::current_path(path_);

@@ -32,7 +32,7 @@ class RunFolder {
 
   /// Writes the job down for a worker, and forgets an earlier failure.
   void prepare(const Job& job) const;
-  /// Is the worker: waits for any other, and unless that has done the job, gives `simulate` the arguments of `sim`.
+  /// Is the worker: waits for any other, and unless that has done the job, gives `simulate` the job's arguments.
   /// What that throws becomes the run's error. From here on, the process's output goes to the folder's log.
   void work(const std::function<void(const std::vector<std::string>& arguments)>& simulate) const;
 

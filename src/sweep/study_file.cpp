@@ -10,7 +10,7 @@
 #include "base/text_file.hpp"
 #include "base/text_table.hpp"
 #include "base/toml_values.hpp"
-#include "run/spec.hpp"
+#include "llm/spec.hpp"
 
 namespace warpstack::sweep {
 namespace {
@@ -82,8 +82,11 @@ void add_dotted(const TomlNode& table, const std::string& prefix, Grid& grid) {
 /// `known` are the other keys that could have been meant.
 void add_entry(const TomlNode& entry, std::vector<std::string> known, Grid& grid) {
   if (entry.key == "set" || entry.key == "label") return add_dotted(entry, entry.key + '.', grid);
-  if (entry.key == "trace") return add_key(entry, entry.key, Takes::text, grid);
-  known.insert(known.end(), {"trace", "set", "label"});
+  if (entry.key == "trace" || entry.key == "model") return add_key(entry, entry.key, Takes::text, grid);
+  known.insert(known.end(), {"trace", "model", "set", "label"});
+  for (const llm::Option& option : llm::options()) {
+    if (known.emplace_back(option.key()) == entry.key) return add_key(entry, entry.key, Takes::anything, grid);
+  }
   for (const run::RunOption& option : run::run_options()) {
     if (option.role == run::RunOption::Role::host) continue;
     if (known.emplace_back(option.key()) == entry.key) return add_key(entry, entry.key, what_it_takes(option), grid);
@@ -113,6 +116,22 @@ Grid grid_of_case(const TomlNode& table, std::size_t number, const Grid& common)
   return own;
 }
 
+/// Refuses the keys of `llm` with a trace, and those of `sim` with a model.
+void check_keys(const Point& point, bool is_of_models, const std::string& place) {
+  if (point.find("trace") == nullptr && point.find("model") == nullptr)
+    throw InputError(R"({}: names no trace or model; add trace = "FILE" or model = "NAME")", place);
+  for (const Choice& choice : point.choices) {
+    const auto names_it = [&](std::string_view name) { return llm::Option{std::string(name)}.key() == choice.key; };
+    if (choice.key.find('.') != std::string::npos || std::ranges::any_of(llm::shared_options, names_it)) continue;
+    const bool is_for_models =
+        choice.key == "model" || std::ranges::any_of(llm::options(), names_it, &llm::Option::name);
+    if (is_for_models != is_of_models) {
+      throw InputError("{}: {} is for a study of {}, and this one is of {}", choice.place, choice.key,
+                       is_for_models ? "models" : "traces", is_of_models ? "models" : "traces");
+    }
+  }
+}
+
 void multiply_out(const Grid& grid, const std::string& place, Study& study) {
   const auto note = [](std::vector<std::string>& keys, const std::string& key) {
     if (std::ranges::count(keys, key) == 0) keys.push_back(key);
@@ -132,7 +151,7 @@ void multiply_out(const Grid& grid, const std::string& place, Study& study) {
     for (const Alternatives& values : grid)
       point.choices.push_back(values[number / (stride /= values.size()) % values.size()]);
   }
-  if (study.points.back().find("trace") == nullptr) throw InputError("{}: names no trace; add trace = \"FILE\"", place);
+  check_keys(study.points.back(), study.is_of_models(), place);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ inline constexpr std::string_view label_prefix = "label.";
 
 /// The value that one key of a study has at one point.
 struct Choice {
-  /// An option of `sim` such as `flash_mode`, `set.` and a parameter, or `label.` and a name of the user's.
+  /// An option of `sim` or `llm` such as `flash_mode`, `set.` and a parameter, or `label.` and a name of the user's.
   std::string key;
   /// Several for an option that is repeated, and for a parameter that is a list.
   std::vector<std::string> words;
@@ -49,6 +49,9 @@ struct Study {
   std::vector<std::string> sbatch_options;
   /// Every run loads them all. Paths start from the study's folder.
   std::vector<std::string> plugins;
+
+  /// Whether its runs are of `llm`, and not of `sim`.
+  [[nodiscard]] bool is_of_models() const { return points.front().find("model") != nullptr; }
 };
 
 /// Throws `InputError`.

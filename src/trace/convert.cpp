@@ -164,6 +164,14 @@ void concatenate(const std::vector<fs::path>& traces, const fs::path& out, bool 
   file.commit();
 }
 
+void save(const Trace& trace, const fs::path& out) {
+  OutputFile file(out);
+  TraceWriter writer([&](std::string_view bytes) { file.write(bytes); });
+  Concatenator(writer).add(trace);
+  writer.finish();
+  file.commit();
+}
+
 void convert(const fs::path& in, const fs::path& out, const ConvertOptions& options) {
   const Source source = identify(in);
   std::error_code ignored;

@@ -19,6 +19,8 @@
 #include "interop/accel_sim/translation.hpp"
 #include "isa/decoded.hpp"
 #include "isa/fatbin.hpp"
+#include "llm/samples.hpp"
+#include "llm/step.hpp"
 #include "run/checkpoint.hpp"
 #include "run/digest.hpp"
 #include "run/plugins/build.hpp"
@@ -181,6 +183,18 @@ void fuzz_listing(std::string_view bytes) {
   }
 }
 
+void fuzz_model(std::string_view bytes) {
+  const llm::Model model = llm::parse_model(bytes, "input");
+  for (const auto kind : {run::ModelStep::Kind::decode, run::ModelStep::Kind::prefill}) {
+    const llm::Step step = llm::plan_step(model, {kind, 3, 100}, {132, 227 * kib});
+    for (const llm::Step::Stage& stage : step.stages) {
+      for (const llm::Operator& op : stage.operators) {
+        for (const llm::Sample& sample : llm::samples_of(op, mib, true)) op.launch(sample.units, sample.steps);
+      }
+    }
+  }
+}
+
 constexpr std::array all_targets{
     FuzzTarget{"traceg", fuzz_traceg},
     FuzzTarget{"tracez", fuzz_tracez},
@@ -189,6 +203,7 @@ constexpr std::array all_targets{
     FuzzTarget{"accel_sim_config", fuzz_accel_sim_config},
     FuzzTarget{"machine", fuzz_machine},
     FuzzTarget{"flash_profile", fuzz_flash_profile},
+    FuzzTarget{"model", fuzz_model},
     FuzzTarget{"study", fuzz_study},
     FuzzTarget{"measurements", fuzz_measurements},
     FuzzTarget{"checkpoint", fuzz_checkpoint},

@@ -38,6 +38,8 @@ void expect_commands_to_work(const std::string& text, const TempDir& folder) {
           << outcome.err;
       continue;
     }
+    // Triton is optional.
+    if (outcome.err.find("need Triton") != std::string::npos) continue;
     EXPECT_EQ(outcome.status, 0) << "warpstack " << arguments << '\n' << outcome.err;
   }
 }

@@ -8,12 +8,15 @@ LAUNCHERS: dict[str, Callable[..., None]] = {
     launcher.__name__: launcher
     for launcher in (
         linear.linear,
+        linear.add_splits,
         attention.attend_to_cache,
         attention.join_splits,
         attention.attend_to_prompt,
         tokenwise.embed,
         tokenwise.norm,
+        tokenwise.norm_heads,
         tokenwise.rotate,
+        tokenwise.append,
         tokenwise.append_latent,
         tokenwise.activate,
         tokenwise.pick_token,

@@ -1,8 +1,9 @@
-"""Executes launches by shape. Standard input has a JSON object, from each trace's path to its list of launches."""
+"""Executes launches by shape. The argument is a folder, and standard input a JSON object of its traces' launches."""
 
 import json
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from .._executor import Gpu, Shape, execute
@@ -20,21 +21,21 @@ class ShapeMemory:
     def stored(self, shape: Sequence[int], dtype: str) -> Any:
         return self._keep(Shape(shape, dtype), self.stored_name)
 
-    def input(self, shape: Sequence[int], dtype: str) -> Any:
-        return self._keep(Shape(shape, dtype), "input")
+    def input(self, shape: Sequence[int], dtype: str, stale: bool = False) -> Any:
+        return self._keep(Shape(shape, dtype), "stale" if stale else "input")
 
     def output(self, shape: Sequence[int], dtype: str) -> Any:
         return self._keep(Shape(shape, dtype), "output")
 
-    def table(self, values: Any) -> Any:
-        return self._keep(values, "input")
+    def table(self, values: Any, stale: bool = False) -> Any:
+        return self._keep(values, "stale" if stale else "input")
 
     def _keep(self, array: Any, name: str) -> Any:
         self._kept.append(self._gpu.tensor(array, name))
         return self._kept[-1]
 
 
-def record(path: str, launches: list[dict[str, Any]]) -> None:
+def record(path: Path, launches: list[dict[str, Any]]) -> None:
     # The launches say how many CTAs they have, so every machine has the same traces.
     with execute(path, "h100", threads=1) as gpu:
         memory = ShapeMemory(gpu)
@@ -45,5 +46,5 @@ def record(path: str, launches: list[dict[str, Any]]) -> None:
 
 
 if __name__ == "__main__":
-    for request in json.load(sys.stdin).items():
-        record(*request)
+    for file, wanted in json.load(sys.stdin).items():
+        record(Path(sys.argv[1], file), wanted)

@@ -14,18 +14,18 @@ from .memory import Memory, store_rounded
 MASKED = tl.constexpr(-1e30)
 
 
-@triton.jit(do_not_specialize=["context", "units", "steps", "splits"])
+@triton.jit(do_not_specialize=["units", "most_steps", "splits"])
 def attend_to_cache_kernel(
     queries: tl.tensor,
     cache: tl.tensor_descriptor,
     cache_extra: tl.tensor_descriptor,
+    lengths: tl.tensor,
     pages: tl.tensor,
     out: tl.tensor,
     logs: tl.tensor,
     scale: float,
-    context: int,
     units: int,
-    steps: int,
+    most_steps: int,
     splits: int,
     KV_HEADS: tl.constexpr,
     GROUP: tl.constexpr,
@@ -38,6 +38,8 @@ def attend_to_cache_kernel(
     TILES: tl.constexpr = (GROUP + TILE - 1) // TILE
     for unit in range(tl.program_id(0), units, tl.num_programs(0)):
         kv_head, stream = unit // TILES % KV_HEADS, unit // (TILES * KV_HEADS)
+        context = tl.load(lengths + stream // splits)
+        steps = tl.cdiv(context, splits * PAGE)
         member = unit % TILES * TILE + tl.arange(0, TILE)
         head = (stream // splits * KV_HEADS + kv_head) * GROUP + member
         query = queries + head[:, None] * (SIZE + EXTRA)
@@ -49,7 +51,7 @@ def attend_to_cache_kernel(
         largest, total = tl.full((TILE,), MASKED, tl.float32), tl.zeros((PAGE, TILE), tl.float32)
         mixed = tl.zeros((SIZE, TILE), tl.float32)
         for step in range(steps):
-            place = tl.load(pages + stream * steps + step) * KV_HEADS + kv_head
+            place = tl.load(pages + stream * most_steps + step) * KV_HEADS + kv_head
             if EXTRA:
                 keys = cache.load([place * PAGE, 0])
                 values = keys
@@ -110,11 +112,11 @@ def attend_to_cache(
         memory.input((heads, size + extra), "bfloat16"),
         TensorDescriptor.from_tensor(cache, [page_tokens, size]),
         TensorDescriptor.from_tensor(cache, [page_tokens, extra]) if extra else None,
-        memory.table(page_table(streams, steps, triton.cdiv(ctas, units_per_stream) if ordered else 1)),
+        memory.table(np.full(triton.cdiv(streams, splits), context, np.int32), stale=True),
+        memory.table(page_table(streams, steps, triton.cdiv(ctas, units_per_stream) if ordered else 1), stale=True),
         memory.output((heads, splits, size), out_dtype),
         memory.output((heads, splits), "float32"),
         softmax_scale(size + extra),
-        context,
         units,
         steps,
         splits,

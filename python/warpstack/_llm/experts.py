@@ -6,7 +6,7 @@ import numpy as np
 import triton
 import triton.language as tl
 
-from .memory import Memory, load_sum, sum_type
+from .memory import Memory
 
 
 def draw_choices(tokens: int, experts: int, chosen: int) -> tuple[Any, Any]:
@@ -35,11 +35,9 @@ def route_kernel(
     shares: tl.tensor,
     EXPERTS: tl.constexpr,
     CHOSEN: tl.constexpr,
-    SPLITS: tl.constexpr,
 ) -> None:
     token, expert = tl.program_id(0), tl.arange(0, triton.next_power_of_2(EXPERTS))
-    score = load_sum(logits + token * EXPERTS + expert, expert < EXPERTS, tl.num_programs(0) * EXPERTS, SPLITS)
-    score = tl.where(expert < EXPERTS, score, float("-inf"))
+    score = tl.load(logits + token * EXPERTS + expert, expert < EXPERTS, other=float("-inf"))
     place = tl.arange(0, triton.next_power_of_2(CHOSEN))
     choice, top = tl.zeros_like(place), tl.full(place.shape, float("-inf"), tl.float32)
     for n in tl.static_range(CHOSEN):
@@ -52,11 +50,11 @@ def route_kernel(
     tl.store(ranks + at, tl.atomic_add(counts + choice, 1, inside, sem="relaxed"), inside)
 
 
-def route(memory: Memory, *, units: int, experts: int, chosen: int, splits: int) -> None:
-    logits = memory.table(np.random.default_rng(0).standard_normal((splits, units, experts), np.float32))
-    counts = memory.table(np.zeros(experts, np.int32))
+def route(memory: Memory, *, units: int, experts: int, chosen: int) -> None:
+    logits = memory.table(np.random.default_rng(0).standard_normal((units, experts), np.float32))
+    counts = memory.table(np.zeros(experts, np.int32), stale=True)
     results = (memory.output((units, chosen), dtype) for dtype in ("int32", "int32", "float32"))
-    route_kernel[(units,)](logits, counts, *results, experts, chosen, splits, num_warps=1)
+    route_kernel[(units,)](logits, counts, *results, experts, chosen, num_warps=1)
 
 
 @triton.jit
@@ -127,29 +125,27 @@ def mix_kernel(
     SIZE: tl.constexpr,
     CHOSEN: tl.constexpr,
     BLOCK: tl.constexpr,
-    SPLITS: tl.constexpr,
 ) -> None:
     token, at = tl.program_id(1).to(tl.int64), tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     total = tl.zeros((BLOCK,), tl.float32)
     if shared is not None:
-        total = load_sum(shared + token * SIZE + at, at < SIZE, tl.num_programs(1) * SIZE, SPLITS)
+        total = tl.load(shared + token * SIZE + at, at < SIZE).to(tl.float32)
     for n in tl.static_range(CHOSEN):
         row = tl.load(rows + token * CHOSEN + n).to(tl.int64)
         total += tl.load(shares + token * CHOSEN + n) * tl.load(results + row * SIZE + at, at < SIZE)
     tl.store(out + token * SIZE + at, total, at < SIZE)
 
 
-def mix(memory: Memory, *, units: int, size: int, experts: int, chosen: int, shared_splits: int) -> None:
-    """Adds up the results of each token's experts, and that of the shared experts if `shared_splits` is not 0."""
+def mix(memory: Memory, *, units: int, size: int, experts: int, chosen: int, shared: int) -> None:
+    """Adds up the results of each token's experts, and that of the shared experts if there are any."""
     (choices, ranks), block = draw_choices(units, experts, chosen), 1024
     mix_kernel[(triton.cdiv(size, block), units)](
         memory.input((units * chosen, size), "bfloat16"),
-        memory.table(starts_of(counts_of(choices, experts))[choices] + ranks),
-        memory.input((units, chosen), "float32"),
-        memory.input((shared_splits, units, size), sum_type(shared_splits)) if shared_splits else None,
+        memory.table(starts_of(counts_of(choices, experts))[choices] + ranks, stale=True),
+        memory.input((units, chosen), "float32", stale=True),
+        memory.input((units, size), "bfloat16") if shared else None,
         memory.output((units, size), "bfloat16"),
         size,
         chosen,
         block,
-        shared_splits,
     )

@@ -126,3 +126,18 @@ def linear(
         num_warps=warps,
         num_stages=stages,
     )
+
+
+@triton.jit
+def add_splits_kernel(parts: tl.tensor, out: tl.tensor, size: int, SPLITS: tl.constexpr, BLOCK: tl.constexpr) -> None:
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    total = tl.zeros((BLOCK,), tl.float32)
+    for split in tl.static_range(SPLITS):
+        total += tl.load(parts + split * size + at, at < size)
+    store_rounded(out + at, total, at < size)
+
+
+def add_splits(memory: Memory, *, units: int, size: int, splits: int) -> None:
+    """Each unit is a row of a product that was split along its depth."""
+    parts, out = memory.input((splits, units, size), "float32"), memory.output((units, size), "bfloat16")
+    add_splits_kernel[(triton.cdiv(units * size, 512),)](parts, out, units * size, splits, 512)

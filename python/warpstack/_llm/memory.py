@@ -14,26 +14,13 @@ class Memory(Protocol):
     def stored(self, shape: Sequence[int], dtype: str) -> Any:
         """The launch's weight or KV cache, which may be in flash."""
 
-    def input(self, shape: Sequence[int], dtype: str) -> Any:
-        """What an earlier kernel has written."""
+    def input(self, shape: Sequence[int], dtype: str, stale: bool = False) -> Any:
+        """What an earlier kernel has written. It is `stale` if weights have passed through L2 since."""
 
     def output(self, shape: Sequence[int], dtype: str) -> Any: ...
 
-    def table(self, values: Any) -> Any:
-        """An array of NumPy whose values decide addresses."""
-
-
-def sum_type(splits: int) -> str:
-    """A product that is split along its depth leaves exact partial sums, which the next kernel adds."""
-    return "float32" if splits > 1 else "bfloat16"
-
-
-@triton.jit
-def load_sum(at: tl.tensor, mask: tl.tensor, split_size: tl.tensor, SPLITS: tl.constexpr) -> tl.tensor:
-    total = tl.load(at, mask, other=0.0).to(tl.float32)
-    for split in tl.static_range(1, SPLITS):
-        total += tl.load(at + split * split_size, mask, other=0.0)
-    return total
+    def table(self, values: Any, stale: bool = False) -> Any:
+        """An input whose values decide addresses, as an array of NumPy."""
 
 
 @triton.jit

@@ -18,7 +18,7 @@ Document read_json_document(const std::string& file, std::string_view text);
 /// The same for a file of any size, in UTF-8.
 Document read_json_file(const std::filesystem::path& path);
 
-/// What the JSON of `sim` says of the whole run.
+/// What the JSON of `sim` or `llm` says of the whole run.
 struct RunFigures {
   /// In order, as dotted keys and JSON literals. Those of `total` have no prefix.
   std::vector<std::pair<std::string, std::string>> values;

@@ -317,10 +317,14 @@ RunFigures read_run_figures(const std::filesystem::path& path) {
   if (!root.is_object()) throw Failure("{}: is not the JSON of 'warpstack sim'", path.string());
   const Members top(root, path.string());
   RunFigures figures{.warnings = top.texts("warnings")};
+  // The result of `llm` has its figures at the top.
+  const bool has_total = root.contains("total");
   for_each_leaf(top.all(), "", [&](const std::string& key, const Json& value) {
-    if (key.find('.') == std::string::npos || !value.is_primitive() || value.is_null()) return;
+    if (key == "schema" || (has_total && key.find('.') == std::string::npos)) return;
+    if (!value.is_primitive() || value.is_null()) return;
     figures.values.emplace_back(key.starts_with("total.") ? key.substr(key.find('.') + 1) : key, value.dump());
   });
+  if (!has_total) return figures;
   std::vector<std::string_view> mnemonics;
   for (const auto& [mnemonic, count] : top.object("unknown_opcodes").all()) mnemonics.emplace_back(mnemonic);
   if (!mnemonics.empty()) figures.warnings.push_back(run::describe_unknown_opcodes(mnemonics));

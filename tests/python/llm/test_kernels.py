@@ -28,7 +28,7 @@ class Arrays:
         self.weight = array.astype(float)
         return array
 
-    def input(self, shape: Sequence[int], dtype: str) -> Any:
+    def input(self, shape: Sequence[int], dtype: str, stale: bool = False) -> Any:
         array = self._draw(shape, dtype)
         self.inputs.append(array.astype(float))
         return array
@@ -37,7 +37,7 @@ class Arrays:
         self.outputs.append(np.zeros(shape, getattr(ml_dtypes, dtype, dtype)))
         return self.outputs[-1]
 
-    def table(self, values: Any) -> Any:
+    def table(self, values: Any, stale: bool = False) -> Any:
         self.tables.append(values)
         return values
 
@@ -78,6 +78,10 @@ class Products(unittest.TestCase):
         weight = done.weight.reshape(2, 3, 2, 64, 128).transpose(0, 3, 2, 1, 4).reshape(128, -1)
         assert_close(done.outputs[0].sum(axis=0), done.inputs[0] @ weight.T)
 
+    def test_splits_are_added(self) -> None:
+        done = run("add_splits", units=3, size=208, splits=2)
+        assert_close(done.outputs[0], done.inputs[0].sum(axis=0))
+
     def test_each_block_of_rows_takes_its_own_expert(self) -> None:
         sizes = dict(ctas=4, units=6, steps=2, tokens=20, columns=96, splits=1, matrices=4, used_matrices=2, blocks=3)
         done = run("linear", **TILE, **sizes, ordered=0, dtype="int8", out_dtype="bfloat16")
@@ -92,7 +96,7 @@ class Attention(unittest.TestCase):
             sizes = dict(ctas=4, units=2 * kv_heads, steps=3, splits=1, context=150, page_tokens=64, kv_heads=kv_heads)
             shape = dict(group=3, tile_heads=8, size=64, extra=extra, warps=4, stages=3, ordered=1)
             done = run("attend_to_cache", **sizes, **shape, out_dtype="bfloat16")
-            pages = done.weight.reshape(6, kv_heads, -1, 64, 64 + extra)[done.tables[0]]
+            pages = done.weight.reshape(6, kv_heads, -1, 64, 64 + extra)[done.tables[1]]
             cache = pages.transpose(3, 0, 2, 1, 4, 5).reshape(-1, 2, kv_heads, 192, 64 + extra)[..., :150, :]
             scores = done.inputs[0].reshape(2, kv_heads, 3, -1) @ cache[0].swapaxes(-1, -2) / np.sqrt(64 + extra)
             assert_close(done.outputs[0][:, 0], (softmax(scores) @ cache[-1][..., :64]).reshape(-1, 64))
@@ -115,28 +119,32 @@ class Tokens(unittest.TestCase):
         done = run("embed", units=3, size=96, vocabulary=10)
         assert_close(done.outputs[0], done.weight[done.tables[0]])
 
-    def test_norm_adds_the_splits_to_the_residual(self) -> None:
-        done = run("norm", units=3, size=96, splits=2, adds=1, out_dtype="bfloat16")
-        assert_close(done.outputs[0], normalised(done.inputs[0].sum(axis=0) + done.inputs[1]) * done.weight)
+    def test_norm_adds_its_input_to_the_residual(self) -> None:
+        done = run("norm", units=3, size=96, adds=1, warps=1, out_dtype="bfloat16")
+        assert_close(done.outputs[0], normalised(done.inputs[0] + done.inputs[1]) * done.weight)
 
-    def test_rotated_keys_and_plain_values_are_appended_to_the_open_pages(self) -> None:
-        done = run("rotate", units=2, heads=3, kv_heads=1, size=64, splits=1, norms=1, page_tokens=4, one_each=1)
-        (rows,), gains, angles = done.inputs
-        turned = rotated(normalised(rows[:, :4]) * gains[[0, 0, 0, 1]], angles[:, None])
-        expected, cache = np.concatenate([turned, rows[:, 4:]], axis=1), np.zeros((2, 2, 4, 64))
-        cache[:, :, 2] = expected[:, 3:]
-        assert_close(done.outputs[0], expected)
-        assert_close(done.outputs[1], cache)
+    def test_each_head_is_normalised_by_itself(self) -> None:
+        done = run("norm_heads", units=2, queries=17, keys=1, size=64)
+        assert_close(done.outputs[0], normalised(done.inputs[0]) * done.weight[17 * [0] + [1]])
+
+    def test_rotation(self) -> None:
+        done = run("rotate", units=2, heads=3, size=64)
+        assert_close(done.outputs[0], rotated(done.inputs[0], done.inputs[1][:, None]))
+
+    def test_keys_and_values_are_appended_to_the_open_pages(self) -> None:
+        done, cache = run("append", units=2, kv_heads=3, size=64, page_tokens=4, one_each=1), np.zeros((2, 6, 4, 64))
+        cache[:, :, 2] = done.inputs[0]
+        assert_close(done.outputs[0], cache)
 
     def test_latent_vectors_are_appended(self) -> None:
-        done = run("append_latent", units=3, size=128, extra=64, splits=1, page_tokens=4, one_each=0)
-        (rows,), angles = done.inputs
+        done = run("append_latent", units=3, size=128, extra=64, page_tokens=4, one_each=0)
+        rows, angles = done.inputs
         expected = np.hstack([normalised(rows[:, :128]) * done.weight, rotated(rows[:, 128:], angles)])
         assert_close(done.outputs[0], expected)
 
     def test_activation(self) -> None:
-        done = run("activate", units=2, size=1100, splits=1, out_dtype="bfloat16")
-        gate, up = done.inputs[0][0].swapaxes(0, 1)
+        done = run("activate", units=2, size=1100, out_dtype="bfloat16")
+        gate, up = done.inputs[0].swapaxes(0, 1)
         assert_close(done.outputs[0], up * gate / (1 + np.exp(-gate)))
 
     def test_the_likeliest_token_is_picked(self) -> None:
@@ -147,8 +155,8 @@ class Tokens(unittest.TestCase):
 
 class Experts(unittest.TestCase):
     def test_tokens_go_to_their_best_experts(self) -> None:
-        done = run("route", units=5, experts=12, chosen=3, splits=2)
-        logits, (choices, ranks, shares) = done.tables[0].sum(axis=0), done.outputs
+        done = run("route", units=5, experts=12, chosen=3)
+        logits, (choices, ranks, shares) = done.tables[0], done.outputs
         np.testing.assert_array_equal(choices, (-logits).argsort(axis=1)[:, :3])
         assert_close(shares, softmax(np.take_along_axis(logits, choices, axis=1)))
         for expert, count in enumerate(done.tables[1]):
@@ -161,7 +169,7 @@ class Experts(unittest.TestCase):
 
     def test_dispatch_and_mix_use_the_same_rows(self) -> None:
         sizes = dict(units=5, size=96, experts=6, chosen=3)
-        sent, mixed = run("dispatch", **sizes, dtype="bfloat16"), run("mix", **sizes, shared_splits=1)
-        rows, (results, shares, (shared,)) = sent.outputs[0], mixed.inputs
+        sent, mixed = run("dispatch", **sizes, dtype="bfloat16"), run("mix", **sizes, shared=1)
+        rows, (results, shares, shared) = sent.outputs[0], mixed.inputs
         assert_close(sent.outputs[1][rows], np.repeat(sent.inputs[0][:, None], 3, axis=1))
         assert_close(mixed.outputs[0], shared + np.einsum("tk,tkd->td", shares, results[rows]))

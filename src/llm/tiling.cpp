@@ -1,0 +1,241 @@
+#include "llm/tiling.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <ranges>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+
+namespace warpstack::llm {
+namespace {
+
+constexpr Count bf16_bytes = 2;
+
+Count power_of_two_above(Count number) { return static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(number))); }
+
+/// A persistent grid takes no more CTAs than keep its number of rounds, so that every round is as full as the others.
+Count ctas_for(Count units, Count room) { return divide_up(units, divide_up(units, room)); }
+
+/// What each of two CTAs on an SM can have.
+Count half_of_shared(const Target& target) { return (target.shared_bytes - kib) / 2; }
+
+Count stages_within(Count room, Count stage_bytes, Count most) {
+  constexpr Count barrier_bytes = kib;
+  const Count stages = std::min((room - barrier_bytes) / stage_bytes, most);
+  if (stages < 1) throw InputError("the machine's shared memory is too small for a tile of {} bytes", stage_bytes);
+  return stages;
+}
+
+/// The mean number of tiles of `rows` that one matrix needs, if its rows are drawn from a binomial distribution.
+double mean_tiles(const Product::Groups& groups, Count rows) {
+  if (groups.chance >= 1) return static_cast<double>(divide_up(groups.tokens, rows));
+  double tiles = 0;
+  double log_chance = static_cast<double>(groups.tokens) * std::log1p(-groups.chance);
+  for (Count drawn = 1; drawn <= groups.tokens; ++drawn) {
+    log_chance += std::log(static_cast<double>(groups.tokens - drawn + 1) / static_cast<double>(drawn) * groups.chance /
+                           (1 - groups.chance));
+    tiles += std::exp(log_chance) * static_cast<double>(divide_up(drawn, rows));
+  }
+  return tiles;
+}
+
+Count tile_rows_for(const Product& product) {
+  auto rows = static_cast<double>(product.rows);
+  if (const auto& groups = product.groups) {
+    // Nearly every matrix should need one tile only, or its weight would be read twice.
+    const double mean = static_cast<double>(groups->tokens) * groups->chance;
+    rows = mean + 2 * std::sqrt(mean * (1 - groups->chance));
+  }
+  return std::clamp<Count>(power_of_two_above(std::llround(rows)), 16, 128);
+}
+
+Count tile_columns_for(const Product& product, Count tile_rows, Count row_tiles, const Target& target) {
+  const auto tiles = [&](Count columns) { return row_tiles * divide_up(product.columns, columns); };
+  // With few rows, memory sets the pace as soon as most SMs take part.
+  if (tile_rows <= 64) return 3 * tiles(128) >= 2 * target.sms && product.columns % 128 == 0 ? 128 : 64;
+  struct Choice {
+    Count columns;
+    /// Of one tile, relative to the others.
+    double time;
+  };
+  constexpr std::array<Choice, 3> choices{{{256, 1}, {128, 0.545}, {64, 0.39}}};
+  const auto time_with = [&](const Choice& choice) {
+    return static_cast<double>(divide_up(tiles(choice.columns), target.sms)) * choice.time;
+  };
+  const bool has_room_for_widest = target.shared_bytes >= 192 * kib;
+  return std::ranges::min(choices | std::views::drop(has_room_for_widest ? 0 : 1), {}, time_with).columns;
+}
+
+}  // namespace
+
+std::string_view dtype_of(Precision precision) {
+  constexpr std::array<std::string_view, 3> names{"bfloat16", "float8_e4m3fn", "int8"};
+  return names.at(static_cast<std::size_t>(precision));
+}
+
+Tiled tile_product(const Product& product, const Target& target) {
+  constexpr Count most_in_band = 16;
+  constexpr Count most_splits = 8;
+  const Count element = bytes_of(product.precision);
+  const Count rows = tile_rows_for(product);
+  const Product::Groups groups = product.groups.value_or(Product::Groups{.tokens = product.rows});
+  const auto over_matrices = [&](Count tile) {
+    const Count tiles = std::llround(static_cast<double>(groups.matrices) * mean_tiles(groups, tile));
+    return std::clamp(tiles, divide_up(product.rows, tile), product.rows);
+  };
+  const Count used_matrices = over_matrices(groups.tokens);
+  const Count blocks = over_matrices(rows);
+  const Count band = product.groups ? 1 : ctas_for(blocks, most_in_band);
+  const Count columns = tile_columns_for(product, rows, blocks, target);
+  Count depth = (rows <= 64 ? 256 : 128) / element;
+  while (product.depth % depth != 0 && depth * element > 64) depth /= 2;
+
+  const Count tiles = round_up(blocks, band) * divide_up(product.columns, columns);
+  const Count all_steps = divide_up(product.depth, depth);
+  Count splits = 1;
+  // A shallow product would gain less than the kernel that adds its splits takes.
+  const bool may_split = !product.groups && all_steps >= 16;
+  while (may_split && splits < most_splits && 2 * splits * tiles <= target.sms && all_steps % (2 * splits) == 0)
+    splits *= 2;
+  const Count ctas = ctas_for(tiles * splits, target.sms);
+  // A flattened loop fetches the next tile while it stores the last, for which it needs shared memory of its own.
+  const bool flattens = tiles * splits > ctas;
+  const Count stage_bytes = (rows + columns) * depth * element;
+  const Count stages =
+      stages_within(target.shared_bytes - (flattens ? std::min(32 * kib, 4 * rows * columns) : 0), stage_bytes, 8);
+
+  const auto launch = [=](Count units, Count steps) {
+    const Count strips = divide_up(units, band * splits);
+    const Count bands = divide_up(strips, divide_up(product.columns, columns));
+    Launch::Arguments arguments{
+        {"ctas", ctas},
+        {"units", units},
+        {"steps", steps},
+        {"tokens", product.groups ? product.rows : std::min(product.rows, bands * band * rows)},
+        {"columns", product.groups ? product.columns : std::min(product.columns, strips * columns)},
+        {"tile_rows", rows},
+        {"tile_columns", columns},
+        {"tile_depth", depth},
+        {"splits", splits},
+        {"band", band},
+        {"warps", columns == 256 ? 8 : 4},
+        {"stages", stages},
+        {"flatten", flattens ? 1 : 0},
+        {"ordered", target.is_ordered ? 1 : 0},
+        {"dtype", dtype_of(product.precision)},
+        {"out_dtype", splits > 1 ? "float32" : dtype_of(product.result)}};
+    if (product.groups) {
+      arguments.insert(arguments.end(),
+                       {{"matrices", groups.matrices}, {"used_matrices", used_matrices}, {"blocks", blocks}});
+    }
+    return Launch{"linear", std::move(arguments)};
+  };
+  return {{.launch = launch,
+           .units = tiles * splits,
+           .units_per_round = ctas,
+           .steps = all_steps / splits,
+           .least_steps = stages,
+           .step_effort = stage_bytes,
+           .tensor_bytes = groups.matrices * product.depth * product.columns * element,
+           .used_share = static_cast<double>(used_matrices) / static_cast<double>(groups.matrices),
+           .input_bytes = product.rows * product.depth * element,
+           .output_bytes = product.rows * product.columns * (splits > 1 ? 4 * splits : bytes_of(product.result))},
+          splits,
+          rows};
+}
+
+Tiled tile_cache_attention(const Attention& attention, const Target& target) {
+  const Count group = attention.heads / attention.kv_heads;
+  const Count tile_heads = std::clamp<Count>(power_of_two_above(group), 8, 32);
+  const Count page_bytes =
+      page_tokens * (attention.size + (attention.extra > 0 ? attention.extra : attention.size)) * 2;
+  const Count query_bytes = tile_heads * (attention.size + attention.extra + 2 * page_tokens) * bf16_bytes;
+  const Count unsplit = attention.sequences * attention.kv_heads * divide_up(group, tile_heads);
+  const Count pages = divide_up(attention.context, page_tokens);
+  const auto time_with = [&](Count splits) {
+    // In steps: filling the pipeline for each unit, and the kernel that joins the splits.
+    constexpr Count start = 2;
+    constexpr Count join = 3;
+    return divide_up(unsplit * splits, target.sms) * (divide_up(pages, splits) + start) + (splits > 1 ? join : 0);
+  };
+  constexpr Count most_splits = 64;
+  const Count splits = std::ranges::min(std::views::iota(Count{1}, std::min(pages, most_splits) + 1), {}, time_with);
+  // A second CTA keeps the SM's loads going while the first starts its next unit.
+  const bool has_room_for_two = half_of_shared(target) >= 3 * page_bytes + query_bytes + kib;
+  const bool are_two = has_room_for_two && unsplit * splits > target.sms;
+  const Count stages =
+      stages_within((are_two ? half_of_shared(target) : target.shared_bytes) - query_bytes, page_bytes, 5);
+  const Count ctas = ctas_for(unsplit * splits, (are_two ? 2 : 1) * target.sms);
+
+  const auto launch = [=](Count units, Count steps) {
+    return Launch{"attend_to_cache",
+                  {{"ctas", ctas},
+                   {"units", units},
+                   {"steps", steps},
+                   {"splits", splits},
+                   {"context", std::min(attention.context, splits * steps * page_tokens)},
+                   {"page_tokens", page_tokens},
+                   {"kv_heads", attention.kv_heads},
+                   {"group", group},
+                   {"tile_heads", tile_heads},
+                   {"size", attention.size},
+                   {"extra", attention.extra},
+                   {"warps", 4},
+                   {"stages", stages},
+                   {"ordered", target.is_ordered ? 1 : 0},
+                   {"out_dtype", splits > 1 ? "float32" : dtype_of(attention.result)}}};
+  };
+  const Count rows = attention.sequences * attention.heads;
+  return {{.launch = launch,
+           .units = unsplit * splits,
+           .units_per_round = ctas,
+           .steps = divide_up(pages, splits),
+           .least_steps = stages,
+           .step_effort = page_bytes,
+           .tensor_bytes = attention.sequences * pages * attention.kv_heads * page_bytes,
+           .input_bytes = rows * (attention.size + attention.extra) * bf16_bytes,
+           .output_bytes = rows * attention.size * (splits > 1 ? 4 * splits : bytes_of(attention.result))},
+          splits};
+}
+
+Operator tile_prompt_attention(const Attention& attention, const Target& target) {
+  constexpr Count block = 64;
+  const Count query_bytes = block * (attention.size + attention.extra) * bf16_bytes;
+  const Count stage_bytes = query_bytes + block * attention.size * bf16_bytes;
+  // With two CTAs on an SM, one multiplies while the other does its softmax.
+  const bool are_two = half_of_shared(target) >= query_bytes + 2 * stage_bytes + kib;
+  const Count stages =
+      stages_within((are_two ? half_of_shared(target) : target.shared_bytes) - query_bytes, stage_bytes, 3);
+  const Count blocks = divide_up(attention.context, block);
+  const Count all_units = attention.sequences * attention.heads * divide_up<Count>(blocks, 2);
+  const Count ctas = ctas_for(all_units, (are_two ? 2 : 1) * target.sms);
+  const auto launch = [=](Count units, Count steps) {
+    return Launch{"attend_to_prompt",
+                  {{"ctas", ctas},
+                   {"units", units},
+                   {"steps", steps},
+                   {"block", block},
+                   {"heads", attention.heads},
+                   {"group", attention.heads / attention.kv_heads},
+                   {"size", attention.size},
+                   {"extra", attention.extra},
+                   {"warps", 4},
+                   {"stages", stages},
+                   {"out_dtype", dtype_of(attention.result)}}};
+  };
+  const Count tokens = attention.sequences * attention.context;
+  const Count width = attention.heads * (attention.size + attention.extra) + 2 * attention.kv_heads * attention.size;
+  return {.launch = launch,
+          .units = all_units,
+          .units_per_round = ctas,
+          .steps = blocks + 1,
+          // A unit's two blocks of queries share its steps.
+          .least_steps = 5,
+          .step_effort = 16 * block * block,
+          .input_bytes = tokens * width * bf16_bytes,
+          .output_bytes = tokens * attention.heads * attention.size * bytes_of(attention.result)};
+}
+
+}  // namespace warpstack::llm

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "llm/operator.hpp"
+
+// The tiles and grids of the matrix and attention kernels. The rules pick what was quickest on an H200.
+namespace warpstack::llm {
+
+/// The tokens in a page of the KV cache.
+inline constexpr Count page_tokens = 64;
+
+/// What the kernels are fitted to.
+struct Target {
+  Count sms = 0;
+  /// The most that a CTA can have.
+  Count shared_bytes = 0;
+  /// Weights and KV pages lie in the order in which they are read, and not row by row and sequence by sequence.
+  bool is_ordered = true;
+};
+
+/// As Python names it.
+std::string_view dtype_of(Precision precision);
+
+/// `rows` of activations times a weight of `depth` by `columns`.
+struct Product {
+  /// Several weights, each with rows of its own.
+  struct Groups {
+    Count matrices = 1;
+    /// The rows come from so many tokens, each of which goes to a matrix with this chance.
+    Count tokens = 1;
+    double chance = 1;
+  };
+
+  Count rows = 0;
+  Count depth = 0;
+  Count columns = 0;
+  Precision precision = Precision::bf16;
+  Precision result = Precision::bf16;
+  std::optional<Groups> groups;
+};
+
+/// An operator, with what the next one must know of it.
+struct Tiled {
+  Operator op;
+  /// It leaves so many partial results, which a further kernel must join.
+  Count splits = 1;
+  Count tile_rows = 0;
+};
+
+Tiled tile_product(const Product& product, const Target& target);
+
+struct Attention {
+  Count sequences = 0;
+  Count context = 0;
+  Count heads = 0;
+  Count kv_heads = 0;
+  Count size = 0;
+  /// A further part of each key, which all heads share.
+  Count extra = 0;
+  Precision result = Precision::bf16;
+};
+
+/// One new token of each sequence attends to the KV cache. With `extra`, the keys are also the values.
+Tiled tile_cache_attention(const Attention& attention, const Target& target);
+/// Each token of a prompt attends to those before it.
+Operator tile_prompt_attention(const Attention& attention, const Target& target);
+
+}  // namespace warpstack::llm
