@@ -111,6 +111,25 @@ struct KernelTable {
 /// Whether the column is an outcome that a model can get wrong, rather than a fact of the launch or the measurement.
 bool is_counter(std::string_view column);
 
+/// The collectives of one kind, size and method, added up.
+struct LikeCollectives {
+  /// The kind, the size of the group, the bytes, and the algorithm with its protocol.
+  using Key = std::tuple<std::string, double, double, std::string>;
+
+  double calls = 0;
+  double duration_ns = 0;
+  double exposed_ns = 0;
+};
+
+/// What a result says about several GPUs.
+struct NodeRecord {
+  double gpus = 1;
+  double shown_rank = 0;
+  /// The number and the times of each, by their keys.
+  std::vector<std::map<std::string, double>> ranks;
+  std::map<LikeCollectives::Key, LikeCollectives> collectives;
+};
+
 /// What `sim` wrote. Of a CSV file, there is only the table.
 struct RunResult {
   KernelTable table;
@@ -121,6 +140,7 @@ struct RunResult {
   std::map<std::string, std::string> settings;
   /// The roofs of the roofline.
   std::map<std::string, double> peaks;
+  NodeRecord node;
 };
 
 }  // namespace warpstack::analysis

@@ -9,6 +9,7 @@ namespace warpstack::cli {
 void add_sim(Command& program);
 void add_llm(Command& program);
 void add_accel_sim(Command& program);
+void add_collective(Command& program);
 void add_trace(Command& program);
 void add_execute(Command& program);
 void add_rewrite(Command& program);

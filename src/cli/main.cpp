@@ -39,9 +39,9 @@ void prefer_huge_pages() {
 
 void add_commands(Command& program) {
   for (const auto add :
-       {add_sim,     add_llm,       add_accel_sim, add_trace,    add_execute,  add_rewrite,   add_convert, add_inspect,
-        add_profile, add_correlate, add_report,    add_sweep,    add_machines, add_policies,  add_plugin,  add_tune,
-        add_flash,   add_live,      add_reference, add_examples, add_doctor,   add_completion})
+       {add_sim,     add_llm,     add_collective, add_accel_sim, add_trace,    add_execute,  add_rewrite,   add_convert,
+        add_inspect, add_profile, add_correlate,  add_report,    add_sweep,    add_machines, add_policies,  add_plugin,
+        add_tune,    add_flash,   add_live,       add_reference, add_examples, add_doctor,   add_completion})
     add(program);
 }
 

@@ -7,6 +7,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/trace_input.hpp"
 #include "flash/replay/request_trace.hpp"
+#include "interop/chakra.hpp"
 #include "interop/ramulator_trace.hpp"
 #include "output/perfetto.hpp"
 #include "run/plugins/plugin.hpp"
@@ -37,7 +38,8 @@ void declare_run_options(Command& command, run::RunSpec& spec, const std::set<st
 Simulation::Simulation(const run::RunSpec& spec, const Command& command, bool has_tables, const std::string& own_output)
     : spec_(spec),
       command_(command),
-      outputs_{spec.json, spec.csv, spec.perfetto, spec.flash_requests, spec.dram_trace, spec.checkpoint, own_output},
+      outputs_{spec.json,       spec.csv,        spec.perfetto, spec.flash_requests,
+               spec.dram_trace, spec.checkpoint, own_output,    chakra_groups_file(spec)},
       inputs_(trace::files_of(spec.trace)) {
   for (const std::string& file : {spec.perfetto, spec.flash_requests, spec.dram_trace, spec.checkpoint}) {
     if (file == "-") throw InputError("--perfetto, --flash-requests, --dram-trace and --checkpoint need a file");
@@ -114,12 +116,23 @@ run::Result Simulation::simulate(const gpu::Settings& machine, gpu::Options opti
                        power);
 }
 
+void Simulation::write_chakra(const run::Result& result, std::deque<Destination>& files) {
+  const auto write_rank = [&](std::uint32_t rank, std::string_view bytes) {
+    Destination& file = files.emplace_back(fmt::format("{}.{}.et", spec_.chakra, rank), inputs_);
+    file.sink()(bytes);
+    file.close();
+  };
+  interop::write_chakra(*trace_, result, write_rank, chakra_groups_.sink());
+}
+
 void Simulation::run(const gpu::Settings& machine, gpu::Options options, bool may_throttle, const Warn& warn,
                      const std::function<void(const output::Report&)>& print_result) {
   power::Choice power = spec_.load_power(machine);
   power.throttling = spec_.throttling(power);
   if (!may_throttle && power.throttling == power::Throttling::once_it_reacts)
     power.throttling = power::Throttling::never;
+  if (const std::string lost = chakra_groups_.wanted() ? interop::check_for_chakra(*trace_) : ""; !lost.empty())
+    add_warning(lost);
   std::ranges::for_each(warnings_, warn);
   std::optional<gpu::FlashOptions> flash;
   if (profile_) {
@@ -148,7 +161,11 @@ void Simulation::run(const gpu::Settings& machine, gpu::Options options, bool ma
       *trace_, result.throttled ? *result.throttled : machine, options, result, host, *spec_.repeat, spec_.step()};
   if (json_.wanted()) output::write_json(report, json_.sink());
   if (csv_.wanted()) output::write_csv(report, csv_.sink());
-  if (!commit_together({&json_, &csv_, &perfetto_, &flash_requests_, &dram_trace_})) print_result(report);
+  std::deque<Destination> chakra_files;
+  if (chakra_groups_.wanted()) write_chakra(result, chakra_files);
+  std::vector outputs{&json_, &csv_, &perfetto_, &flash_requests_, &dram_trace_, &chakra_groups_};
+  for (Destination& file : chakra_files) outputs.push_back(&file);
+  if (!commit_together(outputs)) print_result(report);
   flush_standard_output();
   if (std::error_code ignored; !spec_.checkpoint.empty()) std::filesystem::remove(spec_.checkpoint, ignored);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <set>
@@ -44,6 +45,10 @@ class Simulation {
            const std::function<void(const output::Report&)>& print_result);
 
  private:
+  static std::string chakra_groups_file(const run::RunSpec& spec) {
+    return spec.chakra.empty() ? "" : spec.chakra + ".groups.json";
+  }
+  void write_chakra(const run::Result& result, std::deque<Destination>& files);
   void refuse_unseen_output(bool has_tables) const;
   void warn_of_idle_plugins(const gpu::Settings& machine, const Warn& warn) const;
   void pass_on_warnings(const run::Result& result, const Warn& warn);
@@ -59,6 +64,7 @@ class Simulation {
   Destination perfetto_{spec_.perfetto, inputs_};
   Destination flash_requests_{spec_.flash_requests, inputs_};
   Destination dram_trace_{spec_.dram_trace, inputs_};
+  Destination chakra_groups_{chakra_groups_file(spec_), inputs_};
   std::optional<flash::Profile> profile_;
   std::optional<trace::Trace> trace_;
   std::vector<std::string> warnings_;

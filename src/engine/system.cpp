@@ -8,14 +8,14 @@
 
 namespace warpstack {
 
-Device* System::run(const Heartbeat& heartbeat) {
+Device* System::run(const Heartbeat& heartbeat, const Time& horizon) {
   Time window = end_of_time;
   for (const Device* device : devices_) window = std::min(window, device->lookahead());
   while (true) {
-    Time start = end_of_time;
-    for (Device* device : devices_) start = std::min(start, device->next_event());
+    const Time start = next_event();
+    if (start + window > horizon) return nullptr;
     if (start >= end_of_time) {
-      unblock();
+      if (!unblock()) report_deadlock();
       continue;
     }
     if (!heartbeat(start)) return nullptr;
@@ -26,8 +26,15 @@ Device* System::run(const Heartbeat& heartbeat) {
   }
 }
 
-void System::unblock() {
-  if (std::ranges::any_of(devices_, &Device::unblock)) return;
+Time System::next_event() {
+  Time next = end_of_time;
+  for (Device* device : devices_) next = std::min(next, device->next_event());
+  return next;
+}
+
+bool System::unblock() { return std::ranges::any_of(devices_, &Device::unblock); }
+
+void System::report_deadlock() const {
   constexpr std::size_t most_listed = 16;
   std::vector<std::string> warps;
   for (const Device* device : devices_) std::ranges::move(device->describe_blocked(), std::back_inserter(warps));

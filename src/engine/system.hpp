@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -36,20 +37,27 @@ class System {
   /// Told the start of each window. Everything before it has happened. Returns whether the run goes on.
   using Heartbeat = std::function<bool(Time now)>;
 
-  explicit System(int threads) : workers_(threads) {}
+  static constexpr Time no_horizon = Time::max();
 
-  Workers& workers() { return workers_; }
+  explicit System(int threads) : System(std::make_shared<Workers>(threads)) {}
+  /// Systems that take turns can share their threads.
+  explicit System(std::shared_ptr<Workers> workers) : workers_(std::move(workers)) {}
+
+  Workers& workers() { return *workers_; }
   /// The device must stay alive until it is removed.
   void add(Device& device) { devices_.push_back(&device); }
   void remove(Device& device) { std::erase(devices_, &device); }
 
-  /// Returns the device that interrupted, or null if the heartbeat did. Throws `Failure` in a deadlock.
-  Device* run(const Heartbeat& heartbeat);
+  /// Returns the device that interrupted, or null if the heartbeat did or the next window would end after the horizon,
+  /// which may change meanwhile. Without a horizon, it throws `Failure` in a deadlock.
+  Device* run(const Heartbeat& heartbeat, const Time& horizon = no_horizon);
+  Time next_event();
+  /// For when no device has anything to do. Returns whether one could give up some wait, and so go on.
+  bool unblock();
+  [[noreturn]] void report_deadlock() const;
 
  private:
-  void unblock();
-
-  Workers workers_;
+  std::shared_ptr<Workers> workers_;
   std::vector<Device*> devices_;
 };
 

@@ -12,6 +12,8 @@ Gpu::Gpu(System& system, const Settings& settings, Connections connections)
     : system_(system),
       machine_(settings),
       tiers_(std::move(connections.tiers)),
+      collectives_(connections.collectives),
+      peers_(connections.peers),
       topology_(settings),
       sm_clock_(settings.sm.clock),
       statistics_(system.workers().count()),
@@ -31,8 +33,12 @@ Gpu::Gpu(System& system, const Settings& settings, Connections connections)
       to_slices_(crossbar_.size(), slices_.size()),
       from_slices_(slices_.size() / settings.l2.partitions, crossbar_.size()),
       to_tiers_(slices_.size() / settings.l2.partitions, 1),
-      to_copies_(slices_.size() / settings.l2.partitions, 1),
+      to_engines_(slices_.size() / settings.l2.partitions, 1),
       has_messages_(sms_.size()) {
+  if (peers_ != nullptr) {
+    peers_->attach(statistics_.of_thread());
+    tiers_.push_back(peers_);
+  }
   system_.add(*this);
 }
 
@@ -56,14 +62,15 @@ Time Gpu::lookahead() const {
                                                       machine_.sync.poll_latency}))});
   double fastest = 1;
   for (const Launch* launch : running_) fastest = std::max(fastest, launch->spread ? launch->spread->speed : 1);
-  return std::max(Time{1}, std::chrono::floor<Time>(least / fastest));
+  const Time to_peers = collectives_ == nullptr && peers_ == nullptr ? least : machine_.peer_latency();
+  return std::max(Time{1}, std::min(to_peers, std::chrono::floor<Time>(least / fastest)));
 }
 
 Time Gpu::next_event() {
   Time next = std::min({dispatcher_.next_event(), copies_.next_event(), sms_.next_event(), crossbar_.next_event(),
                         slices_.next_event()});
   for (const MemoryTier* tier : tiers_) next = std::min(next, tier->next_event());
-  return next;
+  return collectives_ == nullptr ? next : std::min(next, collectives_->next_event());
 }
 
 void Gpu::start(Launch& launch, Time now, Time first_cta_at) {
@@ -129,6 +136,26 @@ bool Gpu::dispatch(Time start, Time end) {
     interruption_ = *ended;
     return false;
   }
+  return run_copies(end) && (collectives_ == nullptr || run_collectives(end));
+}
+
+bool Gpu::runs_kernels() const {
+  return std::ranges::any_of(running_, [](const Launch* launch) { return !launch->is_collective; });
+}
+
+bool Gpu::run_collectives(Time end) {
+  if (collectives_->next_event() >= end) return true;
+  const std::optional<Released> released =
+      collectives_->run_until(end, !runs_kernels() && copies_.is_idle(), statistics_.of_thread(),
+                              [this](const trace::Copy& copy) { preload(copy, 0, copy.bytes); });
+  std::vector<Packet>& requests = collectives_->flows().outbox;
+  for (const Packet& packet : requests) slices_.wake(packet.slice, packet.at).receive(packet);
+  requests.clear();
+  if (released) interruption_ = *released;
+  return !released;
+}
+
+bool Gpu::run_copies(Time end) {
   if (copies_.next_event() >= end) return true;
   const std::optional<CopyEnd> copied = copies_.run_until(end, !running_.empty(), statistics_.of_thread()[copy_slot]);
   for (const Packet& packet : copies_.outbox) slices_.wake(packet.slice, packet.at).receive(packet);

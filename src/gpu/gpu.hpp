@@ -12,6 +12,8 @@
 #include "gpu/dispatch/dispatcher.hpp"
 #include "gpu/event_reporter.hpp"
 #include "gpu/kernel_statistics.hpp"
+#include "gpu/node/collective_unit.hpp"
+#include "gpu/node/peer_memory.hpp"
 
 namespace warpstack::gpu {
 
@@ -21,9 +23,10 @@ class Sm;
 /// The components of a GPU and the wires between them. gpu.cpp has what the host and the dispatcher do, and window.cpp
 /// the rest of a synchronisation window.
 ///
-/// In each window the dispatcher, the copy engines, the SMs, the crossbar's request side, the L2 slices, the memory
-/// tiers and the crossbar's reply side run in turn, each component alone to the window's end. A message that goes back
-/// against that order takes at least one window to arrive, so the components of one step can run on different threads.
+/// In each window the dispatcher, the copy engines, the collectives, the SMs, the crossbar's request side, the L2
+/// slices, the memory tiers and the crossbar's reply side run in turn, each component alone to the window's end. A
+/// message that goes back against that order takes at least one window to arrive, so the components of one step can run
+/// on different threads.
 class Gpu : public Device {
  public:
   /// What a GPU is connected to. All must outlive it.
@@ -34,6 +37,9 @@ class Gpu : public Device {
     std::vector<MemoryTier*> tiers;
     /// The GPU's time starts at 0, and the observers' at this then.
     Time epoch{};
+    /// Only if it works with other GPUs.
+    CollectiveUnit* collectives = nullptr;
+    PeerMemory* peers = nullptr;
   };
 
   /// It is part of `system` for as long as it lives.
@@ -45,7 +51,7 @@ class Gpu : public Device {
   /// Gives the launch its slot. It must live until `finish`.
   void start(Launch& launch, Time now, Time first_cta_at);
   /// Why the GPU has interrupted its system.
-  using Interruption = std::variant<KernelEnd, CopyEnd>;
+  using Interruption = std::variant<KernelEnd, CopyEnd, Released>;
   [[nodiscard]] const Interruption& interruption() const { return interruption_; }
   void start(const Transfer& transfer, Time launch_delay) { copies_.start(transfer, launch_delay); }
   Counts take_counts_of_copies() { return statistics_.take_counts_of_copies(); }
@@ -84,6 +90,9 @@ class Gpu : public Device {
   [[nodiscard]] std::vector<std::string> describe_blocked() const override;
 
   std::unique_ptr<L2Slice> build_slice(int id);
+  bool run_copies(Time end);
+  bool run_collectives(Time end);
+  [[nodiscard]] bool runs_kernels() const;
   void prefetch_code(const Launch& launch, Time at);
   void place_ctas(Time now);
   void join_clusters();
@@ -103,12 +112,15 @@ class Gpu : public Device {
   void to_sm(const Packet& packet);
   void to_crossbar(const Packet& packet);
   void to_slice(const Packet& packet);
+  void to_engine(const Packet& reply);
 
   System& system_;
   const Settings& machine_;
   /// The machine, with memory latencies that follow the speed of the SMs.
   Settings settings_ = machine_;
   std::vector<MemoryTier*> tiers_;
+  CollectiveUnit* collectives_;
+  PeerMemory* peers_;
   Topology topology_;
   SmClock sm_clock_;
   KernelStatistics statistics_;
@@ -123,7 +135,7 @@ class Gpu : public Device {
   Exchange<Packet> to_slices_;
   Exchange<Packet> from_slices_;
   Exchange<Packet> to_tiers_;
-  Exchange<Packet> to_copies_;
+  Exchange<Packet> to_engines_;
   std::vector<std::uint8_t> has_messages_;
   std::vector<Arrival> arrivals_;
   std::vector<Launch*> running_;

@@ -7,7 +7,8 @@
 
 namespace warpstack::gpu {
 
-/// Runs a trace's commands on a chip, in the order that their streams allow.
+/// Runs a trace's commands in the order that their streams allow, on a chip for each of its GPUs. Throws `InputError`
+/// if ranks disagree or wait for each other for ever.
 void replay(const trace::Trace& trace, const Settings& settings, const Options& options,
             const ReplayObserver& observer);
 

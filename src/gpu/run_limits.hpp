@@ -34,6 +34,9 @@ class LimitWatch {
 
   [[nodiscard]] bool is_needed() const { return is_needed_; }
 
+  /// A limit was reached while something ran.
+  [[nodiscard]] bool has_cut_off() const { return is_reached_; }
+
   [[nodiscard]] bool lets_a_kernel_start(Time now) const {
     return !is_reached_ && now < left_.duration &&
            std::min({left_.thread_instructions, left_.ended_ctas, left_.started_ctas}) > 0;

@@ -31,6 +31,11 @@ inline void Gpu::to_crossbar(const Packet& packet) {
   crossbar_.wake(topology_.gpc_of(packet.sm), packet.at).receive(packet);
 }
 inline void Gpu::to_slice(const Packet& packet) { slices_.wake(packet.slice, packet.at).receive(packet); }
+inline void Gpu::to_engine(const Packet& reply) {
+  const auto engine = static_cast<Engine>(reply.part);
+  if (engine == Engine::collective) return collectives_->flows().receive(reply);
+  engine == Engine::peer ? peers_->receive_reply(reply) : copies_.receive(reply);
+}
 
 /// Calls `run(id, statistics)` for each component that is due. In a shared window, `together` neighbours are run by one
 /// thread, which first calls `collect(id)` for each. Otherwise packets have gone straight to them, in the same order.
@@ -121,8 +126,8 @@ void Gpu::run_slices() {
     slice.run_until(window_end_, statistics);
     const int sender = id / peers;
     deliver(slice.outbox, [&](const Packet& packet) {
-      if (packet.route == Route::reply && packet.from_copy_engine) {
-        is_shared_ ? to_copies_.post(sender, 0, packet) : copies_.receive(packet);
+      if (packet.route == Route::reply && packet.from_engine) {
+        is_shared_ ? to_engines_.post(sender, 0, packet) : to_engine(packet);
       } else if (packet.route == Route::reply) {
         is_shared_ ? from_slices_.post(sender, topology_.gpc_of(packet.sm), packet) : to_crossbar(packet);
       } else if (packet.route == Route::tier) {
@@ -132,7 +137,7 @@ void Gpu::run_slices() {
       }
     });
   });
-  if (is_shared_) to_copies_.collect(0, [this](const Packet& packet) { copies_.receive(packet); });
+  if (is_shared_) to_engines_.collect(0, [this](const Packet& packet) { to_engine(packet); });
 }
 
 void Gpu::read_slice_logs() {

@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "output/fields.hpp"
 #include "output/report.hpp"
+#include "run/ranks.hpp"
 
 namespace warpstack::output {
 namespace {
@@ -16,11 +17,18 @@ std::string csv_cell(const Field& field) {
 }  // namespace
 
 void write_csv(const Report& report, const TextSink& out) {
+  const auto fields_of = [&](const trace::Command& command, const run::KernelResult& kernel, std::uint32_t rank) {
+    Fields fields = kernel_fields(command, kernel, report.settings);
+    if (report.result.has_ranks()) fields.push_back({"rank", std::int64_t{rank}});
+    return fields;
+  };
   // Flash and sampling add columns.
   const run::KernelResult any = report.result.kernels.empty() ? run::KernelResult{} : report.result.kernels.front();
-  out(joined(kernel_fields({.action = trace::Kernel{}}, any, report.settings), ",", &Field::dotted_name) + '\n');
-  for (const run::KernelResult& kernel : report.result.kernels)
-    out(joined(kernel_fields(report.trace.commands()[kernel.command], kernel, report.settings), ",", csv_cell) + '\n');
+  out(joined(fields_of({.action = trace::Kernel{}}, any, 0), ",", &Field::dotted_name) + '\n');
+  for (const run::Result* rank : run::all_ranks_of(report.result)) {
+    for (const run::KernelResult& kernel : rank->kernels)
+      out(joined(fields_of(report.trace.commands()[kernel.command], kernel, rank->rank), ",", csv_cell) + '\n');
+  }
 }
 
 }  // namespace warpstack::output

@@ -10,6 +10,7 @@
 #include "output/timeline.hpp"
 #include "run/coverage.hpp"
 #include "run/figures.hpp"
+#include "run/ranks.hpp"
 #include "run/traced_card.hpp"
 
 namespace warpstack::output {
@@ -35,13 +36,13 @@ void write_options(JsonWriter& json, const Report& report) {
   });
 }
 
-void write_trace(JsonWriter& json, const trace::Trace& trace) {
+void write_trace(JsonWriter& json, const trace::Trace& trace, std::uint32_t device) {
   json.object([&] {
     json.key("complete").value(run::describe_gaps(trace).empty());
     const std::optional<trace::Device> card = run::traced_card(trace);
     if (!card) return;
     json.key("card").value(card->name);
-    json.key("device").value(card->number);
+    json.key("device").value(device);
     json.key("sms").value(card->sms);
   });
 }
@@ -88,6 +89,23 @@ void write_copies(JsonWriter& json, const run::CopyTotals& copies) {
   });
 }
 
+void write_work(JsonWriter& json, const Report& report, const run::Result& rank) {
+  json.key("kernels").objects(rank.kernels, [&](const auto& kernel) { write_kernel(json, report, kernel); });
+  json.key("layers").objects(rank.layers, [&](const auto& layer) { write_layer(json, report, layer); });
+  json.key("total").object(
+      [&] { write_figures(json, report, figure_fields(rank.total, report.settings.in.counters())); });
+  write_copies(json.key("copies"), rank.copies);
+  if (report.result.has_ranks()) write_collectives_json(json.key("collectives"), report, rank);
+}
+
+void write_ranks(JsonWriter& json, const Report& report) {
+  write_node_json(json.key("node"), report.result);
+  json.key("ranks").objects(run::all_ranks_of(report.result), [&](const run::Result* rank) {
+    write_rank_times_json(json, *rank);
+    if (!report.result.other_ranks.empty()) write_work(json, report, *rank);
+  });
+}
+
 void write_sample(JsonWriter& json, const run::SampleResult& sample, const run::Figures& total) {
   json.object([&] {
     json.key("error").value(total.relative_error());
@@ -130,13 +148,10 @@ void write_json(const Report& report, const TextSink& out) {
     if (report.options.flash != nullptr)
       std::ranges::copy(report.options.flash->settings.in.declared(), std::back_inserter(parameters));
     write_plugins(json.key("plugins"), parameters);
-    write_trace(json.key("trace"), report.trace);
+    write_trace(json.key("trace"), report.trace, result.device);
     json.key("peaks").map(run::peaks_of(report.settings));
-    json.key("kernels").objects(result.kernels, [&](const auto& kernel) { write_kernel(json, report, kernel); });
-    json.key("layers").objects(result.layers, [&](const auto& layer) { write_layer(json, report, layer); });
-    json.key("total").object(
-        [&] { write_figures(json, report, figure_fields(result.total, report.settings.in.counters())); });
-    write_copies(json.key("copies"), result.copies);
+    write_work(json, report, result);
+    if (result.has_ranks()) write_ranks(json, report);
     if (result.sample) write_sample(json.key("sample"), *result.sample, result.total);
     if (report.step) write_tokens_json(json.key("tokens"), *report.step, result);
     write_power_json(json.key("power"), report);

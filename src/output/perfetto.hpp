@@ -19,9 +19,10 @@ class PerfettoWriter : public run::EventListener {
   void start(Time sm_cycle) override { sm_cycle_ = sm_cycle; }
   void add(const gpu::KernelRun& run) override;
   void add(const gpu::CopyRun& run) override;
+  void add(const gpu::CollectiveRun& run) override;
   void add(const gpu::CtaRun& run) override;
   void add(const gpu::WarpIssue& issue) override;
-  void finish(std::span<const run::KernelResult> kernels) override;
+  void finish(const run::Result& result) override;
 
  private:
   /// The format groups rows as threads of processes.
@@ -30,8 +31,12 @@ class PerfettoWriter : public run::EventListener {
     std::uint64_t thread;
   };
 
+  /// Each GPU has processes of its own.
+  [[nodiscard]] int process_of(std::uint32_t device, int process) const;
+  Row stream_row(std::size_t command);
+  void add_power(const run::KernelResult& kernel);
   /// Gives the row its names the first time.
-  Row row(int process, const std::string& group, const std::string& name);
+  Row row(std::uint32_t device, int process, const std::string& group, const std::string& name);
   void slice(Row row, std::string_view name, Time start, Time end, std::string_view arguments);
   void rates(const gpu::KernelRun& run);
   void counter(std::size_t command, std::string_view name, Time at, std::string_view value);
@@ -39,6 +44,7 @@ class PerfettoWriter : public run::EventListener {
 
   const trace::Trace& trace_;
   const gpu::Options& options_;
+  std::vector<trace::Device> gpus_ = trace_.devices_with_kernels();
   Time sm_cycle_{};
   TextSink out_;
   std::set<int> named_processes_;

@@ -18,6 +18,13 @@ void write_power_summary(const Report& report, const TextSink& out);
 /// For a terminal: a line for each component.
 void write_power_breakdown(const run::Figures& figures, const TextSink& out);
 
+/// The parts that a run with several GPUs or with collectives adds.
+void write_collectives_json(JsonWriter& json, const Report& report, const run::Result& rank);
+void write_node_json(JsonWriter& json, const run::Result& result);
+/// Adds members to the object that is being written.
+void write_rank_times_json(JsonWriter& json, const run::Result& rank);
+void write_ranks_summary(const Report& report, const TextSink& out);
+
 void write_tokens_json(JsonWriter& json, const run::ModelStep& step, const run::Result& result);
 void write_tokens_summary(const run::ModelStep& step, const run::Result& result, const TextSink& out);
 

@@ -77,7 +77,13 @@ void write_heading(const Report& report, const TextSink& out) {
                   report.options.cold ? "cold caches" : "caches carried over", trace::printable(report.settings.name),
                   report.settings.validated ? "" : " (not validated against hardware)"));
   if (const std::optional<trace::Device> card = run::traced_card(report.trace))
-    out(fmt::format("traced on GPU {}: {}, with {}\n", card->number, card->name, counted(card->sms, "SM")));
+    out(fmt::format("traced on GPU {}: {}, with {}\n", report.result.device, card->name, counted(card->sms, "SM")));
+  if (const run::Result& shown = report.result; shown.gpus > 1) {
+    out(shown.other_ranks.empty()
+            ? fmt::format("rank {} stands for all {} GPUs\n", shown.rank, shown.gpus)
+            : fmt::format("of {} GPUs, the kernels listed are those of rank {}, which has the most to do\n", shown.gpus,
+                          shown.rank));
+  }
   if (const std::string gaps = run::describe_gaps(report.trace); !gaps.empty())
     out(fmt::format("incomplete: {}, so times and totals cover only what the trace holds\n", gaps));
   if (!report.result.sample) return;
@@ -203,6 +209,7 @@ void write_summary(const Report& report, const TextSink& out) {
   write_causes(report, out);
   write_power_summary(report, out);
   write_layers(report, out);
+  write_ranks_summary(report, out);
   if (report.result.flash) write_flash_summary(report, *report.result.flash, out);
   if (report.step) write_tokens_summary(*report.step, report.result, out);
   for (const run::KernelResult& kernel : report.result.kernels) write_sparklines(report, kernel, out);
@@ -213,6 +220,7 @@ void write_details(const Report& report, const TextSink& out) {
   write_times(report, out);
   write_power_summary(report, out);
   write_layers(report, out);
+  write_ranks_summary(report, out);
   for (const run::KernelResult& kernel : report.result.kernels) {
     if (kernel.estimated == run::Estimated::repeat) continue;
     const trace::Kernel& launch = report.launch_of(kernel);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text_table.hpp"
+#include "run/ranks.hpp"
 
 namespace warpstack::output {
 namespace {
@@ -14,17 +15,17 @@ constexpr const char* what_tokens_cover = "GPU work only, and no host time";
 /// Of the mean pass.
 struct TokenFigures {
   const run::ModelStep& step;
-  const run::Figures& total;
+  const run::Result& result;
   bool is_prefill = step.kind == run::ModelStep::Kind::prefill;
-  double nanoseconds = to_nanoseconds(std::max(total.duration, Time{1})) / step.passes;
+  double nanoseconds = to_nanoseconds(std::max(result.total.duration, Time{1})) / step.passes;
   double per_second = 1e9 * static_cast<double>(step.tokens) / nanoseconds;
-  double joules_each = total.power ? total.power->draw.joules() / static_cast<double>(step.tokens * step.passes) : 0;
+  double joules_each = run::joules_of_all_gpus(result).value_or(0) / static_cast<double>(step.tokens * step.passes);
 };
 
 }  // namespace
 
 void write_tokens_json(JsonWriter& json, const run::ModelStep& step, const run::Result& result) {
-  const TokenFigures tokens{step, result.total};
+  const TokenFigures tokens{step, result};
   json.object([&] {
     json.key("step").value(tokens.is_prefill ? "prefill" : "decode");
     json.key("count").value(step.tokens);
@@ -37,7 +38,7 @@ void write_tokens_json(JsonWriter& json, const run::ModelStep& step, const run::
 }
 
 void write_tokens_summary(const run::ModelStep& step, const run::Result& result, const TextSink& out) {
-  const TokenFigures tokens{step, result.total};
+  const TokenFigures tokens{step, result};
   const std::string error =
       result.sample ? fmt::format(" (sampled, within {:.1f}%)", 100 * result.total.relative_error()) : "";
   const std::string passes = step.passes > 1 ? fmt::format(", the mean of {} passes", step.passes) : "";

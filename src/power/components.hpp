@@ -26,6 +26,7 @@ namespace warpstack::power {
   X(interconnect, "The crossbar, and the link between the partitions of L2.")                      \
   X(l2, "The L2 cache.")                                                                           \
   X(hbm, "HBM with its controllers.")                                                              \
+  X(links, "The links to other GPUs, with their ports in the switch and the network.")             \
   X(hbf, "High-Bandwidth Flash, by the energies of its profile.")
 
 #define WARPSTACK_ENUMERATOR(name, ...) name,
@@ -44,7 +45,7 @@ struct ComponentDeclaration {
 inline constexpr std::array all_components{WARPSTACK_COMPONENTS(WARPSTACK_COMPONENT)};
 #undef WARPSTACK_COMPONENT
 
-/// The memories have supplies of their own, which do not follow the chip's clock.
+/// The memories and links have supplies of their own, which do not follow the chip's clock.
 constexpr bool is_on_chip(Component component) { return component < Component::hbm; }
 
 }  // namespace warpstack::power

@@ -36,6 +36,11 @@ Draw draw_at(const Model& model, const Activity& activity, double megahertz) {
   for (std::size_t n = 0; n < events.size(); ++n) {
     spend(events[n].component, 1e-12 * model.energies[n] * events[n].count_in(activity.counts));
   }
+  using enum gpu::Counter;
+  const gpu::Counts& counts = activity.counts;
+  const std::int64_t in_node = counts[link_sectors] + counts[peer_read_sectors] + counts[peer_write_sectors];
+  spend(Component::links, 1e-12 * (model.link.sector * static_cast<double>(in_node) +
+                                   model.link.network_sector * static_cast<double>(counts[network_sectors])));
 
   // The curve was fitted with a constant idle power, so it already holds what a lower voltage saves there.
   const double overvoltage = std::max(switching, 1.0);

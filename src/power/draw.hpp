@@ -15,7 +15,8 @@ struct Activity {
   double seconds = 0;
   /// The SM clock at which it took that long.
   double megahertz = 0;
-  /// The share of the time in which HBM was busy, from 0 to 1. That part does not grow when the chip slows down.
+  /// The share of the time in which HBM or the link was busy, from 0 to 1. That part does not grow when the chip slows
+  /// down.
   double memory_share = 0;
   /// No board with flash exists, so it is taken to have its own budget: it counts neither for the limit nor for heat.
   double flash_watts = 0;

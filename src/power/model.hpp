@@ -69,6 +69,13 @@ struct ArraySettings {
   double wires = in.number("wires", "fJ/bit", {0, 1e6}, "What its wires add, times the square root of its bits.");
 };
 
+/// A link idles in `board.idle`. Each trip counts for the GPU that starts it.
+struct LinkEnergies {
+  Section in;
+  double sector = in.number("sector", "pJ", {0, 1e9}, "A sector's whole way from one GPU of a node to another.");
+  double network_sector = in.number("network_sector", "pJ", {0, 1e9}, "The same to a GPU of another node.");
+};
+
 std::vector<double> declare_energies(Section& in);
 
 /// The coefficients of one kind of card.
@@ -86,6 +93,7 @@ struct Model {
   IdleShares idle{in.section("idle")};
   BudgetShares budget{in.section("budget")};
   ArraySettings array{in.section("array")};
+  LinkEnergies link{in.section("link")};
   /// Picojoules, in the order of `all_events()`.
   std::vector<double> energies = declare_energies(in);
 };

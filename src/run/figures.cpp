@@ -58,6 +58,8 @@ Copies copies_of(Unit unit, const gpu::Settings& settings, std::int64_t ctas) {
       return everywhere(settings.l2.slices);
     case Unit::dram:
       return everywhere(settings.l2.slices * settings.controllers_per_slice());
+    case Unit::link_sends:
+    case Unit::link_receives:
     case Unit::dispatch:
       break;
   }

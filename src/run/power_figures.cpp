@@ -95,17 +95,21 @@ class PowerMeter {
 power::Activity activity_of(const Figures& figures, std::uint64_t launches, const gpu::Settings& settings) {
   const double after_launch =
       1 - static_cast<double>(figures.launch_cycles) / static_cast<double>(std::max<Cycle>(figures.cycles, 1));
+  const auto use_of = [&](gpu::Unit unit) { return figures.unit_use[static_cast<std::size_t>(unit)]; };
+  const double off_chip =
+      std::max({use_of(gpu::Unit::dram), use_of(gpu::Unit::link_sends), use_of(gpu::Unit::link_receives)});
   return {.counts = figures.counts,
           .launches = static_cast<double>(launches),
           .seconds = flash::to_seconds(figures.duration),
           .megahertz = settings.sm.clock,
-          .memory_share = figures.unit_use[static_cast<std::size_t>(gpu::Unit::dram)] * std::max(after_launch, 0.0)};
+          .memory_share = off_chip * std::max(after_launch, 0.0)};
 }
 
 void add_power(Result& result, const power::Choice& choice, const gpu::Settings& settings,
                const gpu::Options& options) {
   result.power = choice;
   if (!choice.model) return;
+  for (Result& rank : result.other_ranks) add_power(rank, choice, settings, options);
   const PowerMeter meter(*choice.model, result, settings, options);
   meter.measure(result.total, result.kernels.size());
   for (LayerResult& layer : result.layers) meter.measure(layer.figures, layer.kernels);

@@ -123,6 +123,40 @@ struct CopyTotals {
   gpu::Counts counts;
 };
 
+struct CollectiveResult {
+  /// Position in `Trace::commands()`.
+  std::size_t command = 0;
+  Time start{};
+  /// From its launch, and so with its wait for SMs.
+  Time duration{};
+  /// The parts of that in which it waited for other ranks, and in which neither a kernel nor an earlier collective ran.
+  Time waited{};
+  Time exposed{};
+  std::string algorithm;
+  std::string protocol;
+  int channels = 0;
+
+  void serialize(auto& archive) { archive(command, start, duration, waited, algorithm, protocol, channels); }
+};
+
+struct Interval {
+  Time start{};
+  Time end{};
+};
+
+/// The collectives of one rank.
+struct Communication {
+  /// In the order of the trace.
+  std::vector<CollectiveResult> collectives;
+  gpu::Counts counts;
+  /// The time in which any of them ran.
+  Time duration{};
+  /// The sums of theirs.
+  Time waited{};
+  Time exposed{};
+  std::vector<Interval> exposed_intervals;
+};
+
 using FlashResult = gpu::FlashRun;
 
 /// What a sampled run did simulate.
@@ -145,13 +179,26 @@ struct ModelStep {
   int passes = 1;
 };
 
+/// Of one GPU. If a trace has several, it is that of the one with the most instructions, and holds the others'.
 struct Result {
+  /// Its `Device::number` and its rank.
+  std::uint32_t device = 0;
+  std::uint32_t rank = 0;
   /// In the order of the trace.
   std::vector<KernelResult> kernels;
   /// In order of first use. Empty if the trace names no layer or phase.
   std::vector<LayerResult> layers;
   Figures total;
+  /// When its own work ended, which may be before the run's end, and the time in which any kernel ran.
+  Time end{};
+  Time computing{};
   CopyTotals copies;
+  /// The duration of each of those, by its position in `Trace::commands()`.
+  std::map<std::size_t, Time> copy_times;
+  Communication communication;
+  /// The GPUs that the run is about. One that was simulated alone stands for all ranks of its largest group.
+  std::uint32_t gpus = 1;
+  std::vector<Result> other_ranks;
   MemoryPlan memory;
   std::optional<FlashResult> flash;
   std::optional<SampleResult> sample;
@@ -162,6 +209,8 @@ struct Result {
   std::map<std::string, std::int64_t> unknown_opcodes;
   /// One line each, such as a trace from another architecture than the machine's.
   std::vector<std::string> warnings;
+
+  [[nodiscard]] bool has_ranks() const { return gpus > 1 || !communication.collectives.empty(); }
 };
 
 }  // namespace warpstack::run

@@ -13,9 +13,10 @@
 #include "run/figures.hpp"
 #include "run/flash_result.hpp"
 #include "run/power_figures.hpp"
+#include "run/ranks.hpp"
 #include "run/sampling/sample.hpp"
+#include "run/tally.hpp"
 #include "run/traced_card.hpp"
-#include "trace/accelsim/inference.hpp"
 #include "trace/launches.hpp"
 
 namespace warpstack::run {
@@ -31,9 +32,10 @@ void refuse_absent_warps(const trace::Trace& trace, const gpu::Options& options)
   }
 }
 
-/// Refuses kernels of several GPUs or that do not fit, and warns of foreign ones.
-void survey(const trace::Trace& trace, const gpu::Settings& settings, Result& result) {
+/// Refuses unlike cards and kernels that do not fit. Returns the trace's warnings, and those about foreign kernels.
+std::vector<std::string> survey(const trace::Trace& trace, const gpu::Settings& settings) {
   static_cast<void>(traced_card(trace));
+  std::vector<std::string> warnings = trace.warnings();
   std::set<std::uint32_t> architectures;
   for (const auto& [command, kernel] : trace::launches_in(trace)) {
     gpu::occupancy_of(kernel, settings);
@@ -46,130 +48,106 @@ void survey(const trace::Trace& trace, const gpu::Settings& settings, Result& re
           "the trace holds code for sm_{0}, and those known are sm_{1}; --set architecture={0} runs it anyway",
           architecture, fmt::join(isa::known_architectures, ", "));
     }
-    result.warnings.push_back(
-        fmt::format("the trace holds code for sm_{} and {} is sm_{}, which would run different code", architecture,
-                    settings.name, settings.architecture));
+    warnings.push_back(fmt::format("the trace holds code for sm_{} and {} is sm_{}, which would run different code",
+                                   architecture, settings.name, settings.architecture));
   }
-}
-
-void note_unknown_opcodes(const trace::Code& code, Result& result) {
-  const std::vector<isa::OpClass> classes = trace::accelsim::timed_classes(code);
-  for (std::size_t n = 0; n < classes.size(); ++n) {
-    const isa::Opcode& opcode = code.instructions[n].opcode;
-    if (classes[n] == isa::OpClass::unknown) ++result.unknown_opcodes[std::string(opcode.mnemonic())];
-  }
+  const auto has_messages = [](const trace::Command& command) {
+    const auto* collective = std::get_if<trace::Collective>(&command.action);
+    return collective != nullptr && !collective->messages.empty();
+  };
+  if (trace.devices_with_kernels().size() < 2 && std::ranges::any_of(trace.commands(), has_messages))
+    warnings.emplace_back("one rank stands for all, so its sends and receives never wait for their peers");
+  return warnings;
 }
 
 /// Some tracers have written 0 for every address. One CTA of each function is enough to show that.
-void warn_of_null_addresses(const trace::Trace& trace, Result& result) {
+void warn_of_null_addresses(const trace::Trace& trace, std::vector<std::string>& warnings) {
   std::set<std::string_view> functions;
   for (const auto& [command, kernel] : trace::launches_in(trace)) {
     if (kernel.traced_ctas == 0 || !functions.insert(kernel.name).second) continue;
     if (!CtaWalker(trace, command).walk(0).has_null_access) continue;
-    result.warnings.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "kernel {} has global accesses at address 0, which no program that ran can have made; its tracer is at fault",
         kernel.id));
     return;
   }
 }
 
-/// A stretch of the run's time that a copy has added.
-struct CopiedSpan {
-  Time start{};
-  Time end{};
-  bool is_beside_kernels = false;
+/// One for each GPU that ran something, or one for all if there are not several.
+class Tallies {
+ public:
+  Tallies(const trace::Trace& trace, const gpu::Settings& settings)
+      : trace_(trace),
+        gpus_(trace.devices_with_kernels()),
+        tallies_(std::max<std::size_t>(gpus_.size(), 1), {trace, settings}) {}
 
-  void serialize(auto& archive) { archive(start, end, is_beside_kernels); }
-};
-
-/// A copy that ended while a kernel ran has added nothing from the kernel's start on. Returns what it had been given.
-Time take_back_from(Time start, std::vector<CopiedSpan>& spans, CopyTotals& copies) {
-  Time taken{};
-  while (!spans.empty() && spans.back().end > start) {
-    CopiedSpan& span = spans.back();
-    const Time hidden = span.end - std::max(span.start, start);
-    taken += hidden;
-    if (span.is_beside_kernels) copies.added_beside_kernels -= hidden;
-    span.end -= hidden;
-    if (span.end == span.start) spans.pop_back();
+  Tally& of_device(std::uint32_t device) {
+    return tallies_[gpus_.size() < 2
+                        ? 0
+                        : std::ranges::lower_bound(gpus_, device, {}, &trace::Device::number) - gpus_.begin()];
   }
-  copies.added -= taken;
-  return taken;
-}
+  Tally& of_command(std::size_t command) { return of_device(trace_.commands()[command].device); }
+
+  Result finish() && {
+    Time end{};
+    for (const Tally& tally : tallies_) end = std::max(end, tally.end());
+    std::vector<Result> results;
+    results.reserve(tallies_.size());
+    for (Tally& tally : tallies_) results.push_back(std::move(tally).finish(end));
+    return join_ranks(std::move(results), trace_, gpus_);
+  }
+
+  void serialize(Archive& archive) { archive(tallies_); }
+
+ private:
+  const trace::Trace& trace_;
+  std::vector<trace::Device> gpus_;
+  std::vector<Tally> tallies_;
+};
 
 Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, const gpu::Options& options,
                      const Progress& progress, EventListener* events, const power::Choice& power, CtaEnds& cta_ends) {
   refuse_absent_warps(trace, options);
-  Result result{.warnings = trace.warnings()};
-  survey(trace, settings, result);
+  std::vector<std::string> warnings = survey(trace, settings);
   const auto warp_instructions = static_cast<double>(std::max<std::uint64_t>(trace::warp_instructions_in(trace), 1));
-  warn_of_null_addresses(trace, result);
-  gpu::KernelRun total;
-  std::vector<CopiedSpan> copied_spans;
+  warn_of_null_addresses(trace, warnings);
+  Tallies tallies(trace, settings);
 
   gpu::ReplayObserver observer;
   observer.cta_ended = [&](const gpu::CtaRun& run) {
     if (events != nullptr) events->add(run);
     if (const auto wanted = cta_ends.find(run.command); wanted != cta_ends.end()) wanted->second.push_back(run.end);
   };
-  observer.serialize = [&](Archive& archive) {
-    archive(result.kernels, result.unknown_opcodes, total.duration, total.launch_cost, total.sm_active_cycles,
-            total.counts, result.copies, copied_spans, cta_ends);
+  observer.serialize = [&](Archive& archive) { archive(tallies, cta_ends); };
+  observer.flash_assessed = [&](std::uint32_t device, const FlashResult& flash) {
+    tallies.of_device(device).add(flash);
   };
-  observer.flash_assessed = [&](const FlashResult& flash) { result.flash = flash; };
+  observer.served_peers = [&](std::uint32_t device, const gpu::Counts& counts) {
+    tallies.of_device(device).add(counts);
+  };
   if (events != nullptr) {
     events->start(Clock(settings.sm.clock).period());
     observer.issued = [&](const gpu::WarpIssue& issue) { events->add(issue); };
   }
   observer.ended = [&](gpu::KernelRun&& run, const trace::Code& code) {
     if (events != nullptr) events->add(run);
-    if (run.counts[gpu::Counter::unknown_instructions] > 0) note_unknown_opcodes(code, result);
-    result.kernels.push_back(
-        {.command = run.command,
-         .start = run.start,
-         .ctas_per_sm = run.occupancy.ctas_per_sm,
-         .occupancy_limit = std::string(run.occupancy.limit),
-         .shared_carveout_bytes = run.occupancy.carveout_bytes,
-         .figures = figures_of(run.duration, run.launch_cost, run.sm_active_cycles, run.counts, settings),
-         .hot_instructions = hottest_of(code, run.instructions),
-         .timeline = std::move(run.timeline)});
-    if (std::get<trace::Kernel>(trace.commands()[run.command].action).traced_ctas == 0)
-      result.kernels.back().figures.bound = "not traced";
-    // What a kernel spends while another still runs does not add to the run.
-    const Time later = std::min(run.duration, run.start + run.duration - total.duration);
-    const Time added = later + take_back_from(run.start, copied_spans, result.copies);
-    result.kernels.back().added = added;
-    total.launch_cost += std::clamp(added - (run.duration - run.launch_cost), Time{}, run.launch_cost);
-    total.sm_active_cycles += std::min(run.sm_active_cycles, Clock(settings.sm.clock).cycle_at(added));
-    total.duration += later;
-    total.counts += run.counts;
+    tallies.of_command(run.command).add(std::move(run), code);
   };
   std::set<std::uint64_t> kernel_streams;
   for (const auto& [command, kernel] : trace::launches_in(trace))
     kernel_streams.insert(trace.commands()[command].stream);
   observer.copied = [&](const gpu::CopyRun& run) {
-    CopyTotals& copies = result.copies;
-    if (run.is_set_up) return static_cast<void>(copies.outside_run += run.duration);
-    if (events != nullptr) events->add(run);
-    const trace::Command& command = trace.commands()[run.command];
-    const Time added = std::min(run.duration, run.start + run.duration - total.duration);
-    ++copies.copies;
-    copies.bytes += static_cast<std::int64_t>(std::get<trace::Copy>(command.action).bytes);
-    copies.duration += run.duration;
-    copies.added += added;
-    const bool is_beside_kernels = !kernel_streams.contains(command.stream);
-    if (is_beside_kernels) copies.added_beside_kernels += added;
-    copied_spans.push_back({total.duration, total.duration + added, is_beside_kernels});
-    copies.counts += run.counts;
-    total.duration += added;
-    total.counts += run.counts;
+    if (events != nullptr && !run.is_set_up) events->add(run);
+    tallies.of_command(run.command).add(run, !kernel_streams.contains(trace.commands()[run.command].stream));
   };
-  const auto figures_so_far = [&] {
-    return figures_of(total.duration, total.launch_cost, total.sm_active_cycles, total.counts, settings);
+  observer.communicated = [&](const gpu::CollectiveRun& run) {
+    if (events != nullptr) events->add(run);
+    tallies.of_command(run.command).add(run);
   };
   if (power.model && power.heats_flash) {
-    observer.chip_celsius = [&] {
-      const power::Activity activity = activity_of(figures_so_far(), result.kernels.size(), settings);
+    observer.chip_celsius = [&](std::uint32_t device) {
+      const Tally& tally = tallies.of_device(device);
+      const power::Activity activity = activity_of(tally.figures_until(tally.end()), tally.kernels(), settings);
       return power::draw_at(*power.model, activity, power::sustained_clock(*power.model, activity, settings.sm.clock))
           .celsius;
     };
@@ -179,16 +157,16 @@ Result simulate_once(const trace::Trace& trace, const gpu::Settings& settings, c
   };
   gpu::replay(trace, settings, options, observer);
 
-  if (const std::int64_t waived = total.counts[gpu::Counter::waived_waits]; waived > 0) {
+  Result result = std::move(tallies).finish();
+  result.warnings = std::move(warnings);
+  std::int64_t waived = 0;
+  for (const Result* rank : all_ranks_of(result)) waived += rank->total.counts[gpu::Counter::waived_waits];
+  if (waived > 0) {
     result.warnings.push_back(fmt::format(
         "{} waits on memory were cut short, because the CTAs that end them could not start until then", waived));
   }
-  std::ranges::sort(result.kernels, {}, &KernelResult::command);
-  result.layers = sum_by_layer(trace, result.kernels, settings);
-  result.total = figures_so_far();
-  if (!result.kernels.empty()) result.total.bound = main_bound_of(result.kernels);
   add_power(result, power, settings, options);
-  if (events != nullptr) events->finish(result.kernels);
+  if (events != nullptr) events->finish(result);
   return result;
 }
 
@@ -227,6 +205,12 @@ Result simulate_or_sample(const trace::Trace& trace, const gpu::Settings& settin
 
 void refuse_conflicts(const trace::Trace& trace, const gpu::Options& options, bool has_streams) {
   const bool is_sampled = options.sample || trace.has_unrecorded_repeats();
+  const bool hears_one_gpu = !options.observers.empty() || (options.flash != nullptr && options.flash->on_request);
+  if ((is_sampled || hears_one_gpu || options.limits != gpu::RunLimits{}) && trace.devices_with_kernels().size() > 1) {
+    throw InputError(
+        "sampling, limits, observers, a DRAM trace and flash requests are for one GPU, and the trace has several; "
+        "choose one to stand for all with --device N");
+  }
   if (has_streams && options.checkpointer != nullptr)
     throw InputError("a Perfetto file and flash requests are written on the way, so their run cannot have checkpoints");
   if (is_sampled && (has_streams || options.timeline_interval))
@@ -243,6 +227,8 @@ void note_baseline(const Result& baseline, Result& result) {
   result.total.hbm_duration = baseline.total.duration;
   for (std::size_t n = 0; n < result.kernels.size(); ++n)
     result.kernels[n].figures.hbm_duration = baseline.kernels[n].figures.duration;
+  for (std::size_t n = 0; n < result.other_ranks.size(); ++n)
+    note_baseline(baseline.other_ranks[n], result.other_ranks[n]);
 }
 
 /// Calls `run` for the result, for the baseline, and for the reference if a fast mode needs it.
@@ -282,8 +268,7 @@ std::string describe_unknown_opcodes(const std::vector<std::string_view>& mnemon
 }
 
 Result preflight(const trace::Trace& trace, const gpu::Settings& settings) {
-  Result result{.warnings = trace.warnings()};
-  survey(trace, settings, result);
+  Result result{.warnings = survey(trace, settings)};
   std::set<std::string_view> functions;
   for (const auto& [command, kernel] : trace::launches_in(trace)) {
     if (kernel.is_repeat || !functions.insert(kernel.name).second) continue;

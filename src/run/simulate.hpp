@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 
 #include "gpu/config/settings.hpp"
 #include "gpu/observer.hpp"
@@ -20,10 +19,11 @@ class EventListener {
   virtual void start(Time sm_cycle) = 0;
   virtual void add(const gpu::KernelRun& run) = 0;
   virtual void add(const gpu::CopyRun& run) = 0;
+  virtual void add(const gpu::CollectiveRun& run) = 0;
   virtual void add(const gpu::CtaRun& run) = 0;
   virtual void add(const gpu::WarpIssue& issue) = 0;
-  /// Their power is known only now, since the whole run sets the clock.
-  virtual void finish(std::span<const KernelResult> kernels) = 0;
+  /// Power is known only now, since the whole run sets the clock.
+  virtual void finish(const Result& result) = 0;
 };
 
 /// Called often with the share of warp instructions simulated so far.

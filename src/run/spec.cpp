@@ -60,6 +60,8 @@ void RunSpec::check() const {
   if (checkpoint_every && checkpoint.empty()) throw InputError("--checkpoint-every needs --checkpoint FILE");
   if (!dram_trace.empty() && !checkpoint.empty())
     throw InputError("a DRAM trace is written on the way, so its run cannot have checkpoints");
+  if (!chakra.empty() && (cold || !kernels.empty()))
+    throw InputError("--chakra needs the collectives, which --cold and --kernel leave out");
   check_flash_options(*this);
 }
 
@@ -135,13 +137,15 @@ std::optional<ModelStep> RunSpec::step() const {
 
 trace::Trace RunSpec::workload(trace::Trace opened, const gpu::Settings& machine,
                                std::vector<std::string>& warnings) const {
-  trace::Trace chosen = on_one_device(std::move(opened), device);
+  trace::Trace chosen = on_devices(std::move(opened), device);
   if (const std::string gaps = step() ? describe_gaps(chosen) : ""; !gaps.empty()) {
     throw InputError("{}: figures per token need the whole step, but {}{}", trace, gaps,
                      chosen.finished() ? "; trace it again, or leave such kernels out with --kernel" : "");
   }
   chosen = spread_grids(chosen, machine, warnings, as_traced);
   if (repeat == 1) return loop == 1 ? std::move(chosen) : trace::looped(chosen, *loop);
+  if (chosen.devices_with_kernels().size() > 1)
+    throw InputError("--repeat is for one GPU, and the trace has several; choose one to stand for all with --device N");
   const auto is_numbered = [](const auto& entry) { return trace::find_layer_number(entry.second.layer).has_value(); };
   if (std::ranges::none_of(trace::launches_in(chosen), is_numbered)) {
     if (step()) {

@@ -52,6 +52,7 @@ struct RunSpec {
   std::vector<std::string> warps;
   std::string flash_requests;
   std::string dram_trace;
+  std::string chakra;
   std::string checkpoint;
   std::optional<int> checkpoint_every;
 

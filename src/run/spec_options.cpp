@@ -18,7 +18,7 @@ std::span<const RunOption> run_options() {
        .help = "A built-in machine or a TOML file (default: that of the traced card)",
        .shape = "NAME|FILE", .role = parameters},
       {.name = "device", .member = &RunSpec::device,
-       .help = "Of a trace of several GPUs, only this one's commands", .least = 0, .most = trace::max_devices},
+       .help = "Of a trace of several GPUs, only this one, which then stands for all", .least = 0, .most = trace::max_devices},
       {.name = "set", .member = &RunSpec::overrides,
        .help = "Change a parameter; 'warpstack machines h100' lists them", .shape = "KEY=VALUE", .role = parameters},
       {.name = "as-traced", .member = &RunSpec::as_traced,
@@ -47,6 +47,9 @@ std::span<const RunOption> run_options() {
        .help = "Add this warp's instructions to the Perfetto file", .shape = "CTA:WARP"},
       {.name = "dram-trace", .member = &RunSpec::dram_trace,
        .help = "Write the DRAM requests in order of time, for Ramulator 2", .shape = "FILE", .role = stream},
+      {.name = "chakra", .member = &RunSpec::chakra,
+       .help = "Write PREFIX.RANK.et for each rank: Chakra execution traces with these kernel times, for ASTRA-sim",
+       .shape = "PREFIX", .role = host},
 
       {.name = "sample", .member = &RunSpec::sample,
        .help = "Simulate only representatives of repeated kernels and waves, and estimate the rest"},

@@ -68,15 +68,18 @@ gpu::Settings nearest_machine(std::uint32_t architecture, std::uint64_t l2_bytes
 
 std::optional<trace::Device> traced_card(const trace::Trace& trace) {
   const std::vector<trace::Device> used = trace.devices_with_kernels();
-  if (used.size() <= 1) return used.empty() ? std::nullopt : std::optional(used.front());
-  throw InputError("the trace has kernels on the GPUs {}, and a run is of one GPU; choose it with --device N",
+  const auto differ = [](const trace::Device& a, const trace::Device& b) { return a.name != b.name || a.sms != b.sms; };
+  if (std::ranges::adjacent_find(used, differ) == used.end())
+    return used.empty() ? std::nullopt : std::optional(used.front());
+  throw InputError("the trace has kernels on the GPUs {}, and those of a run are alike; choose one with --device N",
                    describe_devices(used));
 }
 
-trace::Trace on_one_device(trace::Trace trace, std::optional<int> device) {
+trace::Trace on_devices(trace::Trace trace, std::optional<int> device) {
   if (!device) {
     const std::optional<trace::Device> card = traced_card(trace);
-    return card && trace.devices().size() > 1 ? trace.on_device(*card) : std::move(trace);
+    return trace.devices().size() > 1 && trace.devices_with_kernels().size() == 1 ? trace.on_device(*card)
+                                                                                  : std::move(trace);
   }
   if (trace.devices().empty()) throw InputError("--device needs a trace that names its GPUs, and this one names none");
   const std::vector<trace::Device> used = trace.devices_with_kernels();
@@ -86,10 +89,18 @@ trace::Trace on_one_device(trace::Trace trace, std::optional<int> device) {
                    used.empty() ? "no GPU" : describe_devices(used));
 }
 
+trace::Trace on_one_device(trace::Trace trace, std::optional<int> device) {
+  trace::Trace chosen = on_devices(std::move(trace), device);
+  const std::vector<trace::Device> used = chosen.devices_with_kernels();
+  if (used.size() < 2) return chosen;
+  throw InputError("the trace has kernels on the GPUs {}, and this is about one; choose it with --device N",
+                   describe_devices(used));
+}
+
 MachineChoice machine_for(const std::filesystem::path& path, const trace::KernelFilter& keep,
                           std::optional<int> device) {
   if (trace::identify(path).kind == trace::Source::Kind::native) {
-    const trace::Trace chosen = on_one_device(trace::Trace::open(path, keep), device);
+    const trace::Trace chosen = on_devices(trace::Trace::open(path, keep), device);
     if (const std::optional<trace::Device> card = traced_card(chosen)) return machine_for_card(*card);
     return machine_for_code(trace::latest_architecture_in(chosen));
   }

@@ -17,17 +17,20 @@ struct MachineChoice {
 };
 
 /// For the kernels of a file that `keep` and `device` choose, without reading their warps. Throws `InputError` if they
-/// ran on several GPUs.
+/// ran on unlike GPUs.
 MachineChoice machine_for(const std::filesystem::path& path, const trace::KernelFilter& keep,
                           std::optional<int> device);
 
 /// The built-in machine that is nearest by generation, then by the size of L2. Without a size, a generation's first.
 gpu::Settings nearest_machine(std::uint32_t architecture, std::uint64_t l2_bytes);
 
-/// The commands of that GPU, or of the only one that ran kernels. Throws `InputError` if there is no such GPU.
+/// The commands of that GPU, or of all that ran something. Throws `InputError` if there is no such GPU.
+trace::Trace on_devices(trace::Trace trace, std::optional<int> device);
+
+/// The same for a command that needs one GPU, and so refuses several.
 trace::Trace on_one_device(trace::Trace trace, std::optional<int> device);
 
-/// The GPU that ran the trace's kernels, if the trace names it. Throws `InputError` if there are several.
+/// The first GPU that ran the trace's kernels, if the trace names it. Throws `InputError` if another is unlike it.
 std::optional<trace::Device> traced_card(const trace::Trace& trace);
 
 }  // namespace warpstack::run

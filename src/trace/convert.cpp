@@ -101,6 +101,7 @@ class Concatenator {
     const auto same = std::ranges::find_if(
         devices_, [&](const Device& known) { return known.uuid == device.uuid && known.rank == device.rank; });
     if (same != devices_.end()) return same->number;
+    device.number = device.rank_or_number();
     while (std::ranges::count(devices_, device.number, &Device::number) > 0) ++device.number;
     device.default_stream += streams_;
     to_.add_device(devices_.emplace_back(device));

@@ -8,7 +8,7 @@ namespace warpstack::trace {
 
 /// A GPU that a traced program used. Ranks that shared one card are a device each.
 struct Device {
-  /// CUDA's number for it. Where processes gave one number to different GPUs, the later ones have the next free number.
+  /// CUDA's number for it, or in a trace of several processes its rank. If that is taken, it is the next free number.
   std::uint32_t number = 0;
   /// As the driver gives it, such as "NVIDIA H100 80GB HBM3".
   std::string name;
@@ -26,6 +26,7 @@ struct Device {
   /// Counts the traced processes. The GPUs of one process share their addresses, and can reach each other's memory.
   std::uint32_t process = 0;
 
+  [[nodiscard]] std::uint32_t rank_or_number() const { return rank.value_or(number); }
   bool operator==(const Device&) const = default;
 };
 

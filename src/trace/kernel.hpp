@@ -166,6 +166,7 @@ struct Copy {
   /// It only leaves its data in L2, because the run is of some kernels and not of the whole program. Never stored.
   bool takes_no_time = false;
 
+  [[nodiscard]] bool is_between_gpus() const { return destination_peer || source_peer; }
   [[nodiscard]] std::uint64_t row_bytes() const { return bytes / rows; }
   /// From the first byte of the first row to the end of the last.
   [[nodiscard]] std::uint64_t extent(std::uint64_t pitch) const { return (rows - 1) * pitch + row_bytes(); }

@@ -48,17 +48,31 @@ void check(const Collective& collective, const std::map<std::uint64_t, Group>& g
     throw Malformed("a collective may have at most {} bytes", max_collective_bytes);
 }
 
+/// The GPU of a command about memory that `device` can reach too, since both are of one process.
+const Device* sharer_of(const Command& command, const Device& device, std::span<const Device> devices) {
+  const auto* memory = std::get_if<Allocation>(&command.action);
+  if (memory == nullptr || !memory->name.empty() || memory->kind == Allocation::Kind::managed) return nullptr;
+  const auto owner = std::ranges::find(devices, command.device, &Device::number);
+  return owner != devices.end() && owner->process == device.process ? &*owner : nullptr;
+}
+
 }  // namespace
 
 Trace Trace::open(const std::filesystem::path& path, const KernelFilter& keep, const ImportProgress& progress) {
   const Source source = identify(path);
   if (source.kind == Source::Kind::native) return Trace(File(source.path), keep);
 
-  File imported = File::temporary(printable(source.path.string()));
-  TraceWriter writer([&](std::string_view bytes) { imported.append(bytes); }, {.compression = 1});
-  accelsim::import_trace(source, writer, {.keep = keep, .progress = progress, .record_origins = true});
+  return written_by(printable(source.path.string()), [&](TraceWriter& writer) {
+    accelsim::import_trace(source, writer, {.keep = keep, .progress = progress, .record_origins = true});
+  });
+}
+
+Trace Trace::written_by(const std::string& name, const std::function<void(TraceWriter&)>& write) {
+  File file = File::temporary(name);
+  TraceWriter writer([&](std::string_view bytes) { file.append(bytes); }, {.compression = 1});
+  write(writer);
   writer.finish();
-  return Trace(std::move(imported));
+  return Trace(std::move(file));
 }
 
 Trace::Trace(File file, const KernelFilter& keep) {
@@ -114,7 +128,8 @@ void Trace::take_notes(std::string_view record) {
 std::vector<Device> Trace::devices_with_kernels() const {
   std::set<std::uint32_t> numbers;
   for (const Command& command : commands_) {
-    if (std::holds_alternative<Kernel>(command.action) || std::holds_alternative<Collective>(command.action))
+    const auto* copy = std::get_if<Copy>(&command.action);
+    if (copy != nullptr ? copy->is_between_gpus() : !std::holds_alternative<Allocation>(command.action))
       numbers.insert(command.device);
   }
   std::vector<Device> used = devices_;
@@ -123,21 +138,28 @@ std::vector<Device> Trace::devices_with_kernels() const {
   return used;
 }
 
-Trace Trace::on_device(const Device& device) const {
+Trace Trace::on_device(const Device& device, std::vector<std::size_t>* positions) const {
   Trace part = without_commands();
   part.devices_ = {device};
   part.devices_.front().default_stream = 0;
   CommandSelector selector;
   for (std::size_t position = 0; position < commands_.size(); ++position) {
-    Command command = commands_[position];
-    if (command.device != device.number) {
-      selector.drop(command);
+    const Command& original = commands_[position];
+    const Device* const peer = original.device == device.number ? nullptr : sharer_of(original, device, devices_);
+    if (original.device != device.number && peer == nullptr) {
+      selector.drop(original);
       continue;
     }
+    Command command = original;
+    command.device = device.number;
+    if (auto* memory = std::get_if<Allocation>(&command.action);
+        peer != nullptr && memory->kind == Allocation::Kind::allocate)
+      *memory = {Allocation::Kind::peer, memory->address, memory->bytes, "", peer->uuid};
     selector.keep(command);
     // The two trade numbers, since stream 0 is the one that other streams wait for.
     if (command.stream == 0 || command.stream == device.default_stream) command.stream ^= device.default_stream;
     part.add(std::move(command), bodies_[position]);
+    if (positions != nullptr) positions->push_back(position);
   }
   return part;
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,6 +16,7 @@
 namespace warpstack::trace {
 
 class File;
+class TraceWriter;
 
 /// A program's commands in memory, with the warps of its kernels read from disk on demand.
 class Trace {
@@ -23,6 +25,9 @@ class Trace {
   /// .wst, so its faults are found here. With `keep` it has those kernels, and no collectives. Throws InputError.
   static Trace open(const std::filesystem::path& path, const KernelFilter& keep = {},
                     const ImportProgress& progress = {});
+
+  /// The trace that `write` makes, in a temporary file. Messages call it `name`.
+  static Trace written_by(const std::string& name, const std::function<void(TraceWriter&)>& write);
 
   /// Reads a file in the native format.
   explicit Trace(File file, const KernelFilter& keep = {});
@@ -43,10 +48,11 @@ class Trace {
 
   /// The GPUs that it was recorded on. Accel-Sim's traces name none, and nor do those of warpstack 0.1.
   [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
-  /// Those of them that ran any of its kernels or collectives.
+  /// Those of them that ran any of its kernels, collectives or copies between GPUs.
   [[nodiscard]] std::vector<Device> devices_with_kernels() const;
-  /// The commands of one GPU, in the order that all commands imposed on them.
-  [[nodiscard]] Trace on_device(const Device& device) const;
+  /// The commands of one GPU, in the order that all commands imposed on them. What other GPUs of its process allocate
+  /// is a peer's memory there. `positions` gets the place of each command in this trace.
+  [[nodiscard]] Trace on_device(const Device& device, std::vector<std::size_t>* positions = nullptr) const;
   /// By `Group::id`. Each collective's group is among them.
   [[nodiscard]] const std::map<std::uint64_t, Group>& groups() const { return groups_; }
 
@@ -65,6 +71,7 @@ class Trace {
   [[nodiscard]] Trace without_commands() const;
   void add(Command command, Body body);
   void add(Command command) { add(std::move(command), Body()); }
+  void add(const Device& device) { devices_.push_back(device); }
   void add(const Group& group) { groups_[group.id] = group; }
 
  private:

@@ -97,7 +97,7 @@ TEST_F(TracedCard, WithoutOneTheArchitectureChooses) {
   expect_refusal("sim trace --device 0", "names none");
 }
 
-TEST_F(TracedCard, SeveralAreNeverSimulatedAsOne) {
+TEST_F(TracedCard, UnlikeOnesAreNeverSimulatedTogether) {
   record({h100, h200});
   folder.write("m.csv", "name,cycles\nk,1000\nk,1000\n");
   folder.write("s.toml", "trace = 't.wst'\n");

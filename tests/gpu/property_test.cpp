@@ -8,6 +8,7 @@
 #include "gpu/cache/tag_array.hpp"
 #include "gpu/load_store/coalescer.hpp"
 #include "random_trace.hpp"
+#include "support/alternatives.hpp"
 #include "support/input_error.hpp"
 
 namespace warpstack::test {
@@ -139,21 +140,6 @@ TEST_P(RandomTrace, AccountsForEveryCycleOfALoneWarp) {
   EXPECT_EQ(cycles, run.sm_active_cycles - bench_.settings.launch.cta_latency);
 }
 
-/// Other values to try for a parameter, as `--set` takes them.
-std::vector<std::string> alternatives(const Parameter& parameter) {
-  if (!parameter.choices.empty()) return parameter.choices;
-  if (const bool* flag = std::get_if<bool>(&parameter.given.value)) return {*flag ? "false" : "true"};
-  if (std::holds_alternative<std::vector<std::int64_t>>(parameter.given.value)) return {"[3,50]"};
-  const auto* const integer = std::get_if<std::int64_t>(&parameter.given.value);
-  const double value = integer != nullptr ? static_cast<double>(*integer) : std::get<double>(parameter.given.value);
-  std::vector<std::string> texts;
-  for (const double other : {2 * value + 1, std::floor(value / 2), std::floor(value / 8), parameter.range.least,
-                             16 * value, 50 * value + 50}) {
-    texts.push_back(fmt::format("{}", other));
-  }
-  return texts;
-}
-
 TEST(Parameters, EveryOneChangesSomeResult) {
   const Overrides base = small_chip({"fetch.code_size=8", "sm.warps=32", "gpc_sizes=[4,2]"});
   const trace::Trace trace = random_trace(1, 100);
@@ -210,7 +196,9 @@ TEST(Parameters, EveryOneChangesSomeResult) {
   // These decide what fits and what `dram.channels` is, and are tested with the memory plan.
   const std::set<std::string> package{"dram.stacks", "dram.stack_capacity", "dram.stack_channels", "dram.reserved"};
   for (const Parameter& parameter : usual.in.declared()) {
-    if (labels.contains(parameter.key) || package.contains(parameter.key)) continue;
+    // These need several GPUs, and run/collective_test.cpp does the same for them.
+    const bool is_of_node = parameter.key.starts_with("node.") || parameter.key.starts_with("collective.");
+    if (is_of_node || labels.contains(parameter.key) || package.contains(parameter.key)) continue;
     const std::vector<std::string> values = alternatives(parameter);
     EXPECT_TRUE(std::any_of(values.begin(), values.end(), [&](const std::string& value) {
       return changes_a_result(parameter.key + "=" + value);

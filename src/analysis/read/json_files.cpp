@@ -198,6 +198,9 @@ class DocumentReader {
   /// only their compact form.
   bool keeps(int depth, Event event, const Json& parsed) {
     if (depth > deepest_nesting) throw InputError("{}: is nested more than {} deep", file_, deepest_nesting);
+    // Of each rank, a page needs only the times.
+    const bool is_nested = event == Event::object_start || event == Event::array_start;
+    if (depth >= (is_nested ? 3 : 4) && levels_[1].key == "ranks") return false;
     if (event == Event::value && take_timeline_value(depth, parsed)) return false;
     Level& level = levels_[depth];
     if (event == Event::object_start) level.held_before = held_values_;
@@ -216,8 +219,10 @@ class DocumentReader {
     const std::string_view list = depth == 2 || depth == 3 ? std::string_view(levels_[depth - 1].key) : "";
     if (depth == 2 && list == "kernels") add_kernel(object);
     if (depth == 2 && list == "pairs") add_pair(object);
+    if (depth == 2 && list == "collectives") add_collective({object, file_ + ": collectives"});
     // Layers and placed ranges grow with the run too, and no page needs them.
-    return depth == 2 ? list == "kernels" || list == "pairs" || list == "layers" : list == "placed";
+    return depth == 2 ? list == "kernels" || list == "collectives" || list == "pairs" || list == "layers"
+                      : list == "placed";
   }
 
   Json parse(std::string_view text) {
@@ -253,6 +258,23 @@ class DocumentReader {
     table.add(std::move(kernel));
   }
 
+  void add_collective(const Members& call) {
+    LikeCollectives& like = run_.node.collectives[{call.text("kind"), call.number("group_size"), call.number("bytes"),
+                                                   call.text("algorithm") + ", " + call.text("protocol")}];
+    like = {like.calls + 1, like.duration_ns + call.number("duration_ns"), like.exposed_ns + call.number("exposed_ns")};
+  }
+
+  void read_ranks(const Members& top) {
+    run_.node.gpus = top.object("node").number("gpus");
+    run_.node.shown_rank = top.object("node").number("shown_rank");
+    for (const Json& entry : top.list("ranks")) {
+      const Members rank(entry, file_ + ": ranks");
+      std::map<std::string, double>& times = run_.node.ranks.emplace_back();
+      for (const char* key : {"rank", "end_ns", "compute_ns", "communication_ns", "exposed_ns", "waited_ns"})
+        times[key] = rank.number(key);
+    }
+  }
+
   void add_pair(const Json& object) {
     const std::size_t position = correlation_.pairs.size();
     const Members pair(object, fmt::format("{}: pairs[{}]", file_, position));
@@ -273,6 +295,7 @@ class DocumentReader {
     for_each_leaf(top.object("gpu").all(), "", take_setting);
     for_each_leaf(top.object("options").all(), "options.", take_setting);
     for (const auto& [name, peak] : top.object("peaks").all()) run_.peaks[name] = top.amount(peak, name);
+    read_ranks(top);
     return std::move(run_);
   }
 
@@ -309,7 +332,8 @@ class DocumentReader {
 
 RunFigures read_run_figures(const std::filesystem::path& path) {
   const auto is_of_the_run = [](int /*depth*/, Json::parse_event_t event, Json& parsed) {
-    constexpr std::array<std::string_view, 6> others{"gpu", "options", "peaks", "profile", "kernels", "layers"};
+    constexpr std::array<std::string_view, 8> others{"gpu",     "options", "peaks",       "profile",
+                                                     "kernels", "layers",  "collectives", "ranks"};
     return event != Json::parse_event_t::key || std::ranges::count(others, parsed.get_ref<std::string&>()) == 0;
   };
   const std::string text = bytes_of_file(path);

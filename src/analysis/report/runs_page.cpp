@@ -123,6 +123,28 @@ void write_scopes(JsonWriter& json, const std::vector<LabelledRun>& runs, Groupi
   });
 }
 
+void write_node(JsonWriter& json, const NodeRecord& node) {
+  json.key("gpus").value(node.gpus);
+  json.key("shown_rank").value(node.shown_rank);
+  json.key("ranks").array([&] {
+    for (const auto& times : node.ranks) json.map(times);
+  });
+  std::vector<std::pair<LikeCollectives::Key, LikeCollectives>> longest(node.collectives.begin(),
+                                                                        node.collectives.end());
+  std::ranges::stable_sort(longest, std::greater(), [](const auto& entry) { return entry.second.duration_ns; });
+  longest.resize(std::min(longest.size(), most_scopes));
+  json.key("collectives").objects(longest, [&](const auto& entry) {
+    const auto& [kind, group_size, bytes, method] = entry.first;
+    json.key("kind").value(kind);
+    json.key("group_size").value(group_size);
+    json.key("bytes").value(bytes);
+    json.key("method").value(method);
+    json.key("calls").value(entry.second.calls);
+    json.key("duration_ns").value(entry.second.duration_ns);
+    json.key("exposed_ns").value(entry.second.exposed_ns);
+  });
+}
+
 void write_run(JsonWriter& json, const LabelledRun& run) {
   const KernelTable& table = run.result.table;
   const auto validated = run.result.settings.find("validated");
@@ -133,6 +155,8 @@ void write_run(JsonWriter& json, const LabelledRun& run) {
   json.key("estimated").value(table.holds("error_ns"));
   json.key("warnings").list(table.warnings);
   json.key("peaks").map(run.result.peaks);
+  json.key("bound").value(run.result.total.bound);
+  write_node(json, run.result.node);
 }
 
 /// Each setting that is not the same in all the runs that have settings, with its value in each run.
@@ -172,7 +196,7 @@ void write_runs_page(const std::vector<LabelledRun>& runs, const TextSink& out) 
     write_scopes(json.key("layers"), runs, Grouping::layer);
     write_scopes(json.key("kernels"), runs, Grouping::kernel);
   };
-  write_page({"runs", "run_details"}, describe, out);
+  write_page({"runs", "run_details", "ranks"}, describe, out);
 }
 
 }  // namespace warpstack::analysis

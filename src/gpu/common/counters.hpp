@@ -39,6 +39,10 @@ namespace warpstack::gpu {
   X(flash_write_sectors, "sectors", "Write-backs from L2 of data that lives in flash.")                        \
   X(host_read_sectors, "sectors", "Reads of pinned host memory, and of managed memory that had yet to move.")  \
   X(host_write_sectors, "sectors", "Writes and atomics to such memory.")                                       \
+  X(peer_read_sectors, "sectors", "Reads of another GPU's memory, by kernels and copies.")                     \
+  X(peer_write_sectors, "sectors", "Writes and atomics to such memory.")                                       \
+  X(link_sectors, "sectors", "Data that collectives sent to other GPUs of the node.")                          \
+  X(network_sectors, "sectors", "Data that collectives sent to other nodes.")                                  \
   X(tma_read_sectors, "sectors", "Reads and prefetches that TMA sent to L2, tensor maps included.")            \
   X(tma_write_sectors, "sectors", "Writes and reductions that TMA sent to L2.")                                \
   X(descriptor_misses, "tensor maps", "Tensor maps that TMA had to fetch.")                                    \
@@ -122,6 +126,8 @@ namespace warpstack::gpu {
   X(l2_atomics, "ps", "The L2 slices' atomic units.")                                   \
   X(fabric, "ps", "The link between the L2 partitions.")                                \
   X(dram, "ps", "The DRAM data buses.")                                                 \
+  X(link_sends, "ps", "The link to the other GPUs of the node.")                        \
+  X(link_receives, "ps", "The link from the other GPUs of the node.")                   \
   X(dispatch, "ps", "The unit that retires CTAs.")
 
 WARPSTACK_DECLARE_COUNTERS(Counter, all_counters, WARPSTACK_COUNTERS);

@@ -22,6 +22,9 @@ constexpr LineAddress operator+(LineAddress line, std::uint64_t lines) { return 
 
 /// Programs use the lower half of the address space. The model keeps what they never address in the upper half.
 inline constexpr Address local_memory_base = 0x8000'0000'0000'0000;
+inline constexpr Address channel_base = 0x9000'0000'0000'0000;
+inline constexpr Address stand_in_base = 0x9800'0000'0000'0000;
+inline constexpr Address stand_in_bytes = 0x0800'0000'0000'0000;
 inline constexpr Address zeros_base = 0xa000'0000'0000'0000;
 inline constexpr Address foreign_base = 0xb000'0000'0000'0000;
 inline constexpr Address code_base = 0xc000'0000'0000'0000;
@@ -109,8 +112,8 @@ struct Packet {
   bool stays_apart : 1 = false;
   bool from_prefetcher : 1 = false;
   bool waited_for_flash : 1 = false;
-  /// `part` is then the engine, and `sm` means nothing.
-  bool from_copy_engine : 1 = false;
+  /// `part` is then the `Engine`, and `sm` means nothing.
+  bool from_engine : 1 = false;
 
   [[nodiscard]] CacheAccess access() const {
     return {address_of(line), pc, sm, warp, part, sectors, modifies(type), from_prefetcher};

@@ -58,6 +58,11 @@ double Settings::pseudo_channels_per_controller() const {
   return static_cast<double>(dram.channels * dram.pseudo_channels) / (controllers_per_slice() * l2.slices);
 }
 
+double Settings::peer_bandwidth() const {
+  return node.has_nvlink ? node.nvlink_bandwidth * node.nvlink_efficiency
+                         : std::min(host.read_bandwidth, host.write_bandwidth);
+}
+
 void check(const Settings& settings) {
   if (settings.sms() > most_sms) settings.in.refuse("gpc_sizes", fmt::format("adds up to more than {} SMs", most_sms));
   check_sm(settings);

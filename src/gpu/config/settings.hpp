@@ -8,6 +8,7 @@
 #include "gpu/config/host_settings.hpp"
 #include "gpu/config/launch_settings.hpp"
 #include "gpu/config/memory_settings.hpp"
+#include "gpu/config/node_settings.hpp"
 #include "gpu/config/sm_settings.hpp"
 #include "policies/choice.hpp"
 #include "policies/observer/observer.hpp"
@@ -44,6 +45,8 @@ struct Settings {
   L2Settings l2{in.section("l2")};
   DramSettings dram{in.section("dram")};
   HostSettings host{in.section("host")};
+  NodeSettings node{in.section("node")};
+  CollectiveSettings collective{in.section("collective")};
   IdealSettings ideal{in.section("ideal")};
   std::vector<PolicyChoice<Observer>> observers = PolicyChoice<Observer>::all(in.section("observer"));
 
@@ -54,6 +57,9 @@ struct Settings {
   /// it.
   [[nodiscard]] int controllers_per_slice() const;
   [[nodiscard]] double pseudo_channels_per_controller() const;
+  /// Of the link between the GPUs of a node, whichever kind it is: GB/s of data in each direction, and one way's time.
+  [[nodiscard]] double peer_bandwidth() const;
+  [[nodiscard]] Time peer_latency() const { return node.has_nvlink ? node.nvlink_latency : host.latency; }
 };
 
 /// Throws `InputError` if parameters contradict each other.

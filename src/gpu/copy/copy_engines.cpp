@@ -10,7 +10,11 @@ using Kind = trace::Copy::Kind;
 /// A kernel that starts meanwhile misses the competition of at most this much.
 constexpr std::uint64_t least_skipped_bytes = mib;
 
-std::size_t engine_for(Kind kind) { return kind == Kind::host_to_device ? 0 : kind == Kind::device_to_host ? 1 : 2; }
+Engine engine_for(Kind kind) {
+  return kind == Kind::host_to_device   ? Engine::upload
+         : kind == Kind::device_to_host ? Engine::download
+                                        : Engine::device_copy;
+}
 
 /// So that no size that a trace may name takes long.
 std::uint64_t bytes_to_skip(const Transfer& transfer) {
@@ -26,7 +30,7 @@ CopyEngines::CopyEngines(const Settings& settings, HostLink& link, Preload prelo
     : settings_(settings),
       link_(link),
       preload_(std::move(preload)),
-      decoder_(settings),
+      port_(settings),
       clock_(settings.l2.clock),
       l2_bytes_(settings.l2.bytes()),
       credits_(settings.sms() * settings.l1.write_credits),
@@ -38,12 +42,7 @@ CopyEngines::CopyEngines(const Settings& settings, HostLink& link, Preload prelo
 void CopyEngines::start(Transfer transfer, Time launch_delay) {
   const Time delay = transfer.crosses_link() ? settings_.host.copy_latency : launch_delay;
   transfer.ready_at = transfer.done_at = transfer.queued_at + delay;
-  engines_[engine_for(transfer.copy.kind)].push(transfer);
-}
-
-void CopyEngines::receive(Packet reply) {
-  reply.at += clock_.time_of(settings_.interconnect.reply_latency);
-  inbox_.push(reply);
+  engines_[static_cast<std::size_t>(engine_for(transfer.copy.kind))].push(transfer);
 }
 
 Time CopyEngines::next_event(const Transfer& transfer) const {
@@ -107,6 +106,8 @@ void CopyEngines::skip_middle(Transfer& transfer, Counts& counts) const {
   const std::uint64_t bytes = std::min(transfer.bytes_left() - l2_bytes_, bytes_to_skip(transfer));
   transfer.sent_bytes += bytes;
   transfer.ready_at += scaled(transfer.time_per_l2, static_cast<double>(bytes) / static_cast<double>(l2_bytes_));
+  counts[Counter::peer_read_sectors] += transfer.copy.source_peer ? sectors_in(bytes) : 0;
+  counts[Counter::peer_write_sectors] += transfer.copy.destination_peer ? sectors_in(bytes) : 0;
   for (const Counter counter : {Counter::l2_write_sectors, Counter::dram_write_sectors})
     counts[counter] += sectors_in(bytes);
   for (const Counter counter : {Counter::l2_read_sectors, Counter::l2_read_misses, Counter::dram_read_sectors})
@@ -150,21 +151,13 @@ void CopyEngines::take_reply(const Packet& reply) {
 }
 
 void CopyEngines::send(RequestType type, Address first, std::uint64_t bytes, Time at, int engine, PoolIndex token) {
-  const LineAddress line = line_of(first);
   const std::uint64_t begin = first % line_bytes;
   const std::uint64_t end = std::min<std::uint64_t>(begin + bytes, line_bytes);
-  // Like the SMs, the engines are spread over the partitions.
-  const auto partition = static_cast<int>(hash_of(number_of(line)) % settings_.l2.partitions);
-  outbox.push_back({.at = at + clock_.time_of(settings_.interconnect.request_latency),
-                    .line = line,
-                    .token = token,
-                    .part = static_cast<std::uint8_t>(engine),
-                    .slice = static_cast<std::uint16_t>(decoder_.slice_for(line, partition)),
-                    .type = type,
-                    .sectors = static_cast<SectorMask>((1U << divide_up<std::uint64_t>(end, sector_bytes)) -
-                                                       (1U << begin / sector_bytes)),
-                    .kernel = copy_slot,
-                    .from_copy_engine = true});
+  const auto sectors =
+      static_cast<SectorMask>((1U << divide_up<std::uint64_t>(end, sector_bytes)) - (1U << begin / sector_bytes));
+  outbox.push_back(port_.to_l2(
+      static_cast<Engine>(engine),
+      {.at = at, .line = line_of(first), .token = token, .type = type, .sectors = sectors, .kernel = copy_slot}));
 }
 
 }  // namespace warpstack::gpu

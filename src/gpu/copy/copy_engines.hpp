@@ -7,8 +7,8 @@
 #include "base/pool.hpp"
 #include "engine/inbox.hpp"
 #include "gpu/common/statistics.hpp"
-#include "gpu/config/address_decoder.hpp"
 #include "gpu/copy/transfer.hpp"
+#include "gpu/tier/engine_port.hpp"
 #include "gpu/tier/host_link.hpp"
 
 namespace warpstack::gpu {
@@ -33,10 +33,14 @@ class CopyEngines {
 
   /// `launch_delay` is that of a kernel in its place, since the driver launches work within the GPU in the same way.
   void start(Transfer transfer, Time launch_delay);
-  void receive(Packet reply);
+  void receive(const Packet& reply) { inbox_.push(port_.from_l2(reply)); }
   /// Stops early when a copy ends, because that may let other commands start.
   std::optional<CopyEnd> run_until(Time end, bool kernels_run, Counts& counts);
   [[nodiscard]] Time next_event() const;
+
+  [[nodiscard]] bool is_idle() const {
+    return std::ranges::all_of(engines_, [](const Fifo<Transfer>& queue) { return queue.empty(); });
+  }
 
   /// For slices. Whoever delivers these clears it.
   std::vector<Packet> outbox;
@@ -54,7 +58,7 @@ class CopyEngines {
   const Settings& settings_;
   HostLink& link_;
   Preload preload_;
-  AddressDecoder decoder_;
+  EnginePort port_;
   Clock clock_;
   std::uint64_t l2_bytes_;
   /// Lines in flight: as many as the SMs could have, or across the link enough to keep it busy.

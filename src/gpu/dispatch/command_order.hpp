@@ -19,7 +19,11 @@ class CommandOrder {
   /// The earliest command that waits for nothing. It stays so until `take_next`.
   [[nodiscard]] std::optional<std::size_t> next() const;
   void take_next() { ready_.erase(ready_.begin()); }
+  /// For one that was taken and could not start.
+  void put_back(std::size_t command) { ready_.insert(command); }
   void finish(std::size_t command);
+  /// The commands that wait for it.
+  [[nodiscard]] std::span<const std::size_t> followers_of(std::size_t command) const { return followers_[command]; }
 
   /// The dependent launch that follows a kernel in its stream, if one does. It may start once the kernel triggers it.
   [[nodiscard]] std::optional<std::size_t> dependent_of(std::size_t command) const;

@@ -52,6 +52,8 @@ struct Launch {
   std::uint64_t ctas = kernel.traced_ctas;
   /// A dependent launch follows, so the dispatcher has to say when this one lets it start.
   bool has_dependent = false;
+  /// It only holds the SMs of a collective.
+  bool is_collective = false;
   /// Position in `Trace::commands()`.
   std::size_t command = 0;
   /// As `SmShares::of` gives it.

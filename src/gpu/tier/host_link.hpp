@@ -18,7 +18,8 @@ class HostLink {
       return from_nanoseconds(std::min(static_cast<double>(bytes) / bytes_per_nanosecond_, longest_ns));
     }
     /// Returns when the last byte has left.
-    Time send(Time ready, std::uint64_t bytes) { return free_at_ = std::max(free_at_, ready) + time_of(bytes); }
+    Time send(Time ready, std::uint64_t bytes) { return occupy(ready, time_of(bytes)); }
+    Time occupy(Time ready, Time busy) { return free_at_ = std::max(free_at_, ready) + busy; }
     void serialize(auto& archive) { archive(free_at_); }
 
    private:

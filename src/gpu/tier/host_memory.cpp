@@ -5,16 +5,6 @@
 #include "trace/host_side.hpp"
 
 namespace warpstack::gpu {
-namespace {
-
-using Kind = trace::Allocation::Kind;
-
-/// What the model keeps in the upper half of the address space stays in DRAM.
-Address end_of(Address first, std::uint64_t bytes) {
-  return first >= local_memory_base ? first : first + std::min(bytes, local_memory_base - first);
-}
-
-}  // namespace
 
 HostMemory::HostMemory(std::span<const trace::Command> commands, const Settings& machine)
     : commands_(commands),
@@ -27,14 +17,14 @@ HostMemory::HostMemory(std::span<const trace::Command> commands, const Settings&
     const auto* memory = std::get_if<trace::Allocation>(&command.action);
     is_used_ |= memory != nullptr && (memory->kind == Kind::pinned || memory->kind == Kind::managed);
   }
-  if (is_used_) ranges_.clear();
+  if (is_used_) ranges_ = {};
   is_used_ |= !ranges_.empty();
 }
 
 /// For traces that name no pinned memory: what a kernel finds beside the host's end of a copy is pinned.
 void HostMemory::note_host_side(const trace::Copy& copy) {
   const std::optional<Address> page = trace::host_page_of(copy);
-  if (page && *page < local_memory_base) ranges_[*page] = {*page + trace::large_page_bytes, false};
+  if (page) ranges_.set(*page, trace::large_page_bytes, Kind::pinned);
 }
 
 void HostMemory::attach(bool is_profiled) {
@@ -47,36 +37,19 @@ void HostMemory::follow_until(std::size_t command) {
   for (; followed_ < command; ++followed_) {
     if (const auto* copy = std::get_if<trace::Copy>(&commands_[followed_].action)) {
       // A prefetch of managed memory is a copy onto itself.
-      const Range* const range = range_at(copy->destination);
-      if (range != nullptr && range->is_managed && copy->kind != trace::Copy::Kind::device_to_host)
-        forget(copy->destination, end_of(copy->destination, copy->extent(copy->destination_pitch)));
+      const auto* const range = ranges_.at(copy->destination);
+      if (range != nullptr && range->value == Kind::managed && copy->kind != trace::Copy::Kind::device_to_host)
+        ranges_.forget(copy->destination, copy->extent(copy->destination_pitch));
     }
     const auto* memory = std::get_if<trace::Allocation>(&commands_[followed_].action);
     if (memory == nullptr || !memory->name.empty()) continue;
-    const Address end = end_of(memory->address, memory->bytes);
-    forget(memory->address, end);
-    if (end > memory->address && (memory->kind == Kind::pinned || (memory->kind == Kind::managed && migrates_)))
-      ranges_[memory->address] = {end, memory->kind == Kind::managed};
+    ranges_.forget(memory->address, memory->bytes);
+    if (memory->kind == Kind::pinned || (memory->kind == Kind::managed && migrates_))
+      ranges_.set(memory->address, memory->bytes, memory->kind);
   }
 }
 
-void HostMemory::forget(Address first, Address end) {
-  auto next = ranges_.upper_bound(first);
-  if (next != ranges_.begin() && std::prev(next)->second.end > first) --next;
-  while (first < end && next != ranges_.end() && next->first < end) {
-    const auto [start, range] = *next;
-    next = ranges_.erase(next);
-    if (start < first) ranges_[start] = {first, range.is_managed};
-    if (range.end > end) ranges_[end] = range;
-  }
-}
-
-const HostMemory::Range* HostMemory::range_at(Address address) const {
-  const auto after = ranges_.upper_bound(address);
-  return after == ranges_.begin() || std::prev(after)->second.end <= address ? nullptr : &std::prev(after)->second;
-}
-
-bool HostMemory::holds(LineAddress line) const { return range_at(address_of(line)) != nullptr; }
+bool HostMemory::holds(LineAddress line) const { return ranges_.at(address_of(line)) != nullptr; }
 
 Time HostMemory::next_event() const {
   Time next = inbox_.next_event();
@@ -87,8 +60,8 @@ Time HostMemory::next_event() const {
 void HostMemory::run_until(Time end) {
   inbox_.take_before(end, due_);
   for (const Packet& packet : due_) {
-    const Range* const range = range_at(address_of(packet.line));
-    if (range == nullptr || range->is_managed) {
+    const auto* const range = ranges_.at(address_of(packet.line));
+    if (range == nullptr || range->value == Kind::managed) {
       // After a page fault, the access is made again.
       const Time arrived = range == nullptr ? end : migrate(address_of(packet.line), packet.at);
       post(outbox, packet, std::max(arrived, end)).route = Route::request;
@@ -101,7 +74,7 @@ void HostMemory::run_until(Time end) {
   }
   std::erase_if(migrations_, [&](const auto& migration) {
     const auto& [block, arrives] = migration;
-    if (arrives < end) forget(block, block + block_bytes_);
+    if (arrives < end) ranges_.forget(block, block_bytes_);
     return arrives < end;
   });
 }
@@ -118,8 +91,8 @@ Time HostMemory::migrate(Address address, Time now) {
   const Address block = address - address % block_bytes_;
   const auto [migration, is_new] = migrations_.try_emplace(block);
   if (!is_new) return migration->second;
-  const auto& [first, range] = *std::prev(ranges_.upper_bound(address));
-  const std::uint64_t bytes = std::min(range.end, block + block_bytes_) - std::max(first, block);
+  const auto& range = *ranges_.at(address);
+  const std::uint64_t bytes = std::min(range.end, block + block_bytes_) - std::max(range.first, block);
   driver_free_at_ = link_.read(std::max(driver_free_at_, now) + settings_.fault_latency, bytes);
   return migration->second = driver_free_at_;
 }

@@ -6,6 +6,7 @@
 #include "engine/inbox.hpp"
 #include "gpu/common/memory_tier.hpp"
 #include "gpu/config/settings.hpp"
+#include "gpu/tier/address_ranges.hpp"
 #include "gpu/tier/host_link.hpp"
 #include "trace/kernel.hpp"
 
@@ -40,10 +41,7 @@ class HostMemory final : public MemoryTier {
   }
 
  private:
-  struct Range {
-    Address end = 0;
-    bool is_managed = false;
-  };
+  using Kind = trace::Allocation::Kind;
 
   struct RecentRead {
     LineAddress line{};
@@ -53,9 +51,7 @@ class HostMemory final : public MemoryTier {
 
   /// The host answers reads of one sector one after another.
   Time in_turn(const Packet& read, Time arrives);
-  [[nodiscard]] const Range* range_at(Address address) const;
   void note_host_side(const trace::Copy& copy);
-  void forget(Address first, Address end);
   /// Returns when the block of this address is in the GPU.
   Time migrate(Address address, Time now);
 
@@ -66,8 +62,8 @@ class HostMemory final : public MemoryTier {
   bool is_used_ = false;
   bool migrates_ = true;
   std::size_t followed_ = 0;
-  /// By first address.
-  std::map<Address, Range> ranges_;
+  /// Each is `pinned` or `managed`.
+  AddressRanges<Kind> ranges_;
   /// When each block that is on its way will have arrived, by its address.
   std::map<Address, Time> migrations_;
   Time driver_free_at_{};

@@ -8,6 +8,7 @@
 
 #include "base/text_table.hpp"
 #include "run/figures.hpp"
+#include "run/ranks.hpp"
 #include "run/sampling/sample.hpp"
 
 namespace warpstack::run {
@@ -68,6 +69,22 @@ std::span<const TimedLaunch* const> warm_part_of(const Series& series) {
   return std::span(series).subspan(series.size() > 1 ? 1 : 0);
 }
 
+/// Whether a kernel may run beside a collective: not if it follows the kernel before it, and the next kernel follows
+/// it.
+bool may_overlap(std::span<const trace::Command> commands, std::size_t collective) {
+  const auto is_kernel = [&](std::size_t position) {
+    return std::holds_alternative<trace::Kernel>(commands[position].action);
+  };
+  const auto follows = [&](std::size_t later, std::size_t earlier) {
+    return commands[later].stream == commands[earlier].stream || std::ranges::count(commands[later].after, earlier) > 0;
+  };
+  std::size_t before = collective;
+  while (before > 0 && !is_kernel(before)) --before;
+  std::size_t next = collective;
+  while (next < commands.size() && !is_kernel(next)) ++next;
+  return (is_kernel(before) && !follows(collective, before)) || (next < commands.size() && !follows(next, collective));
+}
+
 }  // namespace
 
 class Extrapolation {
@@ -110,8 +127,22 @@ class Extrapolation {
     const CopyTotals& copies = result_.copies;
     Figures total{.duration = copies.added, .counts = copies.counts, .error = Time{}};
     // The sample has every copy, but what it lacks of the kernels may have hidden them.
-    if (simulated_.size() < sample_.launches_.size() || result_.sample->cut_kernels > 0)
-      total.error = copies.added_beside_kernels;
+    const bool has_gaps = simulated_.size() < sample_.launches_.size() || result_.sample->cut_kernels > 0;
+    if (has_gaps) total.error = copies.added_beside_kernels;
+    for (const auto& [command, duration] : std::exchange(result_.copy_times, {}))
+      result_.copy_times[sample_.positions_.at(command)] = duration;
+    total.counts += result_.communication.counts;
+    auto collective = result_.communication.collectives.begin();
+    const auto add_collectives_before = [&](std::size_t command) {
+      for (; collective != result_.communication.collectives.end(); ++collective) {
+        const std::size_t position = sample_.positions_.at(collective->command);
+        if (position > command) return;
+        collective->command = position;
+        total.duration += collective->exposed;
+        collective->start = std::max(total.duration - collective->duration, Time{});
+        if (has_gaps && may_overlap(sample_.whole_.commands(), position)) *total.error += collective->duration;
+      }
+    };
     double squared_scatter = 0;
     result_.kernels.reserve(sample_.launches_.size());
     auto simulated = simulated_.begin();
@@ -120,7 +151,8 @@ class Extrapolation {
       auto [kernel, added, scatter] = is_measured ? *simulated++ : estimate_of(launch);
       Figures& figures = kernel.figures;
       kernel.command = launch.command;
-      total.duration += added;
+      add_collectives_before(launch.command);
+      total.duration += kernel.added = added;
       kernel.start = std::max(total.duration - figures.duration, Time{});
       total.launch_cycles += std::max<Cycle>(figures.launch_cycles - clock_.cycle_at(figures.duration - added), 0);
       total.sm_active_cycles += std::min(figures.sm_active_cycles, clock_.cycle_at(added));
@@ -131,9 +163,12 @@ class Extrapolation {
       squared_scatter += std::pow(to_nanoseconds(scatter), 2);
       result_.kernels.push_back(std::move(kernel));
     }
+    add_collectives_before(sample_.whole_.commands().size());
     *total.error += from_nanoseconds(std::sqrt(squared_scatter));
     result_.total = completed(total, sample_.settings_);
-    result_.total.bound = main_bound_of(result_.kernels);
+    result_.end = total.duration;
+    find_exposed_communication(result_);
+    result_.total.bound = bound_of_run(result_);
     result_.layers = sum_by_layer(sample_.whole_, result_.kernels, sample_.settings_);
     result_.warnings.push_back(fmt::format(
         "sampled: {} of {} were simulated, {} of them in part. The time is an estimate, within {:.1f}% of a full run's",

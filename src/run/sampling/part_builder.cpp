@@ -77,6 +77,7 @@ class PartBuilder {
       warm_up_before(command);
     }
     kept_as_.push_back(sample_.part_.commands().size());
+    if (kernel == nullptr) sample_.positions_[kept_as_.back()] = position;
     if (cut) {
       body.alteration.first_cut_cta = cut->head;
       body.alteration.cut_ctas = cut->cut;

@@ -58,6 +58,8 @@ class Sample {
   Time late_page_{};
   trace::Trace part_;
   std::vector<Launch> launches_;
+  /// The position in the whole trace of each copy and collective, by that in the part.
+  std::map<std::size_t, std::size_t> positions_;
   /// By the tracer's class: the memory that one of its recorded launches touches.
   std::map<std::uint64_t, std::int64_t> recorded_bytes_;
 };

@@ -21,6 +21,7 @@ function view(data) {
   return [
     comparing ? comparisonOpening(page) : runOpening(page),
     warnings(data.runs.flatMap((run) => run.warnings)),
+    ranksSection(page),
     layers.length > 0 && timeTable(page, "layer", layers, show),
     timeTable(page, "kernel", data.kernels, show),
     el("div", scopes.length > 2 && el("div.scope", details.label), details.panel),
@@ -66,8 +67,12 @@ function runOpening(page) {
   const context = ["warpstack", run.label !== run.device && run.label, conditionsOf(run)].filter(Boolean).join(" · ");
   const lede = `Kernels with this bound take ${shareOf(figures.bounds[bound])} of the time. ${explanationOf(page, bound)}`;
   const dramBytes = sectorBytes * (counters.dram_read_sectors + counters.dram_write_sectors);
+  const exposed = run.ranks.find(({ rank }) => rank === run.shown_rank)?.exposed_ns;
+  const exposure = `No kernel runs beside the collectives for ${percent((100 * exposed) / timeOf(figures), 0)} of the time.`;
   return [
-    bound
+    run.bound === "communication"
+      ? heading(context, "Bound by communication", exposure)
+      : bound
       ? heading(context, `Bound by ${bound}`, lede)
       : heading(context, `${duration(timeOf(figures))} in kernels`, "This file does not say what bounds them."),
     bound && boundBar(page, figures, kernelTimeOf(figures), "div.bar.tall"),
