@@ -40,6 +40,7 @@ nav:
       - guides/observers.md
       - guides/sweeps.md
       - guides/large-models.md
+      - guides/several-gpus.md
       - guides/correlating.md
       - guides/power.md
       - guides/flash.md
@@ -49,6 +50,7 @@ nav:
       - guides/testing.md
   - How it works:
       - explanation/gpu.md
+      - explanation/node.md
       - explanation/flash.md
       - explanation/sampling.md
       - explanation/instrumentation.md
@@ -72,5 +74,6 @@ nav:
       - results/accuracy.md
       - results/speed.md
       - results/executor.md
+      - results/several-gpus.md
       - results/flash.md
       - results/hopper.md

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "support/node_builder.hpp"
 #include "support/paths.hpp"
 #include "support/program.hpp"
 #include "support/temp_dir.hpp"
@@ -57,6 +58,17 @@ TEST_F(Browser, ARunOpensWithItsBound) {
               testing::IsSupersetOf({"Roofline", "Bytes at each level", "warp_instructions over time"}));
   EXPECT_THAT(seen.at("text"), HasSubstr("762 \u00b5s"));
   EXPECT_THAT(seen.at("text"), HasSubstr("add.cu:12"));
+}
+
+TEST_F(Browser, SeveralRanksShowTheirCommunication) {
+  NodeBuilder node(2);
+  for (const std::uint32_t rank : {0, 1}) node.on(rank).sleep(1024).call(trace::Collective::Kind::all_gather, 64 * mib);
+  node.write(folder / "two.wst");
+  warpstack("sim two.wst --timeline --json two.json");
+  const nlohmann::json seen = opened("two.json");
+  EXPECT_EQ(seen.at("title"), "Bound by communication");
+  EXPECT_THAT(seen.at("sections"), HasSubstr("Time by rank; Collectives; Time by kernel"));
+  EXPECT_THAT(seen.at("text"), HasSubstr("all-gather\t2\t67.1 MB\tring"));
 }
 
 TEST_F(Browser, AComparisonShowsTheRatioAndWhatDiffers) {
