@@ -22,7 +22,7 @@ from typing import Any
 
 from check_tracer import ROOT, Finding, Word, commands_of, follows, python
 
-LIMIT_SECONDS = int(os.environ.get("LIMIT_SECONDS", "300"))
+LIMIT_SECONDS = 180
 CASES = "collectives,overlap,graph,ddp,fsdp"
 KINDS = ("all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broadcast", "reduce", "send-receive")
 Command = dict[str, Any]
@@ -85,8 +85,8 @@ def overlaps(commands: list[Command]) -> bool:
 
 def check_nccl(ranks: int, library: Path | None) -> Iterator[Finding]:
     name = f"nccl_{ranks}"
-    live = ["warpstack", "live", "--place=size>=1", "--json", f"{name}_live.json", "--"]
-    tools: dict[str, list[Word]] = {f"{name}_plain": [], name: tracing(name), f"{name}_live": [*live]}
+    live: list[Word] = ["warpstack", "live", "--place=size>=1", "--json", f"{name}_live.json", "--"]
+    tools: dict[str, list[Word]] = {f"{name}_plain": [], name: tracing(name), f"{name}_live": live}
     setting = with_nccl(library) if ranks > 1 else []
     with ThreadPoolExecutor() as pool:
         runs = {one: pool.submit(run, one, *tool, *setting, *torchrun(ranks, CASES)) for one, tool in tools.items()}
@@ -107,8 +107,11 @@ def check_nccl(ranks: int, library: Path | None) -> Iterator[Finding]:
     yield overlaps(commands), f"{name}: asynchronous collectives run beside kernels"
     faking.result()
     faked = commands_of(f"fake_{ranks}")
-    yield summary(faked, 0) == real, f"fake_{ranks}: its collectives are the {len(real)} of NCCL"
     yield overlaps(faked), f"fake_{ranks}: asynchronous collectives run beside kernels"
+    if ranks == 1:
+        # PyTorch's NCCL backend does a reduce-scatter of one rank itself, with a copy.
+        faked = [{"kind": "device_to_device"} if one["kind"] == "reduce-scatter" else one for one in faked]
+    yield summary(faked, 0) == real, f"fake_{ranks}: its collectives are the {len(real)} of NCCL"
     work = [
         [one.get("name", one["kind"]) for one in trace if one["kind"] in ("kernel", "device_to_device")]
         for trace in (commands, faked)
@@ -121,6 +124,15 @@ def check_python(library: Path | None) -> Iterator[Finding]:
     run("python_fake", "env", "WORLD_SIZE=8", *python("ranks.py", "fake", "overlap", "python_fake_%d.wst"))
     for name in ("python_nccl_0", "python_nccl_1", "python_fake_0"):
         yield overlaps(commands_of(name)), f"{name}: warpstack.trace records the collectives"
+
+
+def check_non_blocking(library: Path | None) -> Iterator[Finding]:
+    """NCCL then launches its kernels from threads of its own."""
+    program = [*with_nccl(library), "TORCH_NCCL_USE_COMM_NONBLOCKING=1", *torchrun(2, "overlap,graph")]
+    sums, _ = run("non_blocking", *tracing("non_blocking"), *program)
+    commands = commands_of("non_blocking")
+    count = len(collectives_in(commands))
+    yield len(sums) == 4 and count == 12 and overlaps(commands), f"non-blocking communicators: {count} collectives"
 
 
 def check_threads(how: str, library: Path | None) -> Iterator[Finding]:
@@ -139,12 +151,11 @@ def check_peers() -> Iterator[Finding]:
 
 
 def check_speed() -> Iterator[Finding]:
-    program = python("ranks.py", "nccl", "speed")
-    alone = ["env", "RANK=0", "WORLD_SIZE=1", "MASTER_ADDR=127.0.0.1", "MASTER_PORT=0"]
-    for name, tool in (("speed_plain", []), ("speed", tracing("speed"))):
-        run(name, *tool, *alone, *program)
+    live: list[Word] = ["warpstack", "live", "--place=size>=1", "--"]
+    for name, tool in (("speed_plain", []), ("speed_trace", tracing("speed")), ("speed_live", live)):
+        sums, _ = run(name, *tool, *torchrun(1, "speed"))
         *_, outside, inside = re.findall(r"microseconds (\S+)", Path(f"{name}.log").read_text())
-        yield True, f"{name}: an all-reduce of one rank takes {outside} µs outside the range, and {inside} µs inside"
+        yield sums != [], f"{name}: an all-reduce of one rank takes {outside} µs before the range, {inside} µs in it"
 
 
 def carry_out(name: str, check: Callable[[], Iterator[Finding]]) -> list[bool]:
@@ -169,6 +180,7 @@ def main() -> None:
         "one": functools.partial(check_nccl, 1, None),
         "two": functools.partial(check_nccl, 2, arguments.nccl),
         "python": functools.partial(check_python, arguments.nccl),
+        "non-blocking": functools.partial(check_non_blocking, arguments.nccl),
         "threads": functools.partial(check_threads, "threads", arguments.nccl),
         "single": functools.partial(check_threads, "single", arguments.nccl),
         "peers": check_peers,
@@ -189,7 +201,7 @@ def main() -> None:
 
     with ThreadPoolExecutor() as pool:
         passed = sum(pool.map(lambda name: carry_out(name, checks[name]), set(chosen) - {"speed"}), [])
-    passed += carry_out("speed", check_speed) if "speed" in chosen else []
+    passed += carry_out("speed", checks["speed"]) if "speed" in chosen else []
     print(f"{passed.count(True)} passed, {passed.count(False)} failed")
     sys.exit(0 if all(passed) else 1)
 

@@ -217,6 +217,24 @@ def check_caches() -> Iterator[Finding]:
         yield right, f"{kind}: {name} is named before a kernel of {writer['layer']}, and released {freed} times"
 
 
+def check_compiled() -> Iterator[Finding]:
+    def record(mode: str, by: str) -> Finding:
+        name = f"compiled_{mode}_{by}"
+        if by == "package":
+            outcome = run(name, *python("compiled.py", mode, f"{name}.wst"))
+        else:
+            outcome = trace(name, "--profiler-range", "--", *python("compiled.py", mode))
+        layers = [kernel["layer"] for kernel in kernels_of(name)]
+        blocks = [layer.split(".")[1] for layer in layers if layer.startswith("layers.")]
+        named = sum(command["kind"] == "tensor" for command in commands_of(name))
+        right = blocks == sorted(blocks) and all(blocks.count(block) >= 3 for block in "012") and named == 16
+        right &= len(blocks) == len(layers) if by == "package" else "head" in layers
+        return right and "same True" in outcome.stdout, f"{name}: {named} tensors, and the layers {layers}"
+
+    with ThreadPoolExecutor() as pool:
+        yield from pool.map(record, ["default", "reduce-overhead"] * 2, ["package"] * 2 + ["command"] * 2)
+
+
 def check_profiler() -> Iterator[Finding]:
     for when in ("before", "after", "traced", "parent"):
         outcome = run(f"profiler_{when}", *python("profiler.py", when))
@@ -317,6 +335,7 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "llama": check_llama,
     "layers": check_layers,
     "caches": check_caches,
+    "compiled": check_compiled,
     "profiler": check_profiler,
     "calls": check_calls,
     "races": check_races,

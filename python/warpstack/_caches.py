@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from . import _probe
-from ._tensors import TensorNames, tensors_in
+from ._tensors import TensorNames, is_compiling, tensors_in
 
 # Under these names a cache may be plain tuples.
 CACHE_ARGUMENTS = ("past_key_values", "past_key_value")
@@ -83,7 +82,7 @@ class CacheNames(contextlib.ExitStack):
     def _naming(self, update: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(update)
         def update_and_name(cache: Any, *arguments: Any, **keywords: Any) -> Any:
-            if self._updating or _is_compiling():
+            if self._updating or is_compiling():
                 return update(cache, *arguments, **keywords)
             # A new tensor must not take the memory of an old one while both have their names.
             old = list(tensors_in(contents_of(cache)))
@@ -99,8 +98,3 @@ class CacheNames(contextlib.ExitStack):
                 old.clear()
 
         return update_and_name
-
-
-def _is_compiling() -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and bool(torch.compiler.is_compiling())

@@ -8,13 +8,14 @@ from typing import Any
 
 from . import _probe
 from ._caches import CacheNames
+from ._owners import announce_owners
 from ._probe import Phase
-from ._tensors import TensorNames, tensors_in
+from ._tensors import TensorNames, is_compiling, modules_of, tensors_in
 
 
 def choose_layers(model: Any, patterns: Sequence[str] | None) -> dict[str, Any]:
     """The modules whose names match any of the globs, or all modules."""
-    modules = {name: module for name, module in model.named_modules() if name}
+    modules = {name: module for name, module in modules_of(model) if name}
     if patterns is None:
         return modules
     chosen = set()
@@ -31,6 +32,8 @@ class LayerHooks(contextlib.ExitStack):
 
     The backward pass runs no modules. So each node of the autograd graph is marked with the layer that made it, which
     unlike PyTorch's backward hooks for modules adds nothing to the graph.
+
+    Compiled code runs no hooks, and gets none compiled into it. There the probe goes by the owners of the tensors.
     """
 
     def __init__(self, model: Any, layers: Sequence[str] | None, only_layers: bool) -> None:
@@ -54,6 +57,7 @@ class LayerHooks(contextlib.ExitStack):
 
     def _hook(self) -> None:
         self._names.add_model(self._model)
+        self.callback(announce_owners(self._model, self._layers))
         self._hooked = True
         self._announce()
         self.callback(self._unhooked)
@@ -75,6 +79,8 @@ class LayerHooks(contextlib.ExitStack):
 
     def _hook_module(self, name: str, module: Any) -> None:
         def before(_: Any, arguments: Any, keywords: Any) -> None:
+            if is_compiling():
+                return
             self._mark_graph((arguments, keywords))
             # Checkpointing runs modules again during the backward pass.
             self._begin(name, Phase.BACKWARD if self._phases[-1] == Phase.BACKWARD else Phase.FORWARD)
@@ -82,6 +88,8 @@ class LayerHooks(contextlib.ExitStack):
             self._caches.add_among(keywords)
 
         def after(_: Any, arguments: Any, keywords: Any, output: Any) -> None:
+            if is_compiling():
+                return
             self._mark_graph(output)
             for values in (arguments, keywords, output):
                 self._caches.add_among(values)

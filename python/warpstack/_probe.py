@@ -133,6 +133,11 @@ def release_range(name: str, address: int, size: int) -> None:
     _call("warpstack_release_range", os.fsencode(name), ctypes.c_uint64(address), ctypes.c_uint64(size))
 
 
+def set_owner(layer: str, address: int, size: int) -> None:
+    """A size of 0 says that the tensor there has no owner any more."""
+    _call("warpstack_set_owner", os.fsencode(layer), ctypes.c_uint64(address), ctypes.c_uint64(size))
+
+
 def hold_back(on: bool) -> None:
     """Ranges that are named while it is on come before the kernels that run meanwhile."""
     _call("warpstack_hold_back", int(on))

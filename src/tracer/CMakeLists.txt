@@ -2,7 +2,8 @@ warpstack_part(tracer EXCEPT cuda USES warpstack_instrument)
 
 if(TARGET injected_library)
   set(package ${PROJECT_SOURCE_DIR}/python/warpstack)
-  set(modules _injected _distributed _fake_backend _fake_collectives _imports _installation _probe _profiler)
+  set(modules _injected _distributed _engines _fake_backend _fake_collectives _imports _installation _owners _probe
+    _profiler _tensors)
   list(TRANSFORM modules REPLACE ".+" "${package}/\\0.py" OUTPUT_VARIABLE module_files)
   add_custom_command(OUTPUT python_hooks.inc DEPENDS ${module_files} ${package}/_loader.py BuildInPython.cmake VERBATIM
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${package} "-DMODULES=${modules}" -DOUTPUT=python_hooks.inc

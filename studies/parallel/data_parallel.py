@@ -1,6 +1,6 @@
 """One rank's training step under DistributedDataParallel, on one GPU. The ranks divide a fixed batch among them.
 
-    warpstack trace --profiler-range -o train-8.wst -- python data_parallel.py --ranks 8
+warpstack trace --profiler-range -o train-8.wst -- python data_parallel.py --ranks 8
 """
 
 import argparse
@@ -20,17 +20,20 @@ class Sizes(NamedTuple):
     bucket_mib: int
 
 
-MODELS = {False: Sizes(1024, 2048, 16), True: Sizes(512, 1024, 4)}
+MODELS = {False: Sizes(1024, 2048, 16), True: Sizes(512, 512, 4)}
 
 
 class Block(torch.nn.Module):
-    def __init__(self, hidden: int, linear: type[torch.nn.Linear]) -> None:
+    def __init__(self, hidden: int, small: bool) -> None:
         super().__init__()
+        linear = rank.linear_class(small)
+        # The branches of GELU depend on the data, which makes traces large.
+        self.activation = torch.nn.ReLU() if small else torch.nn.GELU()
         self.up = linear(hidden, 4 * hidden, bias=False)
         self.down = linear(4 * hidden, hidden, bias=False)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return x + self.down(torch.nn.functional.gelu(self.up(x)))
+        return x + self.down(self.activation(self.up(x)))
 
 
 def average(_: None, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
@@ -43,7 +46,7 @@ def main() -> None:
     arguments = rank.start(argparse.ArgumentParser(description=__doc__))
     sizes = MODELS[arguments.small]
     with torch.device("cuda"):
-        model = torch.nn.Sequential(*(Block(sizes.hidden, rank.linear_class(arguments.small)) for _ in range(BLOCKS)))
+        model = torch.nn.Sequential(*(Block(sizes.hidden, arguments.small) for _ in range(BLOCKS)))
         inputs, targets = torch.randn(2, sizes.tokens // arguments.ranks, sizes.hidden)
     replica = DistributedDataParallel(model, bucket_cap_mb=sizes.bucket_mib, gradient_as_bucket_view=True)
     replica.register_comm_hook(None, average)

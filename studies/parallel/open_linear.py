@@ -27,7 +27,10 @@ def product(
     result = tl.zeros((tile_rows, tile_columns), tl.float32)
     for start in range(0, depth, tile_depth):
         k = start + tl.arange(0, tile_depth)
-        left, right = tl.load(a + row * a_row + k[None, :] * a_step), tl.load(b + k[:, None] * b_step + column * b_column)
+        left, right = (
+            tl.load(a + row * a_row + k[None, :] * a_step),
+            tl.load(b + k[:, None] * b_step + column * b_column),
+        )
         result = tl.dot(left, right, result)
     tl.store(out + row * columns + column, result)
 
@@ -35,7 +38,7 @@ def product(
 def multiply(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """The tiles must divide the matrices."""
     (rows, depth), columns = a.shape, b.shape[1]
-    tiles = (16, 32, 256) if rows < 128 else (128, 128, 64)
+    tiles = (16, 32, 256) if rows < 64 else (64, 64, 64)
     out = a.new_empty(rows, columns)
     grid = (rows // tiles[0], columns // tiles[1])
     product[grid](a, b, out, *a.stride(), *b.stride(), columns, depth, *tiles, num_stages=4)

@@ -1,6 +1,6 @@
 """One rank's share of a layer of Llama 3 8B under tensor parallelism, on one GPU.
 
-    warpstack trace --profiler-range -o decode-8.wst -- python tensor_parallel.py decode --ranks 8
+warpstack trace --profiler-range -o decode-8.wst -- python tensor_parallel.py decode --ranks 8
 """
 
 import argparse
@@ -98,8 +98,10 @@ class Layer(torch.nn.Module):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=("decode", "prefill"))
+    parser.add_argument("--context", type=int, help="the tokens in the cache of each sequence")
     arguments = rank.start(parser)
     sizes, step = MODELS[arguments.small], STEPS[arguments.step, arguments.small]
+    step = step._replace(context=arguments.context or step.context)
     with torch.device("cuda"):
         layer = Layer(sizes, step, rank.linear_class(arguments.small))
         tokens = torch.randn(step.sequences * step.new_tokens, sizes.hidden)

@@ -97,7 +97,7 @@ TEST_F(TracingRanks, ACapturedCollectiveIsInEachReplay) {
 }
 
 TEST_F(TracingRanks, ProcessesOnOneCardAreARankEachAndAgreeOnTheirGroups) {
-  const std::string both = fmt::format("MEMBER=0 RANK=4 {0} && MEMBER=3 RANK=7 {0}", program("collectives"));
+  const std::string both = fmt::format("MEMBER=3 RANK=7 {0} && MEMBER=0 RANK=4 {0}", program("collectives"));
   EXPECT_EQ(run("-- sh -c " + shell_word(both), "WORLD_SIZE=8").status, 0);
   EXPECT_THAT(ranks(), ElementsAre(4, 7));
   const auto calls = all<trace::Collective>();
@@ -142,6 +142,36 @@ TEST_F(TracingRanks, CopiesAndMappingsNameTheOtherGpu) {
   EXPECT_EQ(command.device, 0);
 }
 
+TEST_F(TracingRanks, APythonProgramThatKnowsNothingOfUsReportsItsRankAndItsCollectives) {
+  folder.write("program.py", R"(import ctypes, sys, types
+bytes = exec = None
+ctypes.CDLL("libcuda.so.1").cuInit(0)
+import torch.distributed.distributed_c10d as c10d
+c10d._update_default_pg()
+probe = sys.modules["_warpstack_injected._probe"]
+group = dict(ranks=(ctypes.c_uint32 * 2)(1, 5), size=2, member=1, group=9, type=b"int8")
+probe.add_collectives([probe.Collective(kind=1, bytes=64, **group)])
+probe.add_collectives([probe.Collective(kind=6, bytes=8, root=0, sends=sends, **group) for sends in (0, 1)])
+)");
+  std::filesystem::create_directories(folder / "torch/distributed");
+  folder.write("torch/__init__.py", "");
+  folder.write("torch/distributed/distributed_c10d.py", R"(import types
+_world = types.SimpleNamespace(pg_map={})
+def _update_default_pg(): _world.pg_map[0] = ("gloo", None)
+def _new_process_group_helper(): pass
+def is_initialized(): return bool(_world.pg_map)
+def get_rank(): return 5
+def get_world_size(): return 8
+)");
+  if (run_shell(folder.path(), "python3 -c 'import ctypes, sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
+    GTEST_SKIP() << "needs Python 3.10";
+  const Outcome outcome = run("-- python3 -B program.py");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(collectives(), ElementsAre("all-gather 64 int8 1/2", "send-receive 16 int8 1/2"));
+  EXPECT_THAT(ranks(), ElementsAre(5));
+  EXPECT_THAT(result().groups().at(9).ranks, ElementsAre(1, 5));
+}
+
 TEST(Ranks, AProcessLendsItsRankToOneGpuAndOnlyIfItsLauncherKnewOfAllRanks) {
   tracer::Ranks ranks(tracer::Membership{5, 8});
   ranks.note_kernel(0);
@@ -156,20 +186,27 @@ TEST(Ranks, AProcessLendsItsRankToOneGpuAndOnlyIfItsLauncherKnewOfAllRanks) {
   EXPECT_EQ(ranks.of(1), 11);
 }
 
-TEST(Detour, OnlyWholeInstructionsThatDoNotDependOnTheirPlaceAreMoved) {
+TEST(Detour, TheInstructionsThatNcclsFunctionsStartWithAreDecodedWholeOrNotAtAll) {
   using Bytes = std::vector<std::uint8_t>;
-  for (const Bytes& instruction : {Bytes{0x55},                                   // push rbp
-                                   Bytes{0x41, 0x57},                             // push r15
-                                   Bytes{0xf3, 0x0f, 0x1e, 0xfa},                 // endbr64
-                                   Bytes{0x49, 0x89, 0xf6},                       // mov r14, rsi
-                                   Bytes{0x48, 0x81, 0xec, 0x88, 1, 0, 0},        // sub rsp, 0x188
-                                   Bytes{0xc6, 0x44, 0x24, 0x0f, 0},              // mov byte [rsp+15], 0
-                                   Bytes{0x48, 0xb8, 1, 2, 3, 4, 5, 6, 7, 8}}) {  // movabs rax, ...
-    EXPECT_EQ(instrument::movable_length(instruction), instruction.size());
-    EXPECT_EQ(instrument::movable_length(std::span(instruction).first(instruction.size() - 1)), std::nullopt);
+  const std::vector<std::pair<Bytes, std::optional<std::size_t>>> cases{
+      {{0x55}, {}},                                // push rbp
+      {{0x41, 0x57}, {}},                          // push r15
+      {{0xf3, 0x0f, 0x1e, 0xfa}, {}},              // endbr64
+      {{0x49, 0x89, 0xf6}, {}},                    // mov r14, rsi
+      {{0x31, 0xc0}, {}},                          // xor eax, eax
+      {{0x66, 0x0f, 0xef, 0xc0}, {}},              // pxor xmm0, xmm0
+      {{0x48, 0x81, 0xec, 0x88, 1, 0, 0}, {}},     // sub rsp, 0x188
+      {{0xc6, 0x44, 0x24, 0x0f, 0}, {}},           // mov byte [rsp+15], 0
+      {{0x48, 0xb8, 1, 2, 3, 4, 5, 6, 7, 8}, {}},  // movabs rax, ...
+      {{0x0f, 0xb6, 0x05, 1, 2, 3, 4}, 3},         // movzx eax, byte [rip+...]
+      {{0x80, 0x3d, 1, 2, 3, 4, 0}, 2},            // cmp byte [rip+...], 0
+      {{0xe8, 1, 2, 3, 4}, 1}};                    // call ...
+  for (const auto& [code, distance_at] : cases) {
+    EXPECT_EQ(instrument::decode_in_prologue(code), (instrument::HostInstruction{code.size(), distance_at}));
+    EXPECT_EQ(instrument::decode_in_prologue(std::span(code).first(code.size() - 1)), std::nullopt);
   }
-  for (const Bytes& instruction : {Bytes{0xe8, 0, 0, 0, 0}, Bytes{0x48, 0x8d, 0x3d, 0, 0, 0, 0}, Bytes{0xc3}})
-    EXPECT_EQ(instrument::movable_length(instruction), std::nullopt);
+  for (const Bytes& return_or_short_branch : {Bytes{0xc3}, Bytes{0x74, 0x10}})
+    EXPECT_EQ(instrument::decode_in_prologue(return_or_short_branch), std::nullopt);
 }
 
 }  // namespace

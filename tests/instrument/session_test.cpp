@@ -94,6 +94,38 @@ TEST(AllocationLog, KernelsBeforeARecordingHaveMovedManagedMemoryButNotPinned) {
   EXPECT_THAT(pending_kinds(log), ElementsAre(allocate, pinned, allocate, managed));
 }
 
+TEST(WeightOwners, AKernelBelongsToTheOwnerOfItsTensorOrContinuesANumberedLayer) {
+  tracer::WeightOwners owners;
+  owners.add("layers.0.mlp", 0x1000, 256);
+  owners.add("layers.1.mlp", 0x2000, 256);
+  owners.add("head", 0x3000, 256);
+  const auto layer_of = [&](const std::vector<Address>& pointers, const std::string& announced = "") {
+    return owners.layer_of({reinterpret_cast<const char*>(pointers.data()), pointers.size() * sizeof(Address)},
+                           announced);
+  };
+  EXPECT_EQ(layer_of({0x1100}), "");
+  EXPECT_EQ(layer_of({7, 0x10ff}), "layers.0.mlp");
+  EXPECT_EQ(layer_of({}), "layers.0.mlp");
+  EXPECT_EQ(layer_of({0x1000, 0x2000}), "layers.1.mlp");
+  EXPECT_EQ(layer_of({0x3000, 0x2000}), "head");
+  EXPECT_EQ(layer_of({0x3000, 0x2000}), "head");
+  EXPECT_EQ(layer_of({}), "");
+  EXPECT_EQ(layer_of({0x2000}, "layers.1"), "layers.1.mlp");
+  EXPECT_EQ(layer_of({0x2000}, "layers.0"), "layers.0");
+  owners.interrupt();
+  owners.remove(0x2000);
+  EXPECT_EQ(layer_of({0x2000}), "");
+}
+
+TEST(Mappings, WhatAnotherProcessOwnsIsNotJoinedWithOurOwn) {
+  using enum trace::Allocation::Kind;
+  instrument::Mappings mappings;
+  mappings.set_imported(3, true);
+  for (const std::uint64_t handle : {1, 2, 3, 4}) mappings.map(handle * mib, mib, handle);
+  EXPECT_EQ(mappings.open(0, 8 * mib),
+            (std::vector<trace::Allocation>{{allocate, mib, 2 * mib}, {peer, 3 * mib, mib}, {allocate, 4 * mib, mib}}));
+}
+
 TEST(AllocationLog, WhatIsLeftOfPinnedMemoryIsPinnedInTheNextRecording) {
   using enum AllocationKind;
   tracer::AllocationLog log;

@@ -85,6 +85,23 @@ TEST_F(LiveCapacity, APitchedCopyProgramsTheGranulesOfItsRowsAndNoOthers) {
   EXPECT_EQ(rig.counts()[live::Counter::write_backs], 2);
 }
 
+TEST_F(LiveCapacity, ACollectiveHasItsBuffersStagedAndItsResultSaved) {
+  const Address file = map("a", 8 * granule);
+  const instrument::CollectiveCall call{.collective = {.kind = trace::Collective::Kind::all_gather,
+                                                       .bytes = 2 * granule,
+                                                       .source = file,
+                                                       .destination = file + 5 * granule},
+                                        .group = {.size = 2}};
+  rig.emulator.stage_collective(call);
+  *reinterpret_cast<char*>(file + 7 * granule - 1) = 7;
+  rig.emulator.note_collective(call);
+  rig.emulator.flush();
+  EXPECT_EQ(rig.counts()[live::Counter::cache_misses], 3);
+  EXPECT_EQ(rig.counts()[live::Counter::write_backs], 2);
+  EXPECT_EQ(rig.counts()[live::Counter::untimed_collectives], 1);
+  EXPECT_EQ(in_file("a", 7 * granule - 1), 7);
+}
+
 TEST_F(LiveCapacity, AnUnseenWriteToAReadOnlyFileIsAnError) {
   const Address file = map("a", 100, false);
   rig.emulator.stage({file, file + 1});

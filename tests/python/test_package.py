@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import warpstack
-from warpstack import _caches, _layers, _probe, _tensors
+from warpstack import _caches, _engines, _fake_collectives, _layers, _owners, _probe, _tensors
 
 
 class Storage:
@@ -37,6 +37,23 @@ def tensor(address, shape=(4,), strides=(1,), on_gpu=True):
         is_cuda=on_gpu,
         is_sparse=False,
     )
+
+
+def module(parameters=(), **children):
+    """Like a torch.nn.Module with these parameters and children."""
+
+    def named_modules(prefix="", **_):
+        yield prefix, made
+        for name, child in children.items():
+            yield from child.named_modules(f"{prefix}.{name}".lstrip("."))
+
+    made = SimpleNamespace(
+        _modules=children,
+        named_modules=named_modules,
+        named_parameters=lambda recurse: dict(parameters).items(),
+        named_buffers=lambda recurse: (),
+    )
+    return made
 
 
 class Package(unittest.TestCase):
@@ -112,6 +129,42 @@ class Package(unittest.TestCase):
         with self.assertRaisesRegex(ValueError, "no module .* 'mpl'"), warpstack.trace("run.wst", model, ["mpl"]):
             pass
         self.assertEqual(self.calls, [])
+
+    def test_a_compiled_models_tensors_have_their_usual_names_and_one_owner_or_none(self):
+        self.patch("set_owner", lambda *arguments: self.calls.append(arguments))
+        shared = {"table": tensor(64)}
+        first = module(shared, mlp=module({"weight": tensor(128)}))
+        model = module(_orig_mod=module({"bias": tensor(256)}, a=first, b=module(shared)))
+        _tensors.TensorNames().add_model(model)
+        self.assertEqual([name for name, *_ in self.calls], ["bias", "a.table", "a.mlp.weight"])
+        self.calls.clear()
+        _owners.announce_owners(model, {"a", "b"})()
+        self.assertEqual(self.calls, [("", 256, 8), ("a", 128, 8), ("", 256, 0), ("", 128, 0)])
+
+    def test_vllms_weights_and_cache_are_named_once_it_has_warmed_up(self):
+        self.patch("set_owner", lambda *arguments: self.calls.append(arguments))
+        attention = module()
+
+        class Worker:
+            def get_model(self):
+                return module(attn=attention)
+
+            def compile_or_warm_up_model(self):
+                attention.kv_cache = tensor(64)
+                return "times"
+
+        _engines.follow_vllm(SimpleNamespace(Worker=Worker))
+        self.assertEqual(Worker().compile_or_warm_up_model(), "times")
+        self.assertEqual(self.calls, [("attn.kv_cache", 64, 8), ("attn", 64, 8)])
+
+    def test_a_gather_is_a_message_to_the_root_which_receives_from_all(self):
+        def messages(**arguments):
+            transfers = _fake_collectives.OPERATORS["gather_"](SimpleNamespace(input_tensors=["x"], **arguments))
+            return [(one.source, one.destination, one.root) for one in transfers]
+
+        self.assertEqual(messages(output_tensors=[], root_rank=1), [("x", None, 1)])
+        everything = [("x", None, 0), (None, "a", 0), (None, "b", 1)]
+        self.assertEqual(messages(output_tensors=[["a", "b"]], root_rank=0), everything)
 
     def test_each_process_can_have_its_own_file(self):
         with warpstack.trace("{x}-{pid}.wst", kernels="gemm"):

@@ -61,6 +61,16 @@ int Driver::attribute(CUfunction function, CUfunction_attribute wanted) const {
   return value;
 }
 
+ParameterPlaces Driver::parameters_of(CUfunction function) const {
+  ParameterPlaces places;
+  for (std::size_t offset = 0, bytes = 0;;) {
+    const CUresult result = cuFuncGetParamInfo(function, places.size(), &offset, &bytes);
+    if (result == CUDA_ERROR_INVALID_VALUE) return places;
+    check(result, "list its parameters");
+    places.emplace_back(offset, bytes);
+  }
+}
+
 unsigned long long Driver::context_id() const {
   unsigned long long id = 0;
   check(cuCtxGetId(nullptr, &id), "identify the context");

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/units.hpp"
 #include "trace/device.hpp"
@@ -41,6 +43,9 @@
 
 namespace warpstack::instrument {
 
+/// The offset and size of each parameter of a kernel.
+using ParameterPlaces = std::vector<std::pair<std::size_t, std::size_t>>;
+
 /// The functions of NVIDIA's driver and of CUPTI, found at run time so that ours loads where they are missing.
 struct Driver {
   /// Throws Failure if a library is missing or too old.
@@ -59,6 +64,7 @@ struct Driver {
   [[nodiscard]] CUfunction function_of(CUfunction handle) const;
   [[nodiscard]] CUmodule module_of(CUfunction handle) const;
   [[nodiscard]] int attribute(CUfunction function, CUfunction_attribute wanted) const;
+  [[nodiscard]] ParameterPlaces parameters_of(CUfunction function) const;
   /// Tells the current context from all others, also from those that had its handle before.
   [[nodiscard]] unsigned long long context_id() const;
 

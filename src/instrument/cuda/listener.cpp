@@ -17,6 +17,21 @@ void Launch::take_attribute(const CUlaunchAttribute& attribute) {
   }
 }
 
+std::string Launch::packed_parameters(const ParameterPlaces& places) const {
+  std::string bytes;
+  for (std::size_t n = 0; parameters != nullptr && n < places.size(); ++n) {
+    bytes.resize(places[n].first);
+    bytes.append(static_cast<const char*>(parameters[n]), places[n].second);
+  }
+  const char* buffer = nullptr;
+  std::size_t size = 0;
+  for (void** entry = extra; entry != nullptr && *entry != CU_LAUNCH_PARAM_END; entry += 2) {
+    if (*entry == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char*>(entry[1]);
+    if (*entry == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<const std::size_t*>(entry[1]);
+  }
+  return buffer == nullptr ? bytes : bytes.append(buffer, size);
+}
+
 /// The order and the shares are those of CUDA's occupancy calculator.
 std::optional<int> Launch::wanted_carveout(const Driver& driver) const {
   const int percent = carveout_percent.value_or(

@@ -57,6 +57,8 @@ struct Launch {
   std::string obstacle;
 
   void take_attribute(const CUlaunchAttribute& attribute);
+  /// Its parameters as the kernel finds them in memory.
+  [[nodiscard]] std::string packed_parameters(const ParameterPlaces& places) const;
   /// The share of the SM's memory that it asks to have as shared memory, by any of CUDA's ways to ask.
   [[nodiscard]] std::optional<int> wanted_carveout(const Driver& driver) const;
 };

@@ -17,15 +17,67 @@ constexpr std::size_t near_jump_bytes = 5;
 /// Whatever is moved ends within this.
 constexpr std::size_t prologue_bytes = 24;
 
-/// Of the byte that names an instruction's operands, with the index and displacement that follow it.
-std::optional<std::size_t> operand_length(std::uint8_t operands, std::uint8_t index) {
+/// `operands` is the byte that names them, at position `at`, and `index` is the next.
+HostInstruction with_operands(std::size_t at, std::uint8_t operands, std::uint8_t index, std::size_t constant_bytes) {
   const int mode = operands >> 6;
   const int base = operands & 7;
-  if (mode == 3) return 1;
-  const bool is_relative_to_code = mode == 0 && base == 5;
-  if (is_relative_to_code) return std::nullopt;
-  const bool has_no_base = mode == 0 && base == 4 && (index & 7) == 5;
-  return (base == 4 ? 2 : 1) + (mode == 1 ? 1 : mode == 2 || has_no_base ? 4 : 0);
+  if (mode == 0 && base == 5) return {at + 5 + constant_bytes, at + 1};
+  const bool has_index = mode != 3 && base == 4;
+  const bool has_no_base = mode == 0 && has_index && (index & 7) == 5;
+  return {at + (has_index ? 2 : 1) + (mode == 1 ? 1 : mode == 2 || has_no_base ? 4 : 0) + constant_bytes};
+}
+
+/// It may read past the instruction's end.
+std::optional<HostInstruction> decode_padded(const std::array<std::uint8_t, prologue_bytes>& code) {
+  const auto is_among = [](std::uint8_t value, std::initializer_list<int> values) {
+    return std::ranges::count(values, value) > 0;
+  };
+  const bool selects_vectors = is_among(code[0], {0x66, 0xf3});
+  std::size_t at = selects_vectors ? 1 : 0;
+  const bool is_wide = (code[at] & 0xf8) == 0x48;
+  at += (code[at] & 0xf0) == 0x40 ? 1 : 0;
+  const std::uint8_t opcode = code[at++];
+
+  if (opcode == 0x0f) {
+    const std::uint8_t second = code[at++];
+    const bool branches = (second & 0xf0) == 0x80;
+    if (branches) return HostInstruction{at + 4, at};
+    // Moves that widen, moves and exclusive ors of vectors, and `endbr64` and other no-ops.
+    if (!is_among(second, {0xb6, 0xb7, 0xbe, 0xbf, 0x10, 0x11, 0x28, 0x29, 0x6e, 0x6f, 0x57, 0xef, 0x1e, 0x1f}))
+      return std::nullopt;
+    return with_operands(at, code[at], code[at + 1], 0);
+  }
+  if (selects_vectors) return std::nullopt;
+  const bool pushes = (opcode & 0xf8) == 0x50;
+  const bool loads_constant = (opcode & 0xf8) == 0xb8;
+  const bool calls_or_jumps = is_among(opcode, {0xe8, 0xe9});
+  if (pushes) return HostInstruction{at};
+  if (loads_constant) return HostInstruction{at + (is_wide ? 8 : 4)};
+  if (calls_or_jumps) return HostInstruction{at + 4, at};
+
+  const bool is_arithmetic = (opcode & 0xc4) == 0;
+  const bool moves_or_tests = is_among(opcode, {0x63, 0x84, 0x85, 0x88, 0x89, 0x8a, 0x8b, 0x8d});
+  const std::size_t constant_bytes = is_among(opcode, {0x80, 0x83, 0xc6}) ? 1 : is_among(opcode, {0x81, 0xc7}) ? 4 : 0;
+  if (!is_arithmetic && !moves_or_tests && constant_bytes == 0) return std::nullopt;
+  return with_operands(at, code[at], code[at + 1], constant_bytes);
+}
+
+/// Copies the instructions that a near jump would overwrite, and returns their length.
+std::size_t move_prologue(const std::uint8_t* from, std::uint8_t* to) {
+  std::size_t moved = 0;
+  while (moved < near_jump_bytes) {
+    const std::optional<HostInstruction> next = decode_in_prologue({from + moved, prologue_bytes - moved});
+    if (!next) throw Failure("it starts with an instruction that cannot be moved");
+    std::copy_n(from + moved, next->length, to + moved);
+    if (std::int32_t distance = 0; next->distance_at) {
+      std::uint8_t* const field = to + moved + *next->distance_at;
+      std::memcpy(&distance, field, sizeof distance);
+      if (__builtin_add_overflow(distance, from - to, &distance)) throw Failure("no memory is free near its code");
+      std::memcpy(field, &distance, sizeof distance);
+    }
+    moved += next->length;
+  }
+  return moved;
 }
 
 /// A page that a near jump from `code` can reach.
@@ -69,27 +121,11 @@ void write_near_jump(std::uint8_t* at, const std::uint8_t* target, std::size_t p
 
 }  // namespace
 
-std::optional<std::size_t> movable_length(std::span<const std::uint8_t> code) {
-  const auto byte = [&](std::size_t n) { return n < code.size() ? code[n] : std::uint8_t{0}; };
-  const auto within_code = [&](std::size_t length) {
-    return length <= code.size() ? std::optional(length) : std::nullopt;
-  };
-  const bool is_branch_target_mark = byte(0) == 0xf3 && byte(1) == 0x0f && byte(2) == 0x1e && byte(3) == 0xfa;
-  if (is_branch_target_mark) return 4;
-
-  const std::size_t prefix = (byte(0) & 0xf0) == 0x40 ? 1 : 0;
-  const std::uint8_t opcode = byte(prefix);
-  const bool pushes = (opcode & 0xf8) == 0x50;
-  const bool loads_constant = (opcode & 0xf8) == 0xb8;
-  if (pushes) return within_code(prefix + 1);
-  if (loads_constant) return within_code(prefix + 1 + (prefix == 1 && (byte(0) & 8) != 0 ? 8 : 4));
-
-  // Moves, address arithmetic, tests and exclusive ors; then arithmetic and stores with a constant.
-  constexpr std::array<std::uint8_t, 6> plain{0x89, 0x8b, 0x63, 0x8d, 0x85, 0x31};
-  const std::size_t constant = opcode == 0x83 || opcode == 0xc6 ? 1 : opcode == 0x81 || opcode == 0xc7 ? 4 : 0;
-  const std::optional<std::size_t> operands = operand_length(byte(prefix + 1), byte(prefix + 2));
-  if (!operands || (constant == 0 && std::ranges::count(plain, opcode) == 0)) return std::nullopt;
-  return within_code(prefix + 1 + *operands + constant);
+std::optional<HostInstruction> decode_in_prologue(std::span<const std::uint8_t> code) {
+  std::array<std::uint8_t, prologue_bytes> padded{};
+  std::copy_n(code.begin(), std::min(code.size(), padded.size()), padded.begin());
+  const std::optional<HostInstruction> instruction = decode_padded(padded);
+  return instruction && instruction->length <= code.size() ? instruction : std::nullopt;
 }
 
 void divert(void* function, void* replacement, void*& original) {
@@ -97,17 +133,11 @@ void divert(void* function, void* replacement, void*& original) {
   throw Failure("this host is not an x86-64");
 #endif
   auto* const code = static_cast<std::uint8_t*>(function);
-  std::size_t moved = 0;
-  while (moved < near_jump_bytes) {
-    const std::optional<std::size_t> length = movable_length({code + moved, prologue_bytes - moved});
-    if (!length) throw Failure("it starts with an instruction that cannot be moved");
-    moved += *length;
-  }
-
   const auto page_bytes = static_cast<std::size_t>(::getpagesize());
   std::uint8_t* const page = page_near(code, page_bytes);
   std::uint8_t* const prologue = write_far_jump(page, replacement);
-  write_far_jump(std::copy_n(code, moved, prologue), code + moved);
+  const std::size_t moved = move_prologue(code, prologue);
+  write_far_jump(prologue + moved, code + moved);
   if (::mprotect(page, page_bytes, PROT_READ | PROT_EXEC) != 0) throw Failure("no code may be added to this process");
   original = prologue;
   write_near_jump(code, page, page_bytes);

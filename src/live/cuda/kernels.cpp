@@ -29,12 +29,7 @@ Kernels::Kernel& Kernels::find(const instrument::Launch& launch) {
     const instrument::Modules::Image image = modules_.image_of(launch.function, launch.name);
     kernel.image = image;
     CUfunction function = driver_.function_of(launch.function);
-    for (std::size_t offset = 0, bytes = 0;;) {
-      const CUresult result = driver_.cuFuncGetParamInfo(function, kernel.parameters.size(), &offset, &bytes);
-      if (result == CUDA_ERROR_INVALID_VALUE) break;
-      driver_.check(result, "list its parameters");
-      kernel.parameters.emplace_back(offset, bytes);
-    }
+    kernel.parameters = driver_.parameters_of(function);
     kernel.registers = driver_.attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
     kernel.static_shared_bytes = driver_.attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     const isa::KernelCode code = isa::read_kernel(isa::Cubin(*image), launch.name, isa::Disassembler());
@@ -110,21 +105,6 @@ CUfunction Kernels::cover(Kernel& kernel, const instrument::Launch& launch, std:
   return rewritten->copy.prepare(launch);
 }
 
-std::string Kernels::parameters_of(const Kernel& kernel, const instrument::Launch& launch) {
-  std::string bytes;
-  for (std::size_t n = 0; launch.parameters != nullptr && n < kernel.parameters.size(); ++n) {
-    bytes.resize(kernel.parameters[n].first);
-    bytes.append(static_cast<const char*>(launch.parameters[n]), kernel.parameters[n].second);
-  }
-  const char* buffer = nullptr;
-  std::size_t size = 0;
-  for (void** entry = launch.extra; entry != nullptr && *entry != CU_LAUNCH_PARAM_END; entry += 2) {
-    if (*entry == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char*>(entry[1]);
-    if (*entry == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<const std::size_t*>(entry[1]);
-  }
-  return buffer == nullptr ? bytes : bytes.append(buffer, size);
-}
-
 Candidate Kernels::describe(const instrument::Launch& launch, CUfunction& substitute,
                             const std::set<Address>& unreadable_maps) {
   CUcontext context = nullptr;
@@ -134,7 +114,7 @@ Candidate Kernels::describe(const instrument::Launch& launch, CUfunction& substi
     return {.kernel = trace::short_name(launch.name), .cover = [obstacle] { return std::string(obstacle); }};
   }
   Kernel& kernel = find(launch);
-  const std::string parameters = parameters_of(kernel, launch);
+  const std::string parameters = launch.packed_parameters(kernel.parameters);
   const auto is_in_flash = [&](Address tensor) { return emulator_.ranges().holding(tensor) != nullptr; };
   if (kernel.has_tensor_copies && std::ranges::any_of(unreadable_maps, is_in_flash)) {
     return {kernel.short_name, kernel.reach, parameters,

@@ -55,8 +55,7 @@ class Kernels {
     /// As it was compiled.
     std::uint32_t registers = 0;
     std::uint32_t static_shared_bytes = 0;
-    /// Offsets and sizes.
-    std::vector<std::pair<std::size_t, std::size_t>> parameters;
+    instrument::ParameterPlaces parameters;
     /// Some need no probes.
     std::map<Variant, std::optional<Rewritten>> variants;
     std::string obstacle;
@@ -68,7 +67,6 @@ class Kernels {
   /// The function with probes for a launch, or null with the reason in `Kernel::obstacle`.
   CUfunction cover(Kernel& kernel, const instrument::Launch& launch, std::string_view parameters);
   void rewrite(Kernel& kernel, const instrument::Launch& launch, const Variant& variant);
-  static std::string parameters_of(const Kernel& kernel, const instrument::Launch& launch);
 
   const instrument::Driver& driver_;
   instrument::Modules& modules_;

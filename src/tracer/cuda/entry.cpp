@@ -125,6 +125,10 @@ const char* warpstack_set_layer(const char* layer, int phase) {
   });
 }
 
+const char* warpstack_set_owner(const char* layer, std::uint64_t address, std::uint64_t bytes) {
+  return message_if_failing([&] { process_labels().set_owner(layer, address, bytes); });
+}
+
 const char* warpstack_name_range(const char* name, std::uint64_t address, std::uint64_t bytes) {
   return message_if_failing([&] {
     if (!has_yielded) attached().tracer.allocated({trace::Allocation::Kind::tensor, address, bytes, name});

@@ -86,9 +86,10 @@ void Tracer::stop_if_idle() {
 
 std::unique_ptr<instrument::Substitute> Tracer::launching(const instrument::Launch& launch) {
   std::shared_lock recording_lock(recording_mutex_);
-  const std::optional<std::uint64_t> id = with_session(&Session::choose, launch.name);
+  Label label = label_of(launch);
+  const std::optional<std::uint64_t> id = with_session(&Session::choose, launch.name, !label.layer.empty());
   if (!id) return nullptr;
-  trace::Kernel kernel = describe(launch, *id);
+  trace::Kernel kernel = describe(launch, *id, std::move(label));
   with_session(&Session::classify, std::ref(kernel));
   try {
     if (kernel.is_repeat && launch.function != nullptr) {
@@ -115,12 +116,20 @@ std::unique_ptr<instrument::Substitute> Tracer::launching(const instrument::Laun
   }
 }
 
-trace::Kernel Tracer::describe(const instrument::Launch& launch, std::uint64_t id) const {
+Label Tracer::label_of(const instrument::Launch& launch) {
+  if (!with_session(&Session::in_window, true)) return {};
   Label label = labels_.current();
   if (launch.origin != instrument::Origin()) {
     label.layer = launch.origin.layer;
     label.phase = launch.origin.phase;
   }
+  // With an obstacle, the parameters may be gone.
+  if (launch.obstacle.empty() && labels_.has_owners())
+    labels_.refine(label, launch.packed_parameters(driver_.parameters_of(driver_.function_of(launch.function))));
+  return label;
+}
+
+trace::Kernel Tracer::describe(const instrument::Launch& launch, std::uint64_t id, Label label) {
   return {.id = id,
           .name = launch.name,
           .grid = launch.grid,
@@ -246,6 +255,14 @@ Tracer::Instrumented& Tracer::instrument(Context& context, const instrument::Lau
 instrument::Origin Tracer::origin() {
   Label label = labels_.current();
   return {std::move(label.layer), label.phase};
+}
+
+void Tracer::communicated(const instrument::CollectiveCall& call, instrument::Queue queue) {
+  instrument::CollectiveCall labelled = call;
+  Label label{call.collective.layer, call.collective.phase};
+  labels_.refine(label, {});
+  labelled.collective.layer = std::move(label.layer);
+  with_session(&Session::add_collective, labelled, queue);
 }
 
 void Tracer::copied(const trace::Copy& copy, instrument::Queue queue) {

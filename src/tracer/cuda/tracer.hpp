@@ -21,7 +21,7 @@ namespace warpstack::tracer {
 /// another GPU's.
 class Tracer : public instrument::Listener {
  public:
-  Tracer(const instrument::Driver& driver, instrument::Modules& modules, const Labels& labels)
+  Tracer(const instrument::Driver& driver, instrument::Modules& modules, Labels& labels)
       : driver_(driver),
         modules_(modules),
         labels_(labels),
@@ -40,12 +40,10 @@ class Tracer : public instrument::Listener {
   bool listening() override { return started_; }
   std::unique_ptr<instrument::Substitute> launching(const instrument::Launch& launch) override;
   bool wants_graph(std::span<const std::string> kernels, bool has_collectives) override {
-    return (has_collectives && with_session(&Session::in_window)) || with_session(&Session::choose_any, kernels);
+    return (has_collectives && with_session(&Session::in_window, true)) || with_session(&Session::choose_any, kernels);
   }
   instrument::Origin origin() override;
-  void communicated(const instrument::CollectiveCall& call, instrument::Queue queue) override {
-    with_session(&Session::add_collective, call, queue);
-  }
+  void communicated(const instrument::CollectiveCall& call, instrument::Queue queue) override;
   void missed_collective(std::string_view reason) override { with_session(&Session::miss_collective, reason); }
   void copied(const trace::Copy& copy, instrument::Queue queue) override;
   void allocated(const trace::Allocation& allocation) override;
@@ -76,7 +74,8 @@ class Tracer : public instrument::Listener {
     std::map<CUfunction, Instrumented> kernels;
   };
 
-  [[nodiscard]] trace::Kernel describe(const instrument::Launch& launch, std::uint64_t id) const;
+  Label label_of(const instrument::Launch& launch);
+  static trace::Kernel describe(const instrument::Launch& launch, std::uint64_t id, Label label);
   void add_attributes(const instrument::Launch& launch, trace::Kernel& kernel) const;
   void prepare_log(Context& context, CUstream stream);
   Instrumented& instrument(Context& context, const instrument::Launch& launch);
@@ -86,7 +85,7 @@ class Tracer : public instrument::Listener {
 
   const instrument::Driver& driver_;
   instrument::Modules& modules_;
-  const Labels& labels_;
+  Labels& labels_;
   std::atomic<bool> started_ = false;
   std::atomic<bool> has_value_waits_ = false;
   /// Shared by the launches that are under way, which a recording must outlast.

@@ -42,6 +42,24 @@ void Labels::set_layer(std::string layer, trace::Phase phase) {
   const std::lock_guard lock(mutex_);
   layer_ = std::move(layer);
   phase_ = phase;
+  owners_.interrupt();
+}
+
+void Labels::set_owner(std::string layer, Address first, std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  bytes == 0 ? owners_.remove(first) : owners_.add(std::move(layer), first, bytes);
+  owners_.interrupt();
+}
+
+bool Labels::has_owners() const {
+  const std::lock_guard lock(mutex_);
+  return !owners_.empty();
+}
+
+void Labels::refine(Label& label, std::string_view parameters) {
+  const std::lock_guard lock(mutex_);
+  // An optimizer uses the weights of all layers at once.
+  if (label.phase != trace::Phase::optimizer) label.layer = owners_.layer_of(parameters, label.layer);
 }
 
 Label Labels::current() const {

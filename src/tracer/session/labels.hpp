@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "trace/kernel.hpp"
+#include "tracer/session/weight_owners.hpp"
 
 namespace warpstack::tracer {
 
@@ -30,6 +31,12 @@ class Labels {
   /// For the whole process, since PyTorch runs the backward pass on other threads.
   void set_layer(std::string layer, trace::Phase phase);
 
+  /// See `WeightOwners`. No bytes remove a tensor.
+  void set_owner(std::string layer, Address first, std::uint64_t bytes);
+  [[nodiscard]] bool has_owners() const;
+  /// Narrows the label of the next launch down to the owner of its tensors.
+  void refine(Label& label, std::string_view parameters);
+
   /// For a launch by the calling thread.
   [[nodiscard]] Label current() const;
   [[nodiscard]] bool any_range_matches(const std::vector<std::string>& globs) const;
@@ -48,6 +55,7 @@ class Labels {
   /// In order of opening.
   std::map<std::uint64_t, Range> ranges_;
   std::uint64_t opened_ = 0;
+  WeightOwners owners_;
   std::string layer_;
   trace::Phase phase_ = trace::Phase::unknown;
 };

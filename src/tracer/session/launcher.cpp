@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/output_file.hpp"
@@ -16,14 +17,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Each process's trace is named by the time at which it started.
+/// Each process's trace is named by the time at which it started. Ranks come in their own order instead.
 void gather(const fs::path& folder, const fs::path& output, TracedRun& run) {
   std::vector<fs::path> parts;
+  std::map<fs::path, std::optional<std::uint32_t>> rank_of;
   bool all_finished = true;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (entry.path().extension() != ".wst") continue;
     parts.push_back(entry.path());
     const trace::Trace part = trace::Trace::open(entry.path());
+    for (const trace::Device& device : part.devices_with_kernels()) rank_of.emplace(entry.path(), device.rank);
     all_finished &= part.finished();
     run.collectives += std::ranges::count_if(part.commands(), [](const trace::Command& command) {
       return std::holds_alternative<trace::Collective>(command.action);
@@ -34,7 +37,7 @@ void gather(const fs::path& folder, const fs::path& output, TracedRun& run) {
       run.warp_instructions += kernel.warp_instructions;
     }
   }
-  std::ranges::sort(parts);
+  std::ranges::sort(parts, {}, [&](const fs::path& part) { return std::pair(rank_of[part], part); });
   // A worker that leaves by `_exit` cannot finish its file, though it lost nothing.
   const bool lacks_only_end = !all_finished && run.status == 0 && !run.had_problems;
   if (parts.size() > 1 || lacks_only_end) {

@@ -43,13 +43,13 @@ Session::Totals Session::stop() {
   return totals_;
 }
 
-bool Session::in_window() const {
-  return started() && !recording_->broken() && !paused_ && (profiling_ || !selection_.profiler_range) &&
+bool Session::in_window(bool has_layer) const {
+  return started() && !recording_->broken() && (has_layer || !paused_) && (profiling_ || !selection_.profiler_range) &&
          (selection_.ranges.empty() || labels_.any_range_matches(selection_.ranges));
 }
 
-std::optional<std::uint64_t> Session::choose(const std::string& name) {
-  if (!in_window()) {
+std::optional<std::uint64_t> Session::choose(const std::string& name, bool has_layer) {
+  if (!in_window(has_layer)) {
     allocations_.note_unrecorded_launch();
     return std::nullopt;
   }
@@ -59,7 +59,7 @@ std::optional<std::uint64_t> Session::choose(const std::string& name) {
 bool Session::choose_any(std::span<const std::string> names) {
   const std::uint64_t before = launches_;
   for (const std::string& name : names) {
-    if (!choose(name)) continue;
+    if (!choose(name, true)) continue;
     launches_ = before;
     return true;
   }
@@ -93,7 +93,10 @@ void Session::add_copy(const trace::Copy& copy, instrument::Queue queue) {
 
 void Session::add_collective(const instrument::CollectiveCall& call, instrument::Queue queue) {
   ranks_.note_collective(call.device, {call.collective.member, call.group.size});
-  if (!in_window()) return;
+  if (!in_window(!call.collective.layer.empty())) return;
+  if (members_.try_emplace({call.group.id, call.device}, call.collective.member).first->second !=
+      call.collective.member)
+    warn_once("two ranks share a GPU within one process, and the trace cannot tell their kernels apart");
   unless_broken([&] {
     recording_->add(call.group);
     change_order([queue, last = call.communicator](instrument::StreamOrder& order) { order.wait(queue, last); });

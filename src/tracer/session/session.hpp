@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -39,13 +40,14 @@ class Session {
   [[nodiscard]] bool started() const { return recording_.has_value(); }
 
   void set_profiling(bool on) { profiling_ = on; }
+  /// A pause leaves out all work that belongs to no layer.
   void set_paused(bool paused) { paused_ = paused; }
   void set_rank(Membership of_process) { ranks_.set_process(of_process); }
   /// Whether launches and copies count at this moment.
-  [[nodiscard]] bool in_window() const;
+  [[nodiscard]] bool in_window(bool has_layer = false) const;
 
   /// Numbers a launch in the window, and returns its number if it is to be traced.
-  std::optional<std::uint64_t> choose(const std::string& name);
+  std::optional<std::uint64_t> choose(const std::string& name, bool has_layer = false);
   /// Whether any of these next launches would be chosen. If none would, they are numbered and done with.
   bool choose_any(std::span<const std::string> names);
 
@@ -90,6 +92,8 @@ class Session {
   const Labels& labels_;
   DescribeDevice describe_device_;
   Ranks ranks_;
+  /// By group and GPU.
+  std::map<std::pair<std::uint64_t, std::uint32_t>, std::uint32_t> members_;
   std::optional<Recording> recording_;
   Selection selection_;
   trace::KernelChoice choice_{{}};

@@ -8,14 +8,14 @@ import os
 import sys
 import time
 
-backend, case, *path = sys.argv[1:]
-if path:
-    import warpstack
-
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
 from torch.distributed.fsdp import fully_shard
+
+backend, case, *path = sys.argv[1:]
+if path:
+    import warpstack
 
 rank, size = int(os.environ.get("RANK", "0")), int(os.environ["WORLD_SIZE"])
 torch.cuda.set_device(rank % torch.cuda.device_count())
@@ -48,7 +48,10 @@ def collectives():
         dist.all_reduce(half, op=dist.ReduceOp.AVG, group=pair)
         if size > 1:
             dist.all_to_all_single(other[: sum(splits)], wide[: sum(splits)], splits, splits)
-            ring = [dist.P2POp(dist.isend, x, (rank + 1) % size), dist.P2POp(dist.irecv, wide[:4096], (rank - 1) % size)]
+            ring = [
+                dist.P2POp(dist.isend, x, (rank + 1) % size),
+                dist.P2POp(dist.irecv, wide[:4096], (rank - 1) % size),
+            ]
             for work in dist.batch_isend_irecv(ring):
                 work.wait()
         return x + other[:4096] + wide[:4096] + half
@@ -109,6 +112,7 @@ def speed():
     x = numbers()
 
     def step():
+        x.abs_()
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(200):
