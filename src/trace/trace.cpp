@@ -11,6 +11,7 @@
 #include "trace/malformed.hpp"
 #include "trace/native/piece_reader.hpp"
 #include "trace/native/records.hpp"
+#include "trace/ranks.hpp"
 #include "trace/source.hpp"
 #include "trace/warnings.hpp"
 #include "trace/writer.hpp"
@@ -95,6 +96,10 @@ Trace::Trace(File file, const KernelFilter& keep) {
     pieces_->read_all(native::Section::notes, [this](std::string_view record) { take_notes(record); });
     pieces_->read_all(native::Section::commands, take);
   });
+  if (devices_.size() > 1) {
+    find_ranks_of_groups(commands_, devices_, groups_);
+    spell_out_uneven_all_to_alls(commands_, groups_);
+  }
   if (commands_.size() < position) {
     for (Command& command : commands_) {
       if (auto* copy = std::get_if<Copy>(&command.action)) copy->takes_no_time = true;

@@ -75,6 +75,14 @@ TEST(Ranks, AGroupAcrossNodesUsesTheNetwork) {
   EXPECT_EQ(sectors(8, gpu::Counter::network_sectors), mib / 2 / sector_bytes);
 }
 
+TEST(Ranks, OfAGroupThatNamesNoneAreThoseThatCall) {
+  NodeBuilder node(16);
+  node.group({1, 2});
+  for (const std::uint32_t member : {0, 1})
+    node.on(8 * member).add(trace::Collective{.kind = all_gather, .group = 1, .member = member, .bytes = mib});
+  EXPECT_EQ(run_on_node(node).total.counts[gpu::Counter::network_sectors], mib / 2 / sector_bytes);
+}
+
 TEST(Ranks, AGroupOfOneInPlaceTakesNoTime) {
   const trace::Collective in_place{.bytes = mib, .type = "float32"};
   EXPECT_EQ(run_on_node(NodeBuilder(1).on(0).sleep(1024).add(in_place)).total.duration,
@@ -159,6 +167,15 @@ TEST(Messages, OnlyThoseThatFitTheBufferNeedNoReceiver) {
   };
   EXPECT_EQ(both_send_first(64 * kib), "no error");
   EXPECT_THAT(both_send_first(65 * kib), HasSubstr("wait for each other"));
+}
+
+TEST(Messages, PairWithTheAllToAllOfARankThatSawItAsEven) {
+  NodeBuilder node(2);
+  node.on(0).call(all_to_all, 2 * mib);
+  node.on(1).exchange({{true, 0, 0, mib}, {false, 0, 0, mib}, {true, 1, 0, 64}, {false, 1, 0, 64}});
+  const Result result = run_on_node(node);
+  for (const Result* rank : all_ranks_of(result))
+    EXPECT_EQ(rank->total.counts[gpu::Counter::link_sectors], mib / sector_bytes);
 }
 
 TEST(Events, OrderTheGpusOfOneProcess) {
