@@ -1,6 +1,6 @@
 """Checks the links of the README and the manual, and runs their commands as a reader would.
 
-Each page gets an empty folder with `examples` in it, where its `sh` and `python` blocks run in order. A `text` block
+Each page gets an empty folder with `examples` and `studies` in it, where its `sh` and `python` blocks run in order. A `text` block
 that directly follows one is its standard output, in which `...` stands for anything. A comment on the line above a
 block changes what is done with it:
 
@@ -83,7 +83,8 @@ class Reader:
 
     def __init__(self, program: Path, folder: Path, cache: Path) -> None:
         self.folder = folder
-        (folder / "examples").symlink_to(ROOT / "examples")
+        for name in ("examples", "studies"):
+            (folder / name).symlink_to(ROOT / name)
         (folder / "scripts").mkdir()
         (folder / "scripts/run").symlink_to(program)
         self.environment = os.environ | {

@@ -103,7 +103,7 @@ class ExecutionTrace {
  public:
   ExecutionTrace(const trace::Trace& whole, const run::Result& result, std::uint32_t rank, Groups& groups)
       : rank_(rank), groups_(groups) {
-    // ASTRA-sim runs one kernel at a time, so one that overlaps another gets only the time that it adds.
+    // ASTRA-sim runs one kernel or copy at a time, so one that overlaps another gets only the time that it adds.
     for (const run::KernelResult& kernel : result.kernels) times_[kernel.command] = kernel.added;
     for (const auto& [command, duration] : result.copy_times) times_[command] = duration;
     for (const run::CollectiveResult& call : result.communication.collectives)
@@ -132,15 +132,15 @@ class ExecutionTrace {
   using Nodes = std::set<std::uint64_t>;
 
   /// Durations are whole microseconds, so what one loses by rounding goes to the next of its type.
-  Protobuf start_node(std::string_view name, NodeType type, Time time, const Nodes& awaited, bool is_on_cpu = false) {
-    Time& owed = remainders_[{type, is_on_cpu}];
+  Protobuf start_node(std::string_view name, NodeType type, Time time, const Nodes& awaited) {
+    Time& owed = remainders_[type];
     const auto microseconds = std::chrono::round<std::chrono::microseconds>(std::max(owed += time, Time{}));
     owed -= microseconds;
     Protobuf node;
     node.number(node_id, ++nodes_).text(node_name, name).number(node_type, type);
     for (const std::uint64_t earlier : awaited) node.number(data_deps, earlier);
     node.number(duration_micros, microseconds.count());
-    add_attribute(node, "is_cpu_op", bool_val, is_on_cpu ? 1 : 0);
+    add_attribute(node, "is_cpu_op", bool_val, 0);
     return node;
   }
 
@@ -148,9 +148,8 @@ class ExecutionTrace {
     start_node(trace::printable(trace::short_name(kernel.name)), compute_node, time, awaited).append_to(bytes);
     return {nodes_};
   }
-  /// Only work on the CPU may overlap with kernels there, as a copy engine's does.
   Nodes add(const trace::Copy& /*copy*/, Time time, const Nodes& awaited) {
-    start_node("copy", compute_node, time, awaited, true).append_to(bytes);
+    start_node("copy", compute_node, time, awaited).append_to(bytes);
     return {nodes_};
   }
   static Nodes add(const trace::Allocation& /*memory*/, Time /*time*/, const Nodes& awaited) { return awaited; }
@@ -193,7 +192,7 @@ class ExecutionTrace {
   Groups& groups_;
   /// By position in the whole trace.
   std::map<std::size_t, Time> times_;
-  std::map<std::pair<NodeType, bool>, Time> remainders_;
+  std::map<NodeType, Time> remainders_;
   std::uint64_t nodes_ = 0;
 };
 

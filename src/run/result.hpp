@@ -193,7 +193,7 @@ struct Result {
   Time end{};
   Time computing{};
   CopyTotals copies;
-  /// The duration of each of those, by its position in `Trace::commands()`.
+  /// What each of those has added, by its position in `Trace::commands()`.
   std::map<std::size_t, Time> copy_times;
   Communication communication;
   /// The GPUs that the run is about. One that was simulated alone stands for all ranks of its largest group.

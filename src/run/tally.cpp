@@ -29,6 +29,7 @@ Time Tally::take_back_from(Time start) {
     CopiedSpan& span = copied_spans_.back();
     const Time hidden = span.end - std::max(span.start, start);
     taken += hidden;
+    result_.copy_times[span.command] -= hidden;
     if (span.is_beside_kernels) result_.copies.added_beside_kernels -= hidden;
     span.end -= hidden;
     if (span.end == span.start) copied_spans_.pop_back();
@@ -61,13 +62,13 @@ void Tally::add(const gpu::CopyRun& run, bool is_beside_kernels) {
   CopyTotals& copies = result_.copies;
   if (run.is_set_up) return static_cast<void>(copies.outside_run += run.duration);
   const Time added = extend(run.start, run.duration);
-  result_.copy_times[run.command] = run.duration;
+  result_.copy_times[run.command] = added;
   ++copies.copies;
   copies.bytes += static_cast<std::int64_t>(std::get<trace::Copy>(trace_.commands()[run.command].action).bytes);
   copies.duration += run.duration;
   copies.added += added;
   if (is_beside_kernels) copies.added_beside_kernels += added;
-  copied_spans_.push_back({end_ - added, end_, is_beside_kernels});
+  copied_spans_.push_back({run.command, end_ - added, end_, is_beside_kernels});
   copies.counts += run.counts;
   counts_ += run.counts;
 }

@@ -38,11 +38,12 @@ class Tally {
  private:
   /// A stretch of the run's time that a copy has added.
   struct CopiedSpan {
+    std::size_t command = 0;
     Time start{};
     Time end{};
     bool is_beside_kernels = false;
 
-    void serialize(auto& archive) { archive(start, end, is_beside_kernels); }
+    void serialize(auto& archive) { archive(command, start, end, is_beside_kernels); }
   };
 
   /// Returns how much later the run ends for something that has just ended.
