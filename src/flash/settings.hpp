@@ -146,6 +146,9 @@ struct SequentialSettings {
   std::string on_violation = in.choice("on_violation", {"repair", "fail"},
                                        "What an out-of-order or incomplete write does under `sequential` mapping: "
                                        "`repair` pads or rewrites its block, and `fail` ends it with an error.");
+  int least_run = in.integer("least_run", "pages", {0, 65536},
+                             "A repair that reads or programs at least this many pages is timed in one step, which is "
+                             "hundreds of times quicker to simulate. With 0, every page is timed on its own.");
 };
 
 struct EnergySettings {

@@ -57,7 +57,11 @@ inline void Stack::admit(std::vector<Completion>& completions) {
     Fifo<Request>& queue = admitted_refresh_ ? refresher_.requests : waiting_;
     const Request request = queue.front();
     queue.pop();
-    if (queue.size() > look_ahead) media_->expect(queue[look_ahead].address / settings_.geometry.page_bytes);
+    if (queue.size() > look_ahead) {
+      const std::uint64_t page = queue[look_ahead].address / settings_.geometry.page_bytes;
+      media_->expect(page);
+      if (settings_.thermal.enabled) refresher_.expect(page);
+    }
     start(request);
   }
   if (!settings_.thermal.enabled || junction_.record().state != ThermalState::shutdown) return;

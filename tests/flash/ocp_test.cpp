@@ -87,6 +87,23 @@ TEST(Ocp, ChangingOnePageRewritesItsBlock) {
   EXPECT_EQ(run.counts()[DeviceCounter::block_rewrites], 1);
 }
 
+TEST(Ocp, ARunTakesAsLongAsItsPagesOneByOne) {
+  const Requests requests{write_row(0, 2), write_row(0, 256), write_row(0, 400), write_bytes(0, in_bank(300), 64)};
+  const Replayed runs(ocp({"geometry.pages_per_block=256"}), requests);
+  const Replayed pages(ocp({"geometry.pages_per_block=256", "sequential.least_run=0"}), requests);
+  EXPECT_EQ(runs.latencies, pages.latencies);
+  EXPECT_EQ(runs.counts(), pages.counts());
+}
+
+TEST(Ocp, RunsThatShareAChannelStayCloseToTheirPages) {
+  const Requests requests = requests_for({.requests = 1200, .write_share = 0.5, .unit = ocp_page});
+  const Overrides crowded{"geometry.pages_per_block=64", "geometry.channels=2"};
+  const Replayed runs(ocp(crowded), requests);
+  const Replayed pages(ocp(crowded + Overrides{"sequential.least_run=0"}), requests);
+  EXPECT_NEAR(runs.all.nanoseconds() / pages.all.nanoseconds(), 1, 0.005);
+  EXPECT_EQ(runs.counts(), pages.counts());
+}
+
 TEST(Ocp, SkippedPagesArePaddedOrTheWriteFails) {
   const Requests requests{write_row(0, 0), write_row(0, 3)};
   EXPECT_EQ(Replayed(ocp(), requests).counts()[DeviceCounter::padded_pages], 2);

@@ -202,6 +202,7 @@ TEST(Property, EverySettingChangesAResult) {
       {nominal(tiny_device + Overrides{"queue.bandwidth_cap=0.3", "gc.threshold=0.4"})},
       {nominal(tiny_device + feverish + Overrides{"energy.program=3000"})},
       {nominal(tiny_ocp)},
+      {nominal(tiny_ocp + Overrides{"channel.full_duplex=true", "queue.read_priority=false"})},
       {nominal(tiny_device + Overrides{"queue.depth=1", "timing.curve_pages=[0,4]", "timing.curve_times=[0,40000]"})},
       {nominal(tiny_device + small_page_cache), {.has_page_cache = true}},
       {nominal(tiny_device + small_page_cache + Overrides{"front_end.attachment=cached"}), {.has_page_cache = true}},

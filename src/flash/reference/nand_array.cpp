@@ -15,6 +15,7 @@ NandArray::NandArray(const Settings& settings, Activity& activity)
     : settings_(settings),
       activity_(activity),
       layout_(layout_of(settings.geometry)),
+      pages_per_block_(layout_.pages_per_block),
       durations_(settings, 1),
       buffers_per_bank_(settings.geometry.page_buffers),
       banks_(layout_.banks()),
@@ -50,7 +51,7 @@ void NandArray::review(std::uint32_t id) {
   while (buffers_per_bank_ > 0 && bank.used_priorities != 0) {
     const Operation& next = operations_[bank.waiting[std::countr_zero(bank.used_priorities)].first];
     can_start = next.action == Action::read ? buffers_of(id).can_sense() : bank.unsent == 0;
-    if (next.action != Action::read || !buffers_of(id).hold(next.page)) break;
+    if (next.action != Action::read || next.pages > 1 || !buffers_of(id).hold(next.page)) break;
     ++activity_.counts[DeviceCounter::page_buffer_hits];
     queue_data(bank, pop_waiting(bank));
   }
@@ -118,8 +119,28 @@ void NandArray::send_command(std::uint32_t id, Time now) {
   bank.started = now;
   channels_[bank.channel].command_ends = now + duration;
   activity_.inward_busy[bank.channel] += duration;
+  const Time end = now + duration + durations_.cells(action, leader.page % layout_.pages_per_block);
   (action == Action::read ? sensed_ : written_)
-      .push(now + duration + durations_.cells(action, leader.page % layout_.pages_per_block), id);
+      .push(leader.pages > 1 ? end + rest_of_run(leader, bank.channel, now) : end, id);
+}
+
+/// Banks that run at one pace fall out of each other's way after their first pages, so the channel holds them up only
+/// if all their data together is too much for it.
+Time NandArray::rest_of_run(const Operation& run, std::uint32_t channel_id, Time now) {
+  const bool reads = run.action == Action::read;
+  const std::int64_t pages = run.pages - 1;
+  const Time commands = pages * durations_.command(run.action, 1);
+  const Time transfers = pages * durations_.transfer(run.bytes);
+  activity_.counts[reads ? DeviceCounter::pages_sensed : DeviceCounter::pages_programmed] += pages;
+  activity_.counts[DeviceCounter::commands] += pages;
+  activity_.counts[DeviceCounter::channel_bytes] += pages * run.bytes;
+  const Time inward = reads ? commands : commands + transfers;
+  activity_.inward_busy[channel_id] += inward;
+  if (reads) activity_.outward_busy[channel_id] += transfers;
+
+  Time& runs_end = channels_[channel_id].runs_end[static_cast<std::size_t>(run.action)];
+  runs_end = std::max(runs_end, now) + (reads ? transfers : inward);
+  return std::max(inward + pages * durations_.mean_cells(run.action), runs_end - now);
 }
 
 int NandArray::form_command(Bank& bank) {
@@ -130,13 +151,14 @@ int NandArray::form_command(Bank& bank) {
   std::uint32_t joined = 1;
   if (leader.next != no_index && planes > 1) {
     const std::uint32_t page_in_block = leader.page % layout_.pages_per_block;
-    std::uint64_t used = std::uint64_t{1} << leader.plane % planes;
+    const std::uint32_t first_plane = leader.plane - leader.plane % planes;
+    std::uint64_t used = std::uint64_t{1} << (leader.plane - first_plane);
     PoolIndex previous = queue.first;
     for (int seen = 0; seen < partner_search_depth && joined < planes && previous != queue.last; ++seen) {
       const Operation& other = operations_[operations_[previous].next];
       if (other.action != leader.action) break;
-      const std::uint64_t plane = std::uint64_t{1} << other.plane % planes;
-      if ((used & plane) != 0 || other.page % layout_.pages_per_block != page_in_block) {
+      const std::uint64_t plane = std::uint64_t{1} << (other.plane - first_plane);
+      if ((used & plane) != 0 || pages_per_block_.remainder(other.page) != page_in_block) {
         previous = operations_[previous].next;
         continue;
       }

@@ -75,6 +75,8 @@ class NandArray {
     RoundRobinArbiter arbiter;
     OperationList data;
     Time command_ends{};
+    /// When all runs so far could have crossed it, by `Action`.
+    std::array<Time, 2> runs_end{};
     /// The end of a command is an event only if something waits for it.
     bool will_wake = false;
     bool is_sending_data = false;
@@ -82,7 +84,7 @@ class NandArray {
     std::uint32_t next_changed = no_index;
 
     void serialize(auto& archive) {
-      archive(arbiter, data, command_ends, will_wake, is_sending_data, is_changed, next_changed);
+      archive(arbiter, data, command_ends, runs_end, will_wake, is_sending_data, is_changed, next_changed);
     }
   };
 
@@ -97,6 +99,8 @@ class NandArray {
   void send_command(std::uint32_t bank_id, Time now);
   /// Moves the next operation, and those that can share its command, to `running`. Returns their number.
   int form_command(Bank& bank);
+  /// Accounts for all pages of a run but the first. Returns how much later than that one they end.
+  Time rest_of_run(const Operation& run, std::uint32_t channel_id, Time now);
   void end_sense(std::uint32_t bank_id, Time now);
   /// Of a program or an erase.
   OperationList end_write(std::uint32_t bank_id, Time now);
@@ -113,6 +117,7 @@ class NandArray {
   const Settings& settings_;
   Activity& activity_;
   Layout layout_;
+  Divisor pages_per_block_;
   Durations durations_;
   std::size_t buffers_per_bank_;
   Pool<Operation> operations_;

@@ -25,6 +25,9 @@ struct Operation {
   PoolIndex request = no_index;
   /// Means something only to the FTL that issued it.
   std::uint32_t tag = no_index;
+  /// More than one make a *run*: a command for each of that many pages in a row, of which only one meets the queue of
+  /// its channel. Nothing else may be able to come between them.
+  std::uint32_t pages = 1;
   PoolIndex next = no_index;
 };
 

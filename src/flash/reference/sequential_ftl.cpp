@@ -1,31 +1,53 @@
 #include "flash/reference/sequential_ftl.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace warpstack::flash {
+namespace {
+
+/// A run is like its pages one by one only if reads cannot come between them, and no sense waits for a transfer.
+std::uint32_t least_run_of(const Settings& settings) {
+  const bool has_runs = settings.sequential.least_run > 0 && !settings.queue.read_priority &&
+                        settings.channel.full_duplex && settings.geometry.page_buffers > 1;
+  return has_runs ? settings.sequential.least_run : std::numeric_limits<std::uint32_t>::max();
+}
+
+}  // namespace
 
 SequentialFtl::SequentialFtl(const Settings& settings, Activity& activity)
     : InPlaceFtl(settings),
       settings_(settings.sequential),
       repairs_(settings_.on_violation == "repair"),
+      least_run_(least_run_of(settings)),
       activity_(activity),
-      channels_(layout.channels.count.value) {}
+      channels_(layout.channels.count.value),
+      blocks_(settings.geometry.blocks_per_plane() * layout.planes) {}
 
 void SequentialFtl::write(const SubRequest& piece, Time now) {
   const std::uint64_t page = piece.extent.page;
+  const auto start = [&] {
+    return writes_.add({.place = layout.locate(page),
+                        .gathered_bytes = piece.extent.bytes,
+                        .first_request = piece.request,
+                        .since = now});
+  };
+  if (piece.extent.bytes == layout.page_bytes && !gathering_.contains(page)) return offer(start(), now);
+
   const auto [entry, is_first] = gathering_.try_emplace(page);
-  if (is_first) entry->second = writes_.add({.page = page, .since = now});
-  const PoolIndex index = entry->second;
-  PageWrite& write = writes_[index];
-  write.requests.push_back(piece.request);
-  write.gathered_bytes += piece.extent.bytes;
-  if (write.gathered_bytes >= layout.page_bytes) {
-    gathering_.erase(entry);
-    offer(index, now);
-  } else if (is_first) {
+  if (is_first) {
+    entry->second = start();
     timers_.push({now, page});
     deadline = timers_.front().started + settings_.gather_time;
+    return;
   }
+  const PoolIndex index = entry->second;
+  PageWrite& write = writes_[index];
+  write.further_requests.push_back(piece.request);
+  write.gathered_bytes += piece.extent.bytes;
+  if (write.gathered_bytes < layout.page_bytes) return;
+  gathering_.erase(entry);
+  offer(index, now);
 }
 
 void SequentialFtl::expire(Time now) {
@@ -43,7 +65,7 @@ void SequentialFtl::expire(Time now) {
 
 void SequentialFtl::finish(const Operation& operation, Time now) {
   const PageWrite& write = writes_[operation.tag];
-  Channel& channel = channels_[layout.locate(write.page).channel];
+  Channel& channel = channels_[write.place.channel];
   activity_.write_slot_seconds += to_seconds(now - write.since);
   answer(operation.tag, Status::ok);
   --channel.pending;
@@ -51,7 +73,7 @@ void SequentialFtl::finish(const Operation& operation, Time now) {
 }
 
 void SequentialFtl::offer(PoolIndex write, Time now) {
-  Channel& channel = channels_[layout.locate(writes_[write].page).channel];
+  Channel& channel = channels_[writes_[write].place.channel];
   channel.held.push(write);
   accept(channel, now);
 }
@@ -65,45 +87,52 @@ void SequentialFtl::accept(Channel& channel, Time now) {
     } else {
       answer(write, Status::out_of_order);
     }
+    if (channel.held.size() > 2) writes_.prefetch(channel.held[2]);
+    if (channel.held.size() > 1) blocks_.expect(block_of(writes_[channel.held[1]].place));
   }
 }
 
 bool SequentialFtl::issue(PoolIndex write) {
-  const Location place = layout.locate(writes_[write].page);
+  const Location place = writes_[write].place;
   const std::uint32_t page = place.row % layout.pages_per_block;
   const std::uint32_t first_row = place.row - page;
-  Block& block =
-      blocks_.try_emplace(std::uint64_t{place.plane} << 32 | first_row, Block{layout.pages_per_block}).first->second;
-  if (page != 0 && page != block.written_pages && !repairs_) return false;
+  Block& block = blocks_[block_of(place)];
+  std::uint32_t written = layout.pages_per_block - block.free_pages;
+  if (page != 0 && page != written && !repairs_) return false;
 
-  // All go into one queue, which keeps them in order.
-  const auto add = [&](Action action, std::uint32_t page_in_block) {
-    const std::uint32_t bytes = action == Action::erase ? 0 : layout.page_bytes;
-    operations.push_back({action, Priority::write, place.plane, first_row + page_in_block, bytes});
-  };
   std::uint32_t end = page + 1;
-  if (page != 0 && page < block.written_pages) {
+  if (page != 0 && page < written) {
     ++activity_.counts[DeviceCounter::block_rewrites];
-    end = block.written_pages;
-    const bool whole = writes_[write].gathered_bytes >= layout.page_bytes;
-    for (std::uint32_t kept = 0; kept < end; ++kept) {
-      if (kept != page || !whole) add(Action::read, kept);
-    }
+    end = written;
+    // A page that is replaced as a whole need not be read. To a run, it is all the same which page that is.
+    const std::uint32_t replaced = writes_[write].gathered_bytes >= layout.page_bytes ? 1 : 0;
+    const std::uint32_t gap = end > least_run_ ? end - replaced : page;
+    add_pages(Action::read, place.plane, first_row, first_row + gap);
+    add_pages(Action::read, place.plane, first_row + gap + replaced, first_row + end);
   }
-  if (page == 0 || page < block.written_pages) {
-    add(Action::erase, 0);
-    block.written_pages = 0;
-    activity_.most_erases = std::max(activity_.most_erases, ++block.erases);
+  if (page == 0 || page < written) {
+    operations.push_back({Action::erase, Priority::write, place.plane, first_row});
+    written = 0;
+    activity_.most_erases = std::max<std::int64_t>(activity_.most_erases, ++block.erases);
   } else {
-    activity_.counts[DeviceCounter::padded_pages] += page - block.written_pages;
+    activity_.counts[DeviceCounter::padded_pages] += page - written;
   }
-  for (; block.written_pages < end; ++block.written_pages) add(Action::program, block.written_pages);
+  add_pages(Action::program, place.plane, first_row + written, first_row + end);
+  block.free_pages = layout.pages_per_block - end;
   operations.back().tag = write;
   return true;
 }
 
+/// All go into one queue, which keeps them in order.
+void SequentialFtl::add_pages(Action action, std::uint32_t plane, std::uint32_t first, std::uint32_t end) {
+  const std::uint32_t pages = end - first >= least_run_ ? end - first : 1;
+  for (std::uint32_t page = first; page < end; page += pages)
+    operations.push_back({action, Priority::write, plane, page, layout.page_bytes, no_index, no_index, pages});
+}
+
 void SequentialFtl::answer(PoolIndex write, Status status) {
-  for (const PoolIndex request : writes_[write].requests) answers.push_back({request, status});
+  answers.push_back({writes_[write].first_request, status});
+  for (const PoolIndex request : writes_[write].further_requests) answers.push_back({request, status});
   writes_.remove(write);
 }
 

@@ -6,6 +6,7 @@
 #include "base/fifo.hpp"
 #include "flash/activity.hpp"
 #include "flash/reference/in_place_ftl.hpp"
+#include "flash/reference/sparse_table.hpp"
 
 namespace warpstack::flash {
 
@@ -24,13 +25,14 @@ class SequentialFtl : public InPlaceFtl {
 
  private:
   struct PageWrite {
-    std::uint64_t page = 0;
+    Location place;
     std::uint64_t gathered_bytes = 0;
-    std::vector<PoolIndex> requests;
+    PoolIndex first_request = no_index;
+    std::vector<PoolIndex> further_requests;
     /// When gathering began, and later when the channel accepted it.
     Time since{};
 
-    void serialize(auto& archive) { archive(page, gathered_bytes, requests, since); }
+    void serialize(auto& archive) { archive(place, gathered_bytes, first_request, further_requests, since); }
   };
   struct Timer {
     Time started{};
@@ -43,26 +45,33 @@ class SequentialFtl : public InPlaceFtl {
     void serialize(auto& archive) { archive(pending, held); }
   };
   struct Block {
-    std::uint32_t written_pages = 0;
-    std::int64_t erases = 0;
+    /// 0 for a full block.
+    std::uint32_t free_pages = 0;
+    std::uint32_t erases = 0;
   };
 
+  [[nodiscard]] std::uint64_t block_of(const Location& place) const {
+    return std::uint64_t{place.row / layout.pages_per_block} * layout.planes + place.plane;
+  }
   void offer(PoolIndex write, Time now);
   /// Issues the held writes for which the channel has room.
   void accept(Channel& channel, Time now);
   /// False if it breaks the order and may not be repaired.
   bool issue(PoolIndex write);
+  /// Adds the same action for the pages from `first` to before `end`.
+  void add_pages(Action action, std::uint32_t plane, std::uint32_t first, std::uint32_t end);
   void answer(PoolIndex write, Status status);
 
   const SequentialSettings& settings_;
   bool repairs_;
+  std::uint32_t least_run_;
   Activity& activity_;
   Pool<PageWrite> writes_;
   std::unordered_map<std::uint64_t, PoolIndex> gathering_;
   Fifo<Timer> timers_;
   std::vector<Channel> channels_;
-  /// By plane and first row.
-  std::unordered_map<std::uint64_t, Block> blocks_;
+  /// By block, and then by plane.
+  SparseTable<Block> blocks_;
 };
 
 }  // namespace warpstack::flash

@@ -8,13 +8,14 @@ Refresher::Refresher(const Settings& settings, DeviceCounts& counts)
     : settings_(settings.retention),
       counts_(counts),
       layout_(layout_of(settings.geometry)),
-      pages_(settings.geometry.pages_per_stack()) {}
+      pages_(settings.geometry.pages_per_stack()),
+      blocks_(settings.geometry.blocks_per_plane() * layout_.planes) {}
 
 void Refresher::note(const Request& request, Time now) {
   layout_.for_each_extent(request.address, request.bytes, [&](const Extent& extent) {
     const BlockId id = extent.page - extent.page / layout_.planes % layout_.pages_per_block * layout_.planes;
-    const auto [entry, is_new] = blocks_.try_emplace(id);
-    Block& block = entry->second;
+    Block& block = block_at(id);
+    const bool is_new = !std::exchange(block.is_touched, true);
     if (request.direction == Direction::read) {
       if (++block.reads >= settings_.refresh_reads) make_due(id, block);
     } else if (is_new || extent.page == id) {
@@ -31,7 +32,7 @@ void Refresher::age(double damage, Time now) {
   while (next_due() <= damage_) {
     const auto [date, id] = ageing_.top();
     ageing_.pop();
-    Block& block = blocks_.at(id);
+    Block& block = block_at(id);
     block.is_ageing = false;
     block.written_at > date ? watch(id, block) : make_due(id, block);
   }
@@ -49,8 +50,8 @@ void Refresher::finish(const Request& request, Time now) {
 
   ++counts_[DeviceCounter::refreshed_blocks];
   --running_;
-  Block& block = blocks_.at(id);
-  block = {.written_at = damage_, .is_ageing = block.is_ageing};
+  Block& block = block_at(id);
+  block = {.written_at = damage_, .is_touched = true, .is_ageing = block.is_ageing};
   watch(id, block);
   start_due(now);
 }

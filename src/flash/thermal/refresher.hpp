@@ -2,13 +2,13 @@
 
 #include <functional>
 #include <queue>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/fifo.hpp"
 #include "flash/counters.hpp"
 #include "flash/layout.hpp"
+#include "flash/reference/sparse_table.hpp"
 #include "flash/request.hpp"
 #include "flash/settings.hpp"
 
@@ -24,6 +24,8 @@ class Refresher {
 
   /// Hears of each request of the application as it is admitted.
   void note(const Request& request, Time now);
+  /// See `Device::expect`.
+  void expect(std::uint64_t page) { blocks_.expect(index_of(page)); }
   /// `damage` is that of data from the start of the run.
   void age(double damage, Time now);
   /// Hears of the end of each of its own requests.
@@ -45,10 +47,15 @@ class Refresher {
     /// The run's damage when it was last written.
     double written_at = 0;
     double reads = 0;
+    bool is_touched = false;
     bool is_due = false;
     bool is_ageing = false;
   };
 
+  [[nodiscard]] std::uint64_t index_of(std::uint64_t page) const {
+    return page / layout_.planes / layout_.pages_per_block * layout_.planes + page % layout_.planes;
+  }
+  Block& block_at(BlockId id) { return blocks_[index_of(id)]; }
   void watch(BlockId id, Block& block);
   void make_due(BlockId id, Block& block);
   void start_due(Time now);
@@ -59,7 +66,7 @@ class Refresher {
   Layout layout_;
   std::uint64_t pages_;
   double damage_ = 0;
-  std::unordered_map<BlockId, Block> blocks_;
+  SparseTable<Block> blocks_;
   /// Oldest first. A date may be earlier than the block's own, if it was written since.
   std::priority_queue<Dated, std::vector<Dated>, std::greater<>> ageing_;
   Fifo<BlockId> due_;
