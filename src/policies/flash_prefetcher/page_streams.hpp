@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "base/fifo.hpp"
@@ -11,22 +12,22 @@ namespace warpstack {
 
 /// Runs ahead of any number of sequential streams, such as the rows of a matrix, for a prefetcher that `spends_pages`.
 ///
-/// A stream is fetched in batches. The first read of a batch starts the next, which is twice as long if that read had
-/// to wait. Two limits keep it from doing harm: it takes only spare frames, and it pays for each page from a credit
-/// that only useful prefetches restore.
+/// Each page that a stream reads moves its front on by one page, and by more if the read had to wait, so its lead grows
+/// until it hides the latency. Two limits keep it from doing harm: it takes only spare frames, and it pays for each
+/// page from a credit that only useful prefetches restore.
 class PageStreams {
  public:
   using Pages = FlashPrefetcher::Pages;
   using Outcome = FlashPrefetcher::Outcome;
 
-  PageStreams(const FlashPrefetcher::Context& cache, std::uint64_t longest_batch)
+  PageStreams(const FlashPrefetcher::Context& cache, std::uint64_t longest_lead)
       : frames_(cache.frames),
-        longest_batch_(std::min(longest_batch, frames_ / 2)),
+        longest_lead_(std::min(longest_lead, frames_ - frames_ / 4)),
         starts_on_any_miss_(cache.starts_on_any_miss),
         credit_(2 * static_cast<std::int64_t>(cache.busy_reads) * page_price),
-        history_(longest_batch_ == 0 ? 0 : std::min<std::uint64_t>(8 * frames_, 1 << 21)) {}
+        history_(longest_lead_ == 0 ? 0 : std::min<std::uint64_t>(8 * frames_, 1 << 21)) {}
 
-  [[nodiscard]] std::uint64_t longest_batch() const { return longest_batch_; }
+  [[nodiscard]] std::uint64_t longest_lead() const { return longest_lead_; }
 
   /// The frames that prefetches may take. Rows that are read in step finish their pages together and then all need
   /// new ones, so the most that this launch has had in use is held back, and an eighth for other misses.
@@ -39,6 +40,7 @@ class PageStreams {
   /// Takes the first read of a page.
   void follow(const PageAccess& read, Outcome outcome, Pages& pages) {
     if (read.by.launch > launch_) start_launch(read.by.launch, pages);
+    ++reads_;
     most_in_use_ = std::max(most_in_use_, pages.pages_in_use());
     // The program has come round to pages that it has read before.
     if (was_read(read.page)) ++pass_;
@@ -47,50 +49,74 @@ class PageStreams {
     const std::int64_t earned = outcome == Outcome::miss ? reward_for_miss : reward_for_use;
     credit_ = std::min(credit_ + earned, static_cast<std::int64_t>(frames_) * page_price);
 
-    if (const auto stream = next_batches_.extract(read.page)) {
-      const auto [first, length] = stream.mapped();
-      const bool is_late = outcome == Outcome::miss || pages.is_on_its_way(read.page);
-      return fetch({first, is_late ? 2 * length : length}, pages.end_of_data(read.page), pages);
+    auto stream = stream_at(read.page);
+    // A miss behind the front shows that the stream is of an earlier pass.
+    if (outcome == Outcome::miss && stream != streams_.end() && read.page < stream->second.front) {
+      streams_.erase(std::exchange(stream, streams_.end()));
     }
-    if (outcome == Outcome::miss && (starts_on_any_miss_ || pages.holds(read.page - 1)))
-      fetch({read.page + 1, first_batch}, pages.end_of_data(read.page), pages);
+    if (stream == streams_.end()) {
+      if (outcome == Outcome::miss && !starts_on_any_miss_ && !pages.holds(read.page - 1)) return;
+      if (streams_.size() == frames_) streams_.erase(streams_.begin());
+      stream = streams_.try_emplace(read.page, Stream{.started = reads_ - 1}).first;
+    }
+    stream->second.front = std::max(stream->second.front, read.page + 1);
+    const bool is_late = outcome == Outcome::miss || pages.is_on_its_way(read.page);
+    advance(stream, is_late ? steps_when_late : 1,
+            std::min(read.page + 1 + lead_of(*stream, read.page), pages.end_of_data(read.page)), pages);
   }
 
-  void on_useless_prefetch(std::uint64_t page) { next_batches_.erase(page); }
-
   void serialize(Archive& archive) {
-    archive(credit_, most_in_use_, launch_, pass_, history_, next_batches_, watched_);
+    archive(credit_, reads_, most_in_use_, launch_, pass_, history_, streams_, watched_);
   }
 
  private:
-  struct Batch {
-    std::uint64_t first = 0;
-    std::uint64_t length = 0;
+  struct Stream {
+    /// The page that it fetches next.
+    std::uint64_t front = 0;
+    /// What `reads_` was at its start.
+    std::uint64_t started = 0;
   };
+  /// By first page.
+  using Streams = std::map<std::uint64_t, Stream>;
   struct Read {
     std::uint64_t page = 0;
     std::uint64_t pass = 0;
   };
 
-  static constexpr std::uint64_t first_batch = 4;
+  static constexpr int steps_when_late = 4;
   /// The credit lasts while two of three prefetches are of use. Misses earn a little, so that it always tries again.
   static constexpr std::int64_t page_price = 8;
   static constexpr std::int64_t reward_for_use = 12;
   static constexpr std::int64_t reward_for_miss = 1;
 
-  void fetch(Batch batch, std::uint64_t end_of_data, Pages& pages) {
-    batch.length = std::min(batch.length, longest_batch_);
-    const std::uint64_t end = std::min(batch.first + batch.length, end_of_data);
+  /// The stream that has fetched the page, or would fetch it next.
+  Streams::iterator stream_at(std::uint64_t page) {
+    const auto after = streams_.upper_bound(page);
+    return after != streams_.begin() && page <= std::prev(after)->second.front ? std::prev(after) : streams_.end();
+  }
+
+  /// Each stream may take the share of the frames that it has of the reads, so that all are equally far ahead in time.
+  [[nodiscard]] std::uint64_t lead_of(const Streams::value_type& stream, std::uint64_t page) const {
+    const std::uint64_t fair = most_room() * (page + 1 - stream.first) / (reads_ - stream.second.started);
+    return std::min(std::max<std::uint64_t>(fair, 1), longest_lead_);
+  }
+
+  void advance(Streams::iterator stream, int steps, std::uint64_t end, Pages& pages) {
     std::int64_t allowed = std::min(room(pages), credit_ / page_price);
-    bool has_fetched = false;
-    for (std::uint64_t page = batch.first; page < end; ++page) {
+    for (std::uint64_t& front = stream->second.front; steps > 0 && front < end; --steps) {
       // A stream runs into the one after it, whose first pages have been read already.
-      if (was_read(page) || pages.holds(page)) continue;
-      if (allowed-- <= 0) return;
-      if (!std::exchange(has_fetched, true)) next_batches_[page] = {end, batch.length};
-      credit_ -= page_price;
-      pages.prefetch(page);
-      watch(page, pages);
+      if (const auto next = std::next(stream); next != streams_.end() && next->first <= front) {
+        front = std::max(front, next->second.front);
+        streams_.erase(next);
+        continue;
+      }
+      if (!was_read(front) && !pages.holds(front)) {
+        if (allowed-- <= 0) return;
+        credit_ -= page_price;
+        pages.prefetch(front);
+        watch(front, pages);
+      }
+      ++front;
     }
   }
 
@@ -111,21 +137,24 @@ class PageStreams {
   void start_launch(std::uint64_t launch, Pages& pages) {
     launch_ = launch;
     most_in_use_ = 0;
+    std::erase_if(streams_, [&](const auto& stream) {
+      return was_read(stream.second.front - 1) || !pages.holds(stream.second.front - 1);
+    });
     ++pass_;
     while (!watched_.empty()) give_up_oldest(pages);
   }
 
   std::uint64_t frames_;
-  std::uint64_t longest_batch_;
+  std::uint64_t longest_lead_;
   bool starts_on_any_miss_;
   std::int64_t credit_;
   std::uint64_t most_in_use_ = 0;
+  std::uint64_t reads_ = 0;
   std::uint64_t launch_ = 0;
   std::uint64_t pass_ = 1;
   /// A direct-mapped table of the pages that were read, which reaches further back than the page cache.
   std::vector<Read> history_;
-  /// By the page whose first read starts it.
-  std::map<std::uint64_t, Batch> next_batches_;
+  Streams streams_;
   Fifo<std::uint64_t> watched_;
 };
 

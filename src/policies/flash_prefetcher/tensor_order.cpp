@@ -20,8 +20,7 @@ class FlashTensorOrder : public FlashPrefetcher {
   }
 
   void on_arrival(Pages& pages) override {
-    std::int64_t room = streams_.room(pages) -
-                        static_cast<std::int64_t>(streams_.most_room() - std::min(streams_.most_room(), ahead_frames_));
+    std::int64_t room = streams_.room(pages) - static_cast<std::int64_t>(streams_.most_room() - ahead_frames_);
     // It starts a few at a time, so that the misses of a new kernel find the queues short.
     room = std::min({room, static_cast<std::int64_t>(cache.busy_reads - pages.reads_under_way()), most_at_once});
     while (room > 0 && cursor_ < end_of_data_) {
@@ -39,10 +38,9 @@ class FlashTensorOrder : public FlashPrefetcher {
       head.end = ++cursor_;
     }
   }
-  void on_useless_prefetch(std::uint64_t page) override { streams_.on_useless_prefetch(page); }
 
-  [[nodiscard]] bool spends_pages() const override { return streams_.longest_batch() > 0; }
-  [[nodiscard]] std::uint64_t reach() const override { return std::max(ahead_frames_, streams_.longest_batch()); }
+  [[nodiscard]] bool spends_pages() const override { return streams_.longest_lead() > 0; }
+  [[nodiscard]] std::uint64_t reach() const override { return std::max(ahead_frames_, streams_.longest_lead()); }
   void serialize(Archive& archive) override {
     archive(streams_, launch_, cursor_, end_of_data_, heads_, sparse_sizes_);
   }
@@ -90,18 +88,15 @@ class FlashTensorOrder : public FlashPrefetcher {
     }
   }
 
-  PageStreams streams_{
-      cache, static_cast<std::uint64_t>(integer("batch", 4096, "pages", {1, 65536},
-                                                "The most pages that a sequence of reads fetches at a time."))};
-  std::uint64_t ahead_frames_ =
-      cache.frames *
-      integer("ahead", 50, "%", {0, 100},
-              "The next tensors are fetched while less than this share of the page cache is in use.") /
-      100;
-  std::uint64_t least_pages_ =
-      integer("least_tensor", 256, "KiB", {0, 1 << 30},
-              "Reads of smaller tensors, such as a norm's, do not show where the program is.") *
-      kib / cache.page_bytes;
+  std::uint64_t lead_ =
+      integer("lead", 65536, "pages", {1, 1 << 24}, "How far it may run ahead of a sequence of reads.");
+  int ahead_ = integer("ahead", 50, "%", {0, 100},
+                       "The next tensors are fetched while less than this share of the page cache is in use.");
+  int least_tensor_ = integer("least_tensor", 256, "KiB", {0, 1 << 30},
+                              "Reads of smaller tensors, such as a norm's, do not show where the program is.");
+  PageStreams streams_{cache, lead_};
+  std::uint64_t ahead_frames_ = std::min(cache.frames * ahead_ / 100, streams_.most_room());
+  std::uint64_t least_pages_ = least_tensor_ * kib / cache.page_bytes;
   PolicyCounter pages_ahead_ = counter("pages_ahead", "pages", "Pages fetched before any kernel read their tensor.");
   std::uint64_t launch_ = 0;
   std::uint64_t cursor_ = 0;

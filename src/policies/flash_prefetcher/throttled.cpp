@@ -10,20 +10,18 @@ class FlashThrottled : public FlashPrefetcher {
     if (outcome == Outcome::hit || !spends_pages()) return;
     streams_.follow(read, outcome, pages);
   }
-  void on_useless_prefetch(std::uint64_t page) override { streams_.on_useless_prefetch(page); }
 
   [[nodiscard]] bool uses_distance() const override { return true; }
-  [[nodiscard]] bool spends_pages() const override { return streams_.longest_batch() > 0; }
-  [[nodiscard]] std::uint64_t reach() const override { return streams_.longest_batch(); }
+  [[nodiscard]] bool spends_pages() const override { return streams_.longest_lead() > 0; }
+  [[nodiscard]] std::uint64_t reach() const override { return streams_.longest_lead(); }
   void serialize(Archive& archive) override { archive(streams_); }
 
  private:
   PageStreams streams_{cache, static_cast<std::uint64_t>(cache.distance)};
 };
 
-WARPSTACK_POLICY(
-    FlashThrottled, "throttled",
-    "Runs ahead of each sequence of reads by up to `front_end.prefetch` pages at a time, and is off if that "
-    "is 0. It evicts no page that is in use, and holds back while its pages go unread.");
+WARPSTACK_POLICY(FlashThrottled, "throttled",
+                 "Runs ahead of each sequence of reads by up to `front_end.prefetch` pages, and is off if that "
+                 "is 0. It evicts no page that is in use, and holds back while its pages go unread.");
 
 }  // namespace warpstack
