@@ -4,8 +4,9 @@
 
 #include <cctype>
 #include <charconv>
-#include <cmath>
+#include <utility>
 
+#include "base/byte_size.hpp"
 #include "base/error.hpp"
 
 namespace warpstack::flash {
@@ -36,19 +37,7 @@ class RuleReader {
 
   std::uint64_t bytes() {
     if (starts_with("0x")) return number();
-    double amount = 0;
-    consume(std::from_chars(rest_.data(), rest_.data() + rest_.size(), amount));
-    int power = 0;
-    for (const std::string_view prefix : {"k", "m", "g", "t"}) {
-      ++power;
-      if (!take(prefix)) continue;
-      require(rest_ == "ib" || rest_ == "b", "a unit is KiB, MiB, GiB or TiB, or the decimal KB, MB, GB or TB");
-      amount *= std::pow(take("i") ? 1024 : 1000, power);
-      break;
-    }
-    take("b");
-    require(amount >= 0 && amount < 0x1p63, "the size is out of range");
-    return static_cast<std::uint64_t>(amount);
+    return parse_byte_size(std::exchange(rest_, {}), fmt::format("cannot place '{}'", text_));
   }
 
   void require(bool holds, std::string_view complaint) const {

@@ -47,14 +47,21 @@ TEST(PlaceRules, MayEndInAShare) {
 }
 
 TEST(PlaceRules, RefuseWhatIsAmbiguousOrImpossible) {
-  const std::vector<std::pair<const char*, const char*>> cases{
-      {"size>=16M", "a unit is KiB"},    {"size>=1,5GiB", "',5gib' is left over"},
-      {"size>=", "a number is missing"}, {"size>=-1", "out of range"},
-      {"size>=nan", "out of range"},     {"0x2000-0x1000", "must end after"},
-      {"0x1000-2000", "a range is"},     {"0xffffffffffffffff+2", "must end after"},
-      {"allocation=0", "from 1"},        {"", "empty"},
-      {"a@101%", "a share is"},          {"a@%", "a share is"},
-      {"a@nan%", "a share is"},          {"@5%", "empty"}};
+  const std::vector<std::pair<const char*, const char*>> cases{{"size>=16M", "a unit is KiB"},
+                                                               {"size>=1,5GiB", "a unit is KiB"},
+                                                               {"allocation=1,2", "',2' is left over"},
+                                                               {"size>=", "a number is missing"},
+                                                               {"size>=-1", "out of range"},
+                                                               {"size>=nan", "out of range"},
+                                                               {"0x2000-0x1000", "must end after"},
+                                                               {"0x1000-2000", "a range is"},
+                                                               {"0xffffffffffffffff+2", "must end after"},
+                                                               {"allocation=0", "from 1"},
+                                                               {"", "empty"},
+                                                               {"a@101%", "a share is"},
+                                                               {"a@%", "a share is"},
+                                                               {"a@nan%", "a share is"},
+                                                               {"@5%", "empty"}};
   for (const auto& one : cases) {
     EXPECT_THAT(test::input_error_of([&] { return PlaceRule::parse(one.first); }), testing::HasSubstr(one.second))
         << one.first;

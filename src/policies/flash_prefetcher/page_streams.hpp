@@ -23,6 +23,7 @@ class PageStreams {
   PageStreams(const FlashPrefetcher::Context& cache, std::uint64_t longest_lead)
       : frames_(cache.frames),
         longest_lead_(std::min(longest_lead, frames_ - frames_ / 4)),
+        full_queues_(2 * cache.busy_reads),
         starts_on_any_miss_(cache.starts_on_any_miss),
         credit_(2 * static_cast<std::int64_t>(cache.busy_reads) * page_price),
         history_(longest_lead_ == 0 ? 0 : std::min<std::uint64_t>(8 * frames_, 1 << 21)) {}
@@ -39,7 +40,7 @@ class PageStreams {
 
   /// Takes the first read of a page.
   void follow(const PageAccess& read, Outcome outcome, Pages& pages) {
-    if (read.by.launch > launch_) start_launch(read.by.launch, pages);
+    if (read.by.launch > launch_) start_launch(read, pages);
     ++reads_;
     most_in_use_ = std::max(most_in_use_, pages.pages_in_use());
     // The program has come round to pages that it has read before.
@@ -61,7 +62,9 @@ class PageStreams {
     }
     stream->second.front = std::max(stream->second.front, read.page + 1);
     const bool is_late = outcome == Outcome::miss || pages.is_on_its_way(read.page);
-    advance(stream, is_late ? steps_when_late : 1,
+    // A longer lead does not help against full queues, and would only keep misses waiting.
+    const bool grows = is_late && pages.reads_under_way() < full_queues_;
+    advance(stream, grows ? steps_when_late : 1,
             std::min(read.page + 1 + lead_of(*stream, read.page), pages.end_of_data(read.page)), pages);
   }
 
@@ -128,24 +131,32 @@ class PageStreams {
   /// A page that is never used in full must not keep its frame for ever.
   void watch(std::uint64_t page, Pages& pages) {
     watched_.push(page);
-    if (watched_.size() > 4 * frames_) give_up_oldest(pages);
-  }
-  void give_up_oldest(Pages& pages) {
+    if (watched_.size() <= 4 * frames_) return;
     pages.give_up(watched_.front());
     watched_.pop();
   }
-  void start_launch(std::uint64_t launch, Pages& pages) {
-    launch_ = launch;
-    most_in_use_ = 0;
+
+  /// Gives up all that earlier launches have left, but for the lead of the stream that this one goes on with.
+  void start_launch(const PageAccess& read, Pages& pages) {
     std::erase_if(streams_, [&](const auto& stream) {
       return was_read(stream.second.front - 1) || !pages.holds(stream.second.front - 1);
     });
+    const auto stream = stream_at(read.page);
+    const FlashPrefetcher::PageSpan lead{pages.tensor_at(read.page).first,
+                                         stream == streams_.end() ? 0 : stream->second.front};
+    for (std::size_t left = watched_.size(); left > 0; --left) {
+      const std::uint64_t page = watched_.front();
+      watched_.pop();
+      page >= lead.first&& page < lead.end && !was_read(page) ? watched_.push(page) : pages.give_up(page);
+    }
+    launch_ = read.by.launch;
+    most_in_use_ = 0;
     ++pass_;
-    while (!watched_.empty()) give_up_oldest(pages);
   }
 
   std::uint64_t frames_;
   std::uint64_t longest_lead_;
+  std::uint64_t full_queues_;
   bool starts_on_any_miss_;
   std::int64_t credit_;
   std::uint64_t most_in_use_ = 0;
