@@ -20,7 +20,7 @@ from ._fake_collectives import OPERATORS, Transfer
 
 
 def _tensors_of(side: Any) -> Sequence[Any]:
-    return [] if side is None else [side] if isinstance(side, torch.Tensor) else side
+    return [side] if isinstance(side, torch.Tensor) else list(side or ())
 
 
 def _all_tensors(transfer: Transfer) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import os
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -18,7 +19,13 @@ def _innermost(layers: Container[str] | None, module: str) -> str:
     return module
 
 
-def _attributes_of(model: Any) -> dict[str, Any]:
+def _owner_among(users: set[str]) -> str | None:
+    """A tensor that is shared beyond one numbered layer, as a table of rotations is, tells nothing."""
+    common = list(os.path.commonprefix([name.split(".") for name in users]))
+    return ".".join(common) if len(users) == 1 or any(part.isdigit() for part in common) else None
+
+
+def _attributes_of(model: Any) -> Any:
     return vars(next(modules_of(model))[1])
 
 
@@ -29,19 +36,19 @@ def is_announced(model: Any) -> bool:
 def announce_owners(model: Any, layers: Container[str] | None = None, prefix: str = "") -> Callable[[], None]:
     """All modules count as layers unless some are given. Returns a function that takes it back."""
     _attributes_of(model)[_MARK] = True
-    owners = collections.defaultdict(set)
+    users = collections.defaultdict(set)
     tensors = {}
     for module, _, value in tensors_of_modules(model, prefix, remove_duplicate=False):
         for _, tensor in tensors_in(value):
             if extent := extent_of(tensor):
-                owners[extent].add(_innermost(layers, module))
+                users[extent].add(_innermost(layers, module))
                 tensors[extent] = tensor
-    # What layers share, such as a table of rotations, tells nothing.
-    extents = [extent for extent, names in owners.items() if len(names) == 1]
     finalizers = []
-    for address, size in extents:
-        _probe.set_owner(owners[address, size].pop(), address, size)
-        finalizers.append(when_freed(tensors[address, size], functools.partial(_probe.set_owner, "", address, 0)))
+    for (address, size), names in users.items():
+        if (owner := _owner_among(names)) is not None:
+            _probe.set_owner(_innermost(layers, owner), address, size)
+            forget = functools.partial(_probe.set_owner, "", address, 0)
+            finalizers.append(when_freed(tensors[address, size], forget))
 
     def take_back() -> None:
         for finalizer in finalizers:

@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -29,7 +30,7 @@ def start(parser: argparse.ArgumentParser) -> argparse.Namespace:
     return arguments
 
 
-def linear_class(small: bool) -> type[torch.nn.Linear]:
+def linear_class(small: bool) -> Any:
     if not small:
         return torch.nn.Linear
     from open_linear import OpenLinear

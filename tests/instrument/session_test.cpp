@@ -96,25 +96,27 @@ TEST(AllocationLog, KernelsBeforeARecordingHaveMovedManagedMemoryButNotPinned) {
 
 TEST(WeightOwners, AKernelBelongsToTheOwnerOfItsTensorOrContinuesANumberedLayer) {
   tracer::WeightOwners owners;
-  owners.add("layers.0.mlp", 0x1000, 256);
-  owners.add("layers.1.mlp", 0x2000, 256);
-  owners.add("head", 0x3000, 256);
+  owners.add("layers.0.mlp", 0x8001000, 256);
+  owners.add("layers.1.mlp", 0x8002000, 256);
+  owners.add("head", 0x8003000, 256);
   const auto layer_of = [&](const std::vector<Address>& pointers, const std::string& announced = "") {
     return owners.layer_of({reinterpret_cast<const char*>(pointers.data()), pointers.size() * sizeof(Address)},
                            announced);
   };
-  EXPECT_EQ(layer_of({0x1100}), "");
-  EXPECT_EQ(layer_of({7, 0x10ff}), "layers.0.mlp");
+  EXPECT_EQ(layer_of({0x8001100}), "");
+  EXPECT_EQ(layer_of({7, 0x80010ff}), "layers.0.mlp");
   EXPECT_EQ(layer_of({}), "layers.0.mlp");
-  EXPECT_EQ(layer_of({0x1000, 0x2000}), "layers.1.mlp");
-  EXPECT_EQ(layer_of({0x3000, 0x2000}), "head");
-  EXPECT_EQ(layer_of({0x3000, 0x2000}), "head");
+  owners.add("layers.9", 0x7f00'0000'0000, 128 * mib);
+  EXPECT_EQ(layer_of({0x7f00'0000'0004}), "layers.0.mlp");
+  EXPECT_EQ(layer_of({0x8001000, 0x8002000}), "layers.1.mlp");
+  EXPECT_EQ(layer_of({0x8003000, 0x8002000}), "head");
+  EXPECT_EQ(layer_of({0x8003000, 0x8002000}), "head");
   EXPECT_EQ(layer_of({}), "");
-  EXPECT_EQ(layer_of({0x2000}, "layers.1"), "layers.1.mlp");
-  EXPECT_EQ(layer_of({0x2000}, "layers.0"), "layers.0");
+  EXPECT_EQ(layer_of({0x8002000}, "layers.1"), "layers.1.mlp");
+  EXPECT_EQ(layer_of({0x8002000}, "layers.0"), "layers.0");
   owners.interrupt();
-  owners.remove(0x2000);
-  EXPECT_EQ(layer_of({0x2000}), "");
+  owners.remove(0x8002000);
+  EXPECT_EQ(layer_of({0x8002000}), "");
 }
 
 TEST(Mappings, WhatAnotherProcessOwnsIsNotJoinedWithOurOwn) {

@@ -141,6 +141,13 @@ class Package(unittest.TestCase):
         _owners.announce_owners(model, {"a", "b"})()
         self.assertEqual(self.calls, [("", 256, 8), ("a", 128, 8), ("", 256, 0), ("", 128, 0)])
 
+    def test_a_tensor_that_parts_of_one_layer_share_belongs_to_what_holds_both(self):
+        self.patch("set_owner", lambda *arguments: self.calls.append(arguments))
+        router = {"weight": tensor(64)}
+        model = module(**{"0": module(mlp=module(gate=module(router), experts=module(router)))})
+        _owners.announce_owners(model)
+        self.assertEqual(self.calls, [("0.mlp", 64, 8)])
+
     def test_vllms_weights_and_cache_are_named_once_it_has_warmed_up(self):
         self.patch("set_owner", lambda *arguments: self.calls.append(arguments))
         attention = module()

@@ -51,7 +51,7 @@ Interceptor::Interceptor(const Driver& driver, Modules& modules, Listener& liste
     detach();
     throw;
   }
-  attached_ = this;
+  the_attached = this;
 }
 
 void Interceptor::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {

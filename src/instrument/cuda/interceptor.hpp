@@ -40,7 +40,7 @@ class Interceptor {
   Interceptor(const Driver& driver, Modules& modules, Listener& listener);
 
   /// Null until there is one, and once it has been detached.
-  static Interceptor* of_process() { return attached_; }
+  static Interceptor* of_process() { return the_attached; }
 
   /// Another tool takes over. The old one may still hear of calls that are under way.
   void report_to(Listener& listener) { listener_ = &listener; }
@@ -48,7 +48,7 @@ class Interceptor {
 
   /// Leaves CUPTI to another profiler, for good.
   void detach() const {
-    attached_ = nullptr;
+    the_attached = nullptr;
     driver_.cuptiUnsubscribe(subscriber_);
   }
 
@@ -164,7 +164,7 @@ class Interceptor {
   static void on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
 
-  static inline std::atomic<Interceptor*> attached_ = nullptr;
+  static inline std::atomic<Interceptor*> the_attached = nullptr;
   const Driver& driver_;
   Modules& modules_;
   std::atomic<Listener*> listener_;

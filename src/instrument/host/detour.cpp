@@ -32,8 +32,8 @@ std::optional<HostInstruction> decode_padded(const std::array<std::uint8_t, prol
   const auto is_among = [](std::uint8_t value, std::initializer_list<int> values) {
     return std::ranges::count(values, value) > 0;
   };
-  const bool selects_vectors = is_among(code[0], {0x66, 0xf3});
-  std::size_t at = selects_vectors ? 1 : 0;
+  const bool has_prefix = is_among(code[0], {0x66, 0xf3});
+  std::size_t at = has_prefix ? 1 : 0;
   const bool is_wide = (code[at] & 0xf8) == 0x48;
   at += (code[at] & 0xf0) == 0x40 ? 1 : 0;
   const std::uint8_t opcode = code[at++];
@@ -47,7 +47,8 @@ std::optional<HostInstruction> decode_padded(const std::array<std::uint8_t, prol
       return std::nullopt;
     return with_operands(at, code[at], code[at + 1], 0);
   }
-  if (selects_vectors) return std::nullopt;
+  // Otherwise the prefix would shorten constants. It only pads the wide instructions that find a thread's variables.
+  if (has_prefix && !is_wide) return std::nullopt;
   const bool pushes = (opcode & 0xf8) == 0x50;
   const bool loads_constant = (opcode & 0xf8) == 0xb8;
   const bool calls_or_jumps = is_among(opcode, {0xe8, 0xe9});

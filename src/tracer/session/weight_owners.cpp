@@ -6,6 +6,16 @@
 #include "trace/layer_number.hpp"
 
 namespace warpstack::tracer {
+namespace {
+
+/// The padding after a number of 32 bits often holds the upper half of some earlier pointer.
+bool may_be_padded_number(Address word) {
+  constexpr std::int32_t largest_usual = 1 << 20;
+  const auto number = static_cast<std::int32_t>(word);
+  return number >= -largest_usual && number <= largest_usual;
+}
+
+}  // namespace
 
 void WeightOwners::add(std::string layer, Address first, std::uint64_t bytes) {
   tensors_[first] = {std::move(layer), first + bytes};
@@ -20,7 +30,7 @@ WeightOwners::Tensor* WeightOwners::used_by(std::string_view parameters) {
     Address pointer = 0;
     std::memcpy(&pointer, &parameters[at], sizeof pointer);
     auto next = tensors_.upper_bound(pointer);
-    if (next == tensors_.begin()) continue;
+    if (next == tensors_.begin() || may_be_padded_number(pointer)) continue;
     Tensor& tensor = (--next)->second;
     if (pointer >= tensor.end) continue;
     if (const std::uint64_t last_use = std::exchange(tensor.last_use, uses_); last_use < oldest) {

@@ -56,7 +56,8 @@ void test::driver::run_kernel(CUfunction function, std::array<unsigned, 3> grid,
                               const std::string& parameters, CUstream stream) {
   if (function->module == nullptr) {
     const std::lock_guard lock(busy_mutex);
-    --*missing_ranks.emplace(stream, isa::read_at<std::atomic<int>*>(parameters, 0))->second;
+    auto* const missing = reinterpret_cast<std::atomic<int>*>(isa::read_at<Address>(parameters, 0));
+    --*missing_ranks.emplace(stream, missing)->second;
     return;
   }
   static std::mutex one_at_a_time;
