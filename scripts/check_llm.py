@@ -18,16 +18,15 @@ TOLERANCE = 0.1
 def main() -> None:
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent / "studies/llm/vllm"
     errors = []
-    print("| Model | Step | Batch | Context | vLLM, wall (ms) | vLLM, GPU (ms) | `llm` (ms) | Error | Clocks (MHz) |")
+    print("| Model | Step | Batch | Context | vLLM (ms) | `llm` (ms) | Error | Clocks (MHz) |")
     for file in sorted(folder.glob("*.json")):
         measured = json.loads(file.read_text())
         machine = "h200" if "H200" in measured["card"] else "h100"
         for point in measured["steps"]:
             design = {key: point[key] for key in ("step", "batch", "context")}
             ours = warpstack.llm(file.stem, machine, **design).total
-            # A decode step is one CUDA graph. In a prefill the GPU may wait for Python, which `llm` leaves out.
-            errors.append(ours["step_ns"] / point["step_ns" if point["step"] == "decode" else "busy_ns"] - 1)
-            times = [f"{time / 1e6:,.2f}" for time in (point["step_ns"], point["busy_ns"], ours["step_ns"])]
+            errors.append(ours["step_ns"] / point["step_ns"] - 1)
+            times = [f"{one['step_ns'] / 1e6:,.2f}" for one in (point, ours)]
             clocks = f"{point['megahertz']} and {ours['sm_mhz']:.0f}"
             cells = [f"`{file.stem}`", *map(str, design.values()), *times, f"{errors[-1]:+.1%}", clocks]
             print("|", " | ".join(cells), "|", flush=True)

@@ -10,10 +10,10 @@ engines start side by side. They are always timed in turn.
 import collections
 import importlib
 import json
+import math
 import multiprocessing
 import os
 import shutil
-import statistics
 import sys
 import tempfile
 import time
@@ -57,8 +57,8 @@ class Engine:
             kv_cache_memory_bytes=token_bytes * longest * max(BATCHES),
             gpu_memory_utilization=0.1,
             enable_prefix_caching=False,
-            # Those of the default sizes that these steps use.
-            compilation_config={"cudagraph_capture_sizes": [*BATCHES, 512]},
+            # Without a graph, a short prefill waits for the host.
+            compilation_config={"cudagraph_capture_sizes": [*BATCHES, 512, 2048, 4096]},
         )
         llm.apply_model(sharpen_routers)
         self._engine = llm.llm_engine
@@ -80,14 +80,21 @@ class Engine:
             self._engine.step()
 
     def prefill(self, batch: int, context: int) -> dict[str, Any]:
-        times: list[float] = []
-        # The first is left out. A second of work brings the card to the clock that it sustains.
-        while len(times) < 2 or sum(times[1:]) < 1e9:
-            self.add(batch, context, 1)
-            times.append(nanoseconds_of(self.finish))
+        """Batches follow each other, so that the host prepares one while the GPU runs another."""
+        scheduler = self._engine.engine_core.engine_core.scheduler
+        usual = scheduler.max_num_scheduled_tokens
+        scheduler.max_num_scheduled_tokens = min(usual, batch * context)
+        repeats = 1
+        # The first two bring the card to the clock that it sustains, and find how many batches take a while.
+        for seconds in (0.7, 1.5, 0):
+            self.add(repeats * batch, context, 1)
+            step_ns = nanoseconds_of(self.finish) / repeats
+            repeats = math.ceil(seconds * 1e9 / step_ns)
         megahertz = torch.cuda.clock_rate()
         self.add(batch, context, 1)
-        return {"step_ns": statistics.median(times[1:]), "megahertz": megahertz, **profile(self.finish, 1)}
+        result = {"step_ns": step_ns, "megahertz": megahertz, **profile(self.finish, 1)}
+        scheduler.max_num_scheduled_tokens = usual
+        return result
 
     def decode(self, batch: int, context: int) -> dict[str, Any]:
         self.add(batch, context - WARM_STEPS - TIMED_STEPS, 2 * TIMED_STEPS)

@@ -5,7 +5,7 @@
 
 namespace warpstack::llm {
 
-/// docs/guides/large-models.md lists the keys.
+/// docs/guides/llm.md lists the keys.
 void write_json(const Question& question, const Answer& answer, const TextSink& out);
 void write_summary(const Question& question, const Answer& answer, const TextSink& out);
 
