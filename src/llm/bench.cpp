@@ -109,7 +109,8 @@ Measurement Bench::simulate(const Experiment& experiment, const gpu::Settings& m
 
   const run::Figures& total = result.total;
   if (experiment.collective) {
-    return {{.nanoseconds = to_nanoseconds(total.duration - result.kernels.front().figures.duration), .launches = 1},
+    const Time time = total.duration - result.kernels.front().figures.duration;
+    return {{.nanoseconds = to_nanoseconds(time), .launches = 1, .counts = result.communication.counts},
             "communication"};
   }
   Measurement measurement{{.nanoseconds = to_nanoseconds(total.duration),

@@ -52,9 +52,10 @@ bool is_sound(const fs::path& file) {
   }
 }
 
-[[noreturn]] void explain_failure(const std::string& python, std::string errors) {
+[[noreturn]] void explain_failure(const std::string& python, int status, std::string errors) {
   while (errors.ends_with('\n')) errors.pop_back();
-  const std::string cause = errors.substr(errors.rfind('\n') + 1);
+  const std::string cause =
+      errors.empty() ? fmt::format("{} ended with status {}", python, status) : errors.substr(errors.rfind('\n') + 1);
   if (!cause.starts_with("ModuleNotFoundError")) throw Failure("the kernels could not be executed: {}", cause);
   throw InputError(
       "the kernels need Triton and NumPy, and {} says: {}; use 'scripts/run llm', install warpstack[llm] with pip, or "
@@ -108,7 +109,7 @@ void Recorder::record(std::span<const Launches> traces) const {
       requests + '}');
   std::optional<int> status;
   while (!status) status = child.wait(std::chrono::seconds(1));
-  if (*status != 0) explain_failure(python, child.errors());
+  if (*status != 0) explain_failure(python, *status, child.errors());
   for (const auto& [file, launches] : missing) fs::rename(folder / file, cache_ / file);
 }
 

@@ -22,7 +22,10 @@ bool prefetches_as_chosen(const run::RunSpec& run) {
   return prefetching_of(run.flash) != prefetching_of("nominal");
 }
 
-run::RunSpec with_defaults(run::RunSpec run) {
+run::RunSpec with_defaults(const Spec& spec) {
+  run::RunSpec run = spec.run;
+  if (spec.gpus != "1" && run.overrides_under("collective.library").empty())
+    run.overrides.emplace_back("collective.library=vllm");
   if (run.gpu.empty()) run.gpu = gpu::default_machine;
   if (!run.flash.empty()) {
     // The KV cache is what wears flash out.
@@ -72,7 +75,7 @@ std::span<const Option> options() {
 }
 
 Question::Question(const Spec& spec)
-    : run(with_defaults(spec.run)),
+    : run(with_defaults(spec)),
       model(load_model(spec.model, precision_named(spec.weights))),
       workload{.kind = spec.step == "prefill" ? run::ModelStep::Kind::prefill : run::ModelStep::Kind::decode,
                .batch = spec.batch == "max" ? 1 : number_of_option<Count>("--batch", spec.batch, 1, largest_batch),
