@@ -90,20 +90,3 @@ def join_parts(parts: tl.tensor, logs: tl.tensor, out: tl.tensor, count: tl.cons
     shares = tl.exp(log - tl.max(log))
     mixed = tl.sum(shares[:, None] * tl.load(parts + row[:, None] * size + at[None, :]), axis=0)
     tl.store(out + tl.program_id(0) * size + at, mixed / tl.sum(shares))
-
-
-@triton.jit
-def mix_experts(
-    outputs: tl.tensor,
-    chosen: tl.tensor,
-    residual: tl.tensor,
-    out: tl.tensor,
-    count: tl.constexpr,
-    width: tl.constexpr,
-    tile: tl.constexpr,
-) -> None:
-    token = tl.program_id(1)
-    column = tl.program_id(0) * tile + tl.arange(0, tile)
-    slot = tl.load(chosen + token * count + tl.arange(0, count))
-    mean = tl.sum(tl.load(outputs + slot[:, None] * width + column[None, :]).to(tl.float32), axis=0) / count
-    tl.store(out + token * width + column, mean + tl.load(residual + token * width + column))

@@ -1,9 +1,9 @@
-"""Records one decode step of transformer layers with random weights, for `warpstack sim --repeat`.
+"""Records one decode step of a small transformer with random weights, on which sampling is tested.
 
 Usage, on an H100 or H200: python layers.py FOLDER [--sample] MODEL:BATCH...
 
-For example, `dense-70b:8` writes FOLDER/dense-70b-8.wst. There is no rotary embedding, and the new token's key and value
-are computed but not appended to the cache.
+For example, `small:1` writes FOLDER/small-1.wst. There is no rotary embedding, and the new token's key and value are
+computed but not appended to the cache.
 """
 
 import argparse
@@ -26,18 +26,9 @@ class Shape:
     kv_heads: int
     context: int = 4096
     traced_layers: int = 1
-    experts: int = 0
-    hot_experts: int = 0
-    experts_per_token: int = 0
 
 
-MODELS = {
-    "small": Shape(1024, 2816, 8, 2, context=512, traced_layers=12),
-    # With 80 layers, the shape of Llama 3 70B.
-    "dense-70b": Shape(8192, 28672, 64, 8),
-    # With 94 layers, the shape of Qwen3 235B-A22B.
-    "moe-235b": Shape(4096, 1536, 64, 4, experts=128, hot_experts=32, experts_per_token=8),
-}
+MODELS = {"small": Shape(1024, 2816, 8, 2, context=512, traced_layers=12)}
 
 
 def random(*shape: int) -> torch.Tensor:
@@ -119,44 +110,13 @@ class Mlp(torch.nn.Module):
         return self.down_proj(self.up_proj(x, "gate", self.gate_proj(x)), finish, residual, out)
 
 
-class Experts(torch.nn.Module):
-    """The router runs, but each token's experts are drawn beforehand: the n-th with a weight of 1 / n."""
-
-    def __init__(self, shape: Shape, batch: int, tokens: Groups) -> None:
-        super().__init__()
-        popularity = 1 / torch.arange(1, shape.experts + 1).expand(batch, -1)
-        drawn = torch.multinomial(popularity, shape.experts_per_token, generator=torch.Generator().manual_seed(0))
-        choices = drawn.tolist()
-        rows_of = {n: [token for token in range(batch) if n in choices[token]] for n in drawn.unique().tolist()}
-        hot = shape.hot_experts
-        self.router = Linear(shape.hidden, shape.experts, tokens)
-        self.hot_experts = Mlp(shape, Groups({n: rows for n, rows in rows_of.items() if n < hot}, batch), hot)
-        cold = Groups({n - hot: rows for n, rows in rows_of.items() if n >= hot}, batch)
-        self.cold_experts = Mlp(shape, cold, shape.experts - hot)
-        first_slot = {n: group * tokens.slots for group, n in enumerate(rows_of)}
-        chosen = [[first_slot[n] + rows_of[n].index(token) for n in choices[token]] for token in range(batch)]
-        self.chosen = torch.tensor(chosen, dtype=torch.int32, device=DEVICE)
-
-    def forward(self, x: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
-        self.router(x)
-        sets = (self.hot_experts, self.cold_experts)
-        slots = [len(experts.down_proj.sources) for experts in sets]
-        outputs, out = x.new_empty(sum(slots), x.shape[1]), torch.empty_like(x)
-        for experts, part in zip(sets, outputs.split(slots)):
-            if len(part) > 0:
-                experts(x, None, part)
-        (batch, count), width, tile = self.chosen.shape, x.shape[1], 512
-        kernels.mix_experts[(width // tile, batch)](outputs, self.chosen, residual, out, count, width, tile)
-        return out
-
-
 class Layer(torch.nn.Module):
     def __init__(self, shape: Shape, batch: int, tokens: Groups) -> None:
         super().__init__()
         self.input_norm = Norm(shape.hidden, batch)
         self.self_attn = Attention(shape, batch, tokens)
         self.post_attention_norm = Norm(shape.hidden, batch)
-        self.mlp: torch.nn.Module = Experts(shape, batch, tokens) if shape.experts > 0 else Mlp(shape, tokens)
+        self.mlp = Mlp(shape, tokens)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = self.self_attn(self.input_norm(x), x)

@@ -198,8 +198,8 @@ def attend_to_prompt_kernel(
             q, q_extra = qkv.load([row, head * (SIZE + EXTRA)]), 0
             if EXTRA:
                 q_extra = qkv_extra.load([row, head * (SIZE + EXTRA) + SIZE])
-            state = tl.full((BLOCK,), MASKED, tl.float32), tl.zeros((BLOCK,), tl.float32)
-            state += (tl.zeros((BLOCK, SIZE), tl.float32),)
+            total, mixed = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK, SIZE), tl.float32)
+            state = total + MASKED, total, mixed
             for earlier in range(start, row, BLOCK):
                 at = earlier, column, extra_column, scale
                 state = _attend_to_block(q, q_extra, qkv, qkv_extra, at, state, None)

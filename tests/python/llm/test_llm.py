@@ -4,6 +4,7 @@ import csv
 import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -72,7 +73,7 @@ class Llm(unittest.TestCase):
         self.assertAlmostEqual(answer["flash.written_bytes_per_s"] / answer["tokens_per_s"], token_bytes, delta=1)
         self.assertLess(answer["flash.lifetime_years"], answer["flash.write_lifetime_years"])
 
-    def test_a_sweep_gives_the_same_answers(self) -> None:
+    def test_a_sweep_gives_the_same_answers_and_a_page(self) -> None:
         changes = "".join(f"set.{key} = {json.dumps([value])}\n" for key, value in GPU.items())
         study = f'model = "config.json"\ncontext = 256\nbatch = [1, 4, 65536]\nset.dram.stack_capacity = 1\n{changes}'
         (self.folder / "s.toml").write_text(study)
@@ -82,3 +83,14 @@ class Llm(unittest.TestCase):
         self.assertEqual([row["state"] for row in rows], ["done", "done", "failed"])
         self.assertAlmostEqual(float(rows[1]["step_ns"]), self.ask(batch=4)["step_ns"], delta=1)
         self.assertIn("short", rows[2]["error"])
+
+        if not (browser := shutil.which("chromium-headless-shell")):
+            self.skipTest("needs chromium-headless-shell")
+        page, reader = self.folder / "s.sweep/report.html", Path(__file__).parents[2] / "long/page_reader.js"
+        page.write_text(f"{page.read_text()}<script>{reader.read_text()}</script>")
+        options = ["--no-sandbox", "--disable-gpu", "--user-data-dir=profile", "--virtual-time-budget=60000"]
+        command = [browser, *options, "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom", page.as_uri()]
+        shown = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=True).stdout
+        seen = json.loads(shown.split("SEEN")[1])
+        self.assertEqual(seen["problems"], [])
+        self.assertRegex(seen["sections"], "^Speed; Memory; Power and wear; .*; Designs without a result$")
