@@ -219,7 +219,7 @@ Model parse_model(std::string_view text, const std::string& name, std::optional<
 std::optional<std::string> file_of_model(const std::string& name_or_path) {
   if (std::ranges::count(model_files, name_or_path, &BuiltInFile::name) > 0) return std::nullopt;
   std::error_code ignored;
-  const std::filesystem::path path = name_or_path;
+  std::filesystem::path path = name_or_path;
   if (std::filesystem::is_directory(path, ignored)) return path / "config.json";
   if (std::filesystem::exists(path, ignored)) return path;
   throw InputError("'{}' is neither a file nor a built-in model, and nothing is downloaded; those built in are {}{}",

@@ -183,7 +183,7 @@ class StepPlanner {
     add_rows("mlp.route", "route", tokens_, 4 * experts.count, 12 * experts.chosen, with_choice({}));
     const Launch listing{
         "list_blocks", with_choice({{"tokens", std::min(tokens_, most_tokens_in_pass)}, {"tile_rows", up.tile_rows}})};
-    add("mlp.list_blocks", {.launch = [listing](Count, Count) { return listing; }});
+    add("mlp.list_blocks", {.launch = [listing](Count, Count) { return Launch(listing); }});
     add_rows("mlp.dispatch", "dispatch", tokens_, row_bytes, experts.chosen * row_bytes,
              with_choice({{"size", hidden}, {"dtype", dtype_of(model_.precision)}}));
     add("mlp.experts.gate_up_proj", std::move(up.op));
