@@ -52,8 +52,10 @@ class CostSurvey {
     const auto next_bytes =
         static_cast<Count>(std::min({1e3 * rest_microseconds * flash_rate(), settings.front_end.bytes(),
                                      static_cast<double>(settings.geometry.total_bytes()) / 2}));
-    const Target target{.sms = machine_.sms(), .shared_bytes = 64 * kib};
-    const Operator reader = tile_product({.rows = 1, .depth = 1024, .columns = 1024}, target).op;
+    constexpr Count depth = 4096;
+    Target target = question_.target();
+    target.is_ordered = true;
+    const Operator reader = tile_product({1, depth, round_up<Count>(effort(true) / depth / 2, 128)}, target).op;
     requests_.push_back({&answer, experiments_.size(), {1}});
     experiments_.push_back(
         {{reader.launch(reader.units, reader.steps), pause(rest_microseconds, next_bytes)}, true, &*flash_});

@@ -105,14 +105,17 @@ Question::Question(const Spec& spec)
   }
 }
 
-Step Question::plan(Count batch) const {
-  Workload sized = workload;
-  sized.batch = batch;
+Target Question::target() const {
   const isa::SmLimits sm = gpu::sm_limits(machine);
   // The kernels are compiled for an H100.
   const Count shared_bytes = std::min<Count>(sm.shared_bytes - sm.reserved_shared_bytes, 227 * kib);
-  return plan_step(model, sized,
-                   {.sms = machine.sms(), .shared_bytes = shared_bytes, .is_ordered = run.layout.empty()});
+  return {.sms = machine.sms(), .shared_bytes = shared_bytes, .is_ordered = run.layout.empty()};
+}
+
+Step Question::plan(Count batch) const {
+  Workload sized = workload;
+  sized.batch = batch;
+  return plan_step(model, sized, target());
 }
 
 run::MemoryPlan Question::place(const Step& step) const {

@@ -62,6 +62,7 @@ struct Question {
   /// The files on disk that were read.
   std::vector<std::filesystem::path> paths;
 
+  [[nodiscard]] Target target() const;
   [[nodiscard]] Step plan(Count batch) const;
   /// It may not fit.
   [[nodiscard]] run::MemoryPlan place(const Step& step) const;

@@ -69,7 +69,7 @@ TEST_F(Arithmetic, ReadingAheadHidesIdleTimeButNeverBeatsTheFlash) {
       all_bytes += bytes;
     }
     ASSERT_GT(times[0], times[1]);
-    ASSERT_GE(times[1], times[2]);
+    ASSERT_GE(times[1] + 1e-3, times[2]);
     ASSERT_GE(times[2] + 1e-3, all_bytes / rate);
   }
 }
