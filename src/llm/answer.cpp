@@ -7,7 +7,6 @@
 #include "base/lists.hpp"
 #include "llm/costs.hpp"
 #include "llm/read_ahead.hpp"
-#include "run/figures.hpp"
 #include "run/power_figures.hpp"
 
 namespace warpstack::llm {
@@ -115,12 +114,6 @@ class StepWalk {
   std::map<std::pair<std::string, std::string>, double> by_part_and_bound_;
 };
 
-power::Activity activity_in(const Cost& cost, const gpu::Settings& machine) {
-  const run::Figures figures = run::figures_of(from_nanoseconds(cost.nanoseconds),
-                                               from_nanoseconds(cost.launch_nanoseconds), 0, cost.counts, machine);
-  return run::activity_of(figures, std::llround(cost.launches), machine);
-}
-
 void stretch(Answer& answer, double factor) {
   answer.nanoseconds *= factor;
   for (Answer::Part& part : answer.parts) {
@@ -169,7 +162,8 @@ Answer answer_for(const Question& question, const Bench& bench, Count batch) {
     const Costs costs = measure_costs(bench, question, machine, step, answer.memory);
     const StepWalk walk(question, step, costs, answer);
     answer.nanoseconds = step.passes * walk.total().nanoseconds;
-    power::Activity activity = activity_in(walk.total(), machine);
+    power::Activity activity =
+        run::activity_of(walk.total().figures(machine), std::llround(walk.total().launches), machine);
     if (model && !question.run.full_clock) answer.megahertz = power::sustained_clock(*model, activity, blank.megahertz);
     if (std::abs(answer.megahertz / machine.sm.clock - 1) > close && clocks < most_clocks) {
       slowed = run::slowed_to(question.machine, clock_step * std::round(answer.megahertz / clock_step));

@@ -11,6 +11,7 @@
 #include "base/process.hpp"
 #include "base/text_file.hpp"
 #include "run/digest.hpp"
+#include "run/figures.hpp"
 #include "run/plugins/plugin.hpp"
 
 namespace warpstack::llm {
@@ -70,6 +71,10 @@ void Cost::add(const Cost& other, double weight) {
   add_counts(gpu::all_units);
 }
 
+run::Figures Cost::figures(const gpu::Settings& machine) const {
+  return run::figures_of(from_nanoseconds(nanoseconds), from_nanoseconds(launch_nanoseconds), 0, counts, machine);
+}
+
 std::string digest_of_parameters(const Section& settings) {
   std::string text;
   for (const Parameter& parameter : settings.declared())
@@ -118,9 +123,6 @@ Measurement Bench::simulate(const Experiment& experiment, const gpu::Settings& m
                            .launches = 1,
                            .counts = total.counts},
                           total.bound};
-  // All that DRAM delivers also passes L2's ports, which then seem as busy.
-  constexpr double saturated = 0.75;
-  if (total.unit_use[static_cast<std::size_t>(gpu::Unit::dram)] > saturated) measurement.bound = "dram";
   if (result.flash) note_flash(result.flash->assessment, experiment.flash->settings, measurement);
   measurement.warnings = run::preflight(trace, machine).warnings;
   return measurement;

@@ -17,6 +17,8 @@ struct Cost {
   double flash_joules = 0;
 
   void add(const Cost& other, double weight = 1);
+  /// With the use of each unit.
+  [[nodiscard]] run::Figures figures(const gpu::Settings& machine) const;
 };
 
 /// A short run by itself, on a GPU whose caches are empty.
