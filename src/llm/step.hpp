@@ -2,6 +2,7 @@
 
 #include "llm/tiling.hpp"
 #include "run/memory_plan.hpp"
+#include "run/result.hpp"
 
 namespace warpstack::llm {
 
