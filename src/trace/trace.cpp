@@ -83,6 +83,8 @@ Trace::Trace(File file, const KernelFilter& keep) {
   const auto take = [&](std::string_view bytes) {
     auto [command, body] = native::decode_record<native::StoredCommand>(bytes);
     check(command, position++);
+    if (devices_.size() > 1 && std::ranges::find(devices_, command.device, &Device::number) == devices_.end())
+      native::damaged("a command's GPU is missing");
     auto* kernel = std::get_if<Kernel>(&command.action);
     if (kernel != nullptr && kernel->origin.empty()) kernel->origin = name;
     const auto* collective = std::get_if<Collective>(&command.action);

@@ -88,6 +88,15 @@ TEST_F(SeveralGpus, AConvertedTraceGivesTheSame) {
   EXPECT_EQ(json_of("sim again.wst").at("ranks"), json_of("sim two.wst").at("ranks"));
 }
 
+TEST_F(SeveralGpus, TracesOfSingleRanksCanBeJoined) {
+  for (const std::uint32_t rank : {0, 1})
+    NodeBuilder(2).on(rank).sleep(1024).call(all_reduce, kib).write(folder / (std::to_string(rank) + ".wst"));
+  output_of("convert 1.wst 0.wst -o both.wst");
+  EXPECT_EQ(json_of("sim both.wst").at("node").at("simulated_gpus"), 2);
+  expect_refusal("convert 0.wst 1.wst -o kernelslist.g", "NAME.wst");
+  expect_refusal("convert 0.wst 1.wst -o 1.wst", "an input");
+}
+
 TEST_F(SeveralGpus, SweepsHaveTheExposedTime) {
   folder.write("s.toml", "trace = 'two.wst'\nset.node.link = ['nvlink', 'pcie']\n");
   output_of("sweep s.toml");

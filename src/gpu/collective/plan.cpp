@@ -16,10 +16,13 @@ constexpr std::array algorithms{Algorithm{"ring", ring},         Algorithm{"tree
                                 Algorithm{"switch", in_switch},  Algorithm{"one_shot", one_shot},
                                 Algorithm{"two_shot", two_shot}, Algorithm{"direct", direct}};
 
-Time time_to_move(double bytes, double gigabytes_per_second) {
-  constexpr double longest_ns = 1e12;
-  return from_nanoseconds(std::min(bytes / gigabytes_per_second, longest_ns));
+/// No setting may take a collective to the end of time.
+Time bounded(double nanoseconds) {
+  constexpr double longest = 1e12;
+  return from_nanoseconds(std::min(nanoseconds, longest));
 }
+
+Time time_to_move(double bytes, double gigabytes_per_second) { return bounded(bytes / gigabytes_per_second); }
 
 /// Small collectives stay in L2. Of larger ones, the buffers are read there too, soon after they were written.
 Time time_in_dram(const Task& task, const Schedule& schedule, const Settings& machine) {
@@ -46,8 +49,9 @@ Plan timed(const Task& task, const Schedule& schedule, const ProtocolSettings& p
             .on_link = time_to_move(schedule.link_bytes, protocol.efficiency * machine.peer_bandwidth()),
             .on_network = time_to_move(schedule.network_bytes, protocol.efficiency * machine.node.network_bandwidth),
             .schedule = schedule};
-  plan.latency = clock.time_of(protocol.latency) + schedule.steps * (step + machine.peer_latency()) +
-                 schedule.network_steps * (step + machine.node.network_latency) +
+  plan.latency = clock.time_of(protocol.latency) +
+                 bounded(schedule.steps * to_nanoseconds(step + machine.peer_latency())) +
+                 bounded(schedule.network_steps * to_nanoseconds(step + machine.node.network_latency)) +
                  time_to_move(std::min(per_channel, protocol.slice * kib), channel_rate);
   plan.transfer = std::max({plan.on_link, plan.on_network, time_to_move(per_channel, channel_rate)}) +
                   time_to_move(schedule.copied_bytes / channels, machine.collective.copy_width * gigahertz);

@@ -31,6 +31,7 @@ void FlowEngine::start(PoolIndex id, const Flow& flow, Time at) {
   std::int64_t lines = 0;
   for (const Flow::Access& access : accesses_of(flow)) lines += lines_in(access.bytes);
   running_[id] = {.flow = flow, .steps = std::max<std::int64_t>(lines / lines_per_step, 1), .ready_at = at};
+  agenda_.emplace(at, id);
 }
 
 Time FlowEngine::next_event(const Running& running) const {
@@ -42,46 +43,59 @@ Time FlowEngine::next_event(const Running& running) const {
 }
 
 Time FlowEngine::next_event() const {
-  Time next = inbox_.next_event();
-  for (const auto& [id, running] : running_) next = std::min(next, next_event(running));
-  return next;
+  return std::min(inbox_.next_event(), agenda_.empty() ? end_of_time : agenda_.begin()->first);
 }
 
 std::optional<FlowEngine::End> FlowEngine::run_until(Time end, bool is_alone, Statistics& statistics,
                                                      const Preload& preload) {
   inbox_.take_before(end, due_);
-  for (const Packet& reply : due_) {
-    Running& running = running_.at(reply.token);
-    if (running.done < running.steps && next_event(running) == end_of_time)
-      running.ready_at = std::max(running.ready_at, reply.at);
-    --running.in_flight;
-    running.answered_at = reply.at;
-  }
-  while (!running_.empty()) {
-    const auto earliest =
-        std::ranges::min_element(running_, {}, [this](const auto& one) { return next_event(one.second); });
-    auto& [id, running] = *earliest;
-    const End next{id, next_event(running)};
-    if (next.at >= end) break;
-    const Flow& flow = running.flow;
-    if (running.done == running.steps) {
-      if (running.has_skipped)
-        preload(
-            {.kind = trace::Copy::Kind::fill, .destination = flow.destination.buffer, .bytes = flow.destination.bytes});
-      running_.erase(earliest);
-      return next;
+  for (const Packet& reply : due_) take_reply(reply);
+  while (!agenda_.empty() && agenda_.begin()->first < end) {
+    const auto [at, id] = agenda_.extract(agenda_.begin()).value();
+    Running& running = running_.at(id);
+    if (running.done < running.steps) {
+      take_step(id, running, is_alone, statistics[running.flow.slot]);
+      schedule(id, running);
+      continue;
     }
-    running.has_skipped = is_alone && !flow.uses_tier;
-    // A kernel that starts meanwhile misses the competition of at most this much.
-    constexpr Time skipped = std::chrono::microseconds(1);
-    const std::int64_t leaps = std::clamp<std::int64_t>(flow.transfer / skipped, 1, 1024);
-    const std::int64_t steps =
-        running.has_skipped ? std::min(divide_up(running.steps, leaps), running.steps - running.done) : 1;
-    running.has_skipped ? count_lines(running, steps, statistics[flow.slot]) : send_lines(id, running);
-    use_ports(running, steps, statistics[flow.slot]);
-    running.done += steps;
+    const Flow::Access& result = running.flow.destination;
+    if (running.has_skipped)
+      preload({.kind = trace::Copy::Kind::fill, .destination = result.buffer, .bytes = result.bytes});
+    running_.erase(id);
+    return End{id, at};
   }
   return std::nullopt;
+}
+
+void FlowEngine::schedule(PoolIndex id, const Running& running) {
+  if (const Time next = next_event(running); next < end_of_time) agenda_.emplace(next, id);
+}
+
+void FlowEngine::take_reply(const Packet& reply) {
+  Running& running = running_.at(reply.token);
+  const bool was_held_up = next_event(running) == end_of_time;
+  --running.in_flight;
+  running.answered_at = reply.at;
+  if (!was_held_up) return;
+  if (running.done < running.steps) running.ready_at = std::max(running.ready_at, reply.at);
+  schedule(reply.token, running);
+}
+
+void FlowEngine::take_step(PoolIndex id, Running& running, bool is_alone, Counts& counts) {
+  std::int64_t steps = 1;
+  running.has_skipped = is_alone && !running.flow.uses_tier;
+  if (running.has_skipped) {
+    // A kernel that starts meanwhile misses the competition of about this much.
+    constexpr Time skipped = std::chrono::microseconds(1);
+    constexpr std::int64_t most_leaps = 1024;
+    const std::int64_t leaps = std::clamp<std::int64_t>(running.flow.transfer / skipped, 1, most_leaps);
+    steps = std::min(divide_up(running.steps, leaps), running.steps - running.done);
+    count_lines(running, steps, counts);
+  } else {
+    send_lines(id, running);
+  }
+  use_ports(running, steps, counts);
+  running.done += steps;
 }
 
 void FlowEngine::send_lines(PoolIndex id, Running& running) {

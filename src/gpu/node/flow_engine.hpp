@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "engine/inbox.hpp"
 #include "gpu/common/statistics.hpp"
@@ -67,7 +68,7 @@ class FlowEngine {
   /// For slices. Whoever delivers these clears it.
   std::vector<Packet> outbox;
 
-  void serialize(auto& archive) { archive(running_, inbox_); }
+  void serialize(auto& archive) { archive(running_, agenda_, inbox_); }
 
  private:
   struct Running {
@@ -90,6 +91,9 @@ class FlowEngine {
   };
 
   [[nodiscard]] Time next_event(const Running& running) const;
+  void schedule(PoolIndex id, const Running& running);
+  void take_reply(const Packet& reply);
+  void take_step(PoolIndex id, Running& running, bool is_alone, Counts& counts);
   void send_lines(PoolIndex id, Running& running);
   void count_lines(const Running& running, std::int64_t steps, Counts& counts) const;
   void use_ports(Running& running, std::int64_t steps, Counts& counts);
@@ -98,6 +102,8 @@ class FlowEngine {
   PeerLink& link_;
   EnginePort port_;
   std::map<PoolIndex, Running> running_;
+  /// The next event of each flow that is not waiting for replies.
+  std::set<std::pair<Time, PoolIndex>> agenda_;
   Inbox<Packet> inbox_;
   std::vector<Packet> due_;
 };
