@@ -35,6 +35,7 @@ constexpr std::array all_programs{
     Program{"tma_store"},
     Program{"tma_multicast"},
     Program{"tma_bounds"},
+    Program{"tma_im2col"},
     Program{"mbarrier"},
     Program{"cluster_traffic"},
     Program{"cluster_launch"},
