@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Measures how time and memory grow: with ten times the CTAs, the steps of a warp, the kernels, or the runs of a sweep.
+"""Measures how time and memory grow: with ten times the CTAs, the steps of a warp, the kernels, or the runs of a sweep,
+and with eight ranks in place of one.
 
 Usage: scripts/benchmark_scale.py [PROGRAM]
 
@@ -13,9 +14,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-PROGRAM = (
-    Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path(__file__).resolve().parents[1] / "build/bin/warpstack"
-)
+ROOT = Path(__file__).resolve().parents[1]
+PROGRAM = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else ROOT / "build/bin/warpstack"
 WARPS = 4
 
 
@@ -69,6 +69,13 @@ def costs_of(size: Size, runs: int, commands: list[str]) -> list[tuple[float, fl
         return [cost_of(folder, command) for command in commands]
 
 
+def compare_ranks() -> None:
+    folder, command = ROOT / "studies/parallel", "sim uneven-8.wst --launch graph"
+    seconds, mib = (sum(costs) / 8 for costs in zip(*(cost_of(folder, f"{command} --device {n}") for n in range(8))))
+    together = cost_of(folder, command)
+    print(f"\nOne rank: {seconds:.2f} s and {mib:.0f} MiB. Eight: {together[0]:.2f} s and {together[1]:.0f} MiB.")
+
+
 def main() -> None:
     sims = ["convert text -o t.wst", "sim t.wst --json r.json", "sim t.wst --sample"]
     growths = [
@@ -87,6 +94,7 @@ def main() -> None:
                 flush=True,
             )
             title = ""
+    compare_ranks()
 
 
 if __name__ == "__main__":

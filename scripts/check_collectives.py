@@ -35,22 +35,10 @@ LIMITS = {True: 0.07, False: 0.20}
 
 
 def error_of(program: str, row: dict[str, str]) -> float:
-    command = [
-        program,
-        "collective",
-        KINDS[row["op_name"]],
-        "--json=-",
-        *LIBRARIES[row["library"]],
-    ]
-    command += [
-        f"--gpu={MACHINES[row['gpu']]}",
-        f"--gpus={row['num_gpus']}",
-        f"--bytes={row['bytes']}",
-    ]
+    command = [program, "collective", KINDS[row["op_name"]], "--json=-", *LIBRARIES[row["library"]]]
+    command += [f"--gpu={MACHINES[row['gpu']]}", f"--gpus={row['num_gpus']}", f"--bytes={row['bytes']}"]
     command += [f"--type={row['dtype'].replace('half', 'float16')}"]
-    result = json.loads(
-        subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    )
+    result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     return float(result["duration_ns"]) / 1e3 / float(row["us"]) - 1
 
 
@@ -58,55 +46,26 @@ def main() -> int:
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
     table = Path(sys.argv[1])
-    program = (
-        sys.argv[2]
-        if len(sys.argv) > 2
-        else str(Path(__file__).resolve().parents[1] / "build/bin/warpstack")
-    )
-    text = (
-        lzma.decompress(table.read_bytes())
-        if table.suffix == ".xz"
-        else table.read_bytes()
-    ).decode("utf-8-sig")
-    rows = [
-        row
-        for row in csv.DictReader(text.splitlines())
-        if row["gpu"] in MACHINES and row["library"] in LIBRARIES
-    ]
+    program = sys.argv[2] if len(sys.argv) > 2 else str(Path(__file__).resolve().parents[1] / "build/bin/warpstack")
+    text = (lzma.decompress(table.read_bytes()) if table.suffix == ".xz" else table.read_bytes()).decode("utf-8-sig")
+    rows = [row for row in csv.DictReader(text.splitlines()) if row["gpu"] in MACHINES and row["library"] in LIBRARIES]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         errors = list(pool.map(lambda row: error_of(program, row), rows))
 
-    groups: dict[tuple[str, str], dict[bool, list[float]]] = collections.defaultdict(
-        lambda: {True: [], False: []}
-    )
+    groups: dict[tuple[str, str], dict[bool, list[float]]] = collections.defaultdict(lambda: {True: [], False: []})
     for row, error in zip(rows, errors):
-        for name in (
-            [KINDS[row["op_name"]], "all of NCCL"]
-            if row["library"] == "nccl"
-            else ["vLLM's all-reduce"]
-        ):
-            groups[MACHINES[row["gpu"]], name][int(row["bytes"]) >= LARGE].append(
-                abs(error)
-            )
+        for name in [KINDS[row["op_name"]], "all of NCCL"] if row["library"] == "nccl" else ["vLLM's all-reduce"]:
+            groups[MACHINES[row["gpu"]], name][int(row["bytes"]) >= LARGE].append(abs(error))
 
     print(
         "| Machine | Collective | Rows | Mean from 16 MiB | Worst | Mean below | Worst |\n|---|---|--:|--:|--:|--:|--:|"
     )
     misses = 0
     for (machine, name), by_size in sorted(groups.items()):
-        cells = [
-            f"{statistics.mean(sized):.1%} | {max(sized):.0%}" if sized else " | "
-            for sized in by_size.values()
-        ]
-        print(
-            f"| `{machine}` | {name} | {sum(map(len, by_size.values()))} | {' | '.join(cells)} |"
-        )
+        cells = [f"{statistics.mean(sized):.1%} | {max(sized):.0%}" if sized else " | " for sized in by_size.values()]
+        print(f"| `{machine}` | {name} | {sum(map(len, by_size.values()))} | {' | '.join(cells)} |")
         if machine != "a100" and name != "vLLM's all-reduce":
-            misses += sum(
-                statistics.mean(sized) > LIMITS[is_large]
-                for is_large, sized in by_size.items()
-                if sized
-            )
+            misses += sum(statistics.mean(sized) > LIMITS[is_large] for is_large, sized in by_size.items() if sized)
     return 1 if misses or not rows else 0
 
 

@@ -23,7 +23,7 @@ class Result:
     kernels: list[Record] = dataclasses.field(repr=False)
     layers: list[Record] = dataclasses.field(repr=False)
     total: Record
-    """The figures of the whole run, with those of `sample`, `tokens` and `flash` under these prefixes."""
+    """The figures of the whole run, with those of `sample`, `tokens`, `flash` and `node` under these prefixes."""
     json: Record = dataclasses.field(repr=False)
     """The whole result, as `--json` writes it."""
 
@@ -68,7 +68,7 @@ def simulate(
         SimulationError: With the cause. What the command line would warn of becomes a Python warning.
     """
     whole = _json_of(["sim", os.path.abspath(trace)], {"gpu": gpu, "set": settings_of(set), **options})
-    extras = _flat({key: whole[key] for key in ("sample", "tokens", "flash") if key in whole})
+    extras = _flat({key: whole[key] for key in ("sample", "tokens", "flash", "node") if key in whole})
     total = _flat(whole["total"]) | {key: value for key, value in extras.items() if ".profile." not in key}
     return Result([_flat(one) for one in whole["kernels"]], [_flat(one) for one in whole["layers"]], total, whole)
 

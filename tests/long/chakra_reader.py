@@ -12,9 +12,7 @@ with open(sys.argv[1], "rb") as file:
     decodeMessage(file, metadata)
     node = Node()
     while decodeMessage(file, node):
-        attributes = {
-            one.name: getattr(one, one.WhichOneof("value")) for one in node.attr
-        }
+        attributes = {one.name: getattr(one, one.WhichOneof("value")) for one in node.attr}
         own = {
             "id": node.id,
             "name": node.name,

@@ -93,6 +93,9 @@ class Extrapolation {
       : sample_(sample), clock_(sample.settings_.sm.clock), result_(std::move(of_part)) {
     result_.sample = {.warp_instructions = result_.total.counts[gpu::Counter::warp_instructions],
                       .duration = result_.total.duration};
+    copied_beside_collectives_ = result_.copies.added + result_.communication.exposed - result_.total.duration;
+    for (const KernelResult& kernel : result_.kernels) copied_beside_collectives_ += kernel.added;
+    result_.computing = {};
     simulated_.reserve(result_.kernels.size());
     auto next = result_.kernels.begin();
     bool follows_gap = false;
@@ -125,7 +128,7 @@ class Extrapolation {
 
   Result finish() && {
     const CopyTotals& copies = result_.copies;
-    Figures total{.duration = copies.added, .counts = copies.counts, .error = Time{}};
+    Figures total{.duration = copies.added - copied_beside_collectives_, .counts = copies.counts, .error = Time{}};
     // The sample has every copy, but what it lacks of the kernels may have hidden them.
     const bool has_gaps = simulated_.size() < sample_.launches_.size() || result_.sample->cut_kernels > 0;
     if (has_gaps) total.error = copies.added_beside_kernels;
@@ -152,7 +155,9 @@ class Extrapolation {
       Figures& figures = kernel.figures;
       kernel.command = launch.command;
       add_collectives_before(launch.command);
-      total.duration += kernel.added = added;
+      kernel.added = added;
+      total.duration += added;
+      result_.computing += added;
       kernel.start = std::max(total.duration - figures.duration, Time{});
       total.launch_cycles += std::max<Cycle>(figures.launch_cycles - clock_.cycle_at(figures.duration - added), 0);
       total.sm_active_cycles += std::min(figures.sm_active_cycles, clock_.cycle_at(added));
@@ -167,7 +172,6 @@ class Extrapolation {
     *total.error += from_nanoseconds(std::sqrt(squared_scatter));
     result_.total = completed(total, sample_.settings_);
     result_.end = total.duration;
-    find_exposed_communication(result_);
     result_.total.bound = bound_of_run(result_);
     result_.layers = sum_by_layer(sample_.whole_, result_.kernels, sample_.settings_);
     result_.warnings.push_back(fmt::format(
@@ -257,6 +261,8 @@ class Extrapolation {
   const Sample& sample_;
   Clock clock_;
   Result result_;
+  /// It counts both as added by the copies and as exposed.
+  Time copied_beside_collectives_{};
   std::vector<TimedLaunch> simulated_;
   std::unordered_map<std::uint64_t, Class> classes_;
 };

@@ -65,7 +65,8 @@ function runOpening(page) {
   const bound = mainBoundOf(figures);
   const shareOf = (time) => percent((100 * time) / kernelTimeOf(figures), 0);
   const context = ["warpstack", run.label !== run.device && run.label, conditionsOf(run)].filter(Boolean).join(" · ");
-  const lede = `Kernels with this bound take ${shareOf(figures.bounds[bound])} of the time. ${explanationOf(page, bound)}`;
+  const whose = run.collectives.length > 0 ? "the kernels'" : "the";
+  const lede = `Kernels with this bound take ${shareOf(figures.bounds[bound])} of ${whose} time. ${explanationOf(page, bound)}`;
   const dramBytes = sectorBytes * (counters.dram_read_sectors + counters.dram_write_sectors);
   const exposed = run.ranks.find(({ rank }) => rank === run.shown_rank)?.exposed_ns;
   const exposure = `No kernel runs beside the collectives for ${percent((100 * exposed) / timeOf(figures), 0)} of the time.`;
