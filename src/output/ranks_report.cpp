@@ -107,12 +107,12 @@ void write_ranks_summary(const Report& report, const TextSink& out) {
                rank->total.power ? fmt::format("{:.3f}", 1e3 * rank->total.power->draw.joules()) : ""});
   }
   table.write_apart(out);
-  out(fmt::format(
-      "{} {} {} us{}. {:.0f}% of that time is exposed communication{}.\n", counted(result.gpus, "GPU"),
-      result.gpus == 1 ? "takes" : "take", in_microseconds(result.total.duration),
-      joules ? fmt::format(" and {:.3f} mJ", 1e3 * *joules) : "",
-      100 * to_nanoseconds(result.communication.exposed) / to_nanoseconds(std::max(result.total.duration, Time{1})),
-      result.other_ranks.empty() ? "" : fmt::format(" on rank {}", result.rank)));
+  out(fmt::format("{} {} {} us{}. ", counted(result.gpus, "GPU"), result.gpus == 1 ? "takes" : "take",
+                  in_microseconds(result.total.duration), joules ? fmt::format(" and {:.3f} mJ", 1e3 * *joules) : ""));
+  if (result.communication.collectives.empty()) return out("No collective was simulated.\n");
+  out(fmt::format("{:.0f}% of that time is exposed communication{}.\n",
+                  100 * to_nanoseconds(result.communication.exposed) / to_nanoseconds(result.total.duration),
+                  result.other_ranks.empty() ? "" : fmt::format(" on rank {}", result.rank)));
 }
 
 }  // namespace warpstack::output

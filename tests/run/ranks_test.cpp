@@ -214,6 +214,15 @@ TEST(BadRanks, ThatCallGroupsInOppositeOrdersAreNamed) {
               testing::ContainsRegex("rank 0 waits in all-reduce.*group a.*rank 1 waits in all-gather.*group b"));
 }
 
+TEST(BadRanks, InADamagedFileAreRefusedWhenItIsOpened) {
+  const auto refusal_with = [](const trace::Collective& call) { return refusal_of(NodeBuilder(2).on(0).add(call)); };
+  EXPECT_THAT(refusal_with({.group = 7}), HasSubstr("group is missing"));
+  EXPECT_THAT(refusal_with({.member = 2}), HasSubstr("outside its group"));
+  EXPECT_THAT(refusal_with({.kind = send_receive, .messages = {{.peer = 2}}}), HasSubstr("outside its group"));
+  EXPECT_THAT(refusal_with({.bytes = ~std::uint64_t{0}}), HasSubstr("at most"));
+  EXPECT_THAT(refusal_of(NodeBuilder(2).group({1, 3, {0}}).on(0).sleep(1)), HasSubstr("wrong number of ranks"));
+}
+
 TEST(Layers, AreRepeatedWithTheirCollectives) {
   NodeBuilder node(4);
   node.on(0).add(trace::Allocation{trace::Allocation::Kind::tensor, NodeBuilder::memory, mib, "layers.0.weight"});
@@ -233,6 +242,18 @@ TEST(Layers, ThatAreSampledKeepTheirCollectives) {
   EXPECT_EQ(sampled.communication.collectives.back().command, full.communication.collectives.back().command);
   EXPECT_LT(std::chrono::abs(sampled.total.duration - full.total.duration), sampled.total.error);
   EXPECT_LT(sampled.total.relative_error(), 0.05);
+}
+
+TEST(Layers, ThatAreAllSimulatedCountACopyBesideACollectiveOnce) {
+  NodeBuilder node(4);
+  node.on(0)
+      .access({})
+      .call(all_reduce, mib)
+      .on(0, 2)
+      .add(trace::Copy{trace::Copy::Kind::fill, NodeBuilder::memory, 0, 8 * mib});
+  const trace::Trace trace = node.build();
+  EXPECT_EQ(simulate(trace, small_node(), {.sample = true}).total.duration,
+            simulate(trace, small_node()).total.duration);
 }
 
 /// Ranks of one process that do different work, reach into each other's memory, and communicate in two streams.
