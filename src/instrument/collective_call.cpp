@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "trace/ranks.hpp"
+
 namespace warpstack::instrument {
 namespace {
 
@@ -43,15 +45,10 @@ std::vector<CollectiveCall> CallBatch::take() {
 }
 
 std::vector<CollectiveBuffer> buffers_of(const CollectiveCall& call) {
-  using enum Collective::Kind;
   const Collective& collective = call.collective;
-  const std::uint64_t share = collective.bytes / call.group.size;
-  const bool is_root = collective.member == collective.root;
-  std::vector<CollectiveBuffer> buffers;
-  if (collective.kind != broadcast || is_root)
-    buffers.push_back({collective.source, collective.kind == all_gather ? share : collective.bytes});
-  if (collective.kind != reduce || is_root)
-    buffers.push_back({collective.destination, collective.kind == reduce_scatter ? share : collective.bytes, true});
+  std::vector<CollectiveBuffer> buffers{
+      {collective.source, trace::source_bytes_of(collective, call.group.size)},
+      {collective.destination, trace::destination_bytes_of(collective, call.group.size), true}};
   for (const Collective::Message& message : collective.messages)
     buffers.push_back({message.address, message.bytes, !message.sends});
   std::erase_if(buffers, [](const CollectiveBuffer& buffer) { return buffer.address == 0 || buffer.bytes == 0; });

@@ -7,6 +7,16 @@
 
 namespace warpstack::trace {
 
+std::uint64_t source_bytes_of(const Collective& collective, std::uint32_t members) {
+  if (collective.kind == Collective::Kind::broadcast && collective.member != collective.root) return 0;
+  return collective.kind == Collective::Kind::all_gather ? collective.bytes / members : collective.bytes;
+}
+
+std::uint64_t destination_bytes_of(const Collective& collective, std::uint32_t members) {
+  if (collective.kind == Collective::Kind::reduce && collective.member != collective.root) return 0;
+  return collective.kind == Collective::Kind::reduce_scatter ? collective.bytes / members : collective.bytes;
+}
+
 void find_ranks_of_groups(std::span<const Command> commands, std::span<const Device> devices,
                           std::map<std::uint64_t, Group>& groups) {
   std::map<std::uint32_t, std::uint32_t> ranks;

@@ -6,8 +6,12 @@
 #include "trace/device.hpp"
 #include "trace/kernel.hpp"
 
-// What one rank could not know when it was recorded, and the ranks together do.
+// The ranks of collectives: what each holds, and what only all of them together know.
 namespace warpstack::trace {
+
+/// The bytes of one member's two buffers, in a group of that size.
+std::uint64_t source_bytes_of(const Collective& collective, std::uint32_t members);
+std::uint64_t destination_bytes_of(const Collective& collective, std::uint32_t members);
 
 /// Gives a group its `ranks` if it has none, and the trace has a call of each member.
 void find_ranks_of_groups(std::span<const Command> commands, std::span<const Device> devices,

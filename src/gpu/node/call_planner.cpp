@@ -4,6 +4,7 @@
 #include <set>
 
 #include "trace/limits.hpp"
+#include "trace/ranks.hpp"
 
 namespace warpstack::gpu {
 namespace {
@@ -62,15 +63,11 @@ Call CallPlanner::plan(const trace::Collective& collective) {
   const collective::Plan plan = collective::plan_for(
       {kind, static_cast<double>(collective.bytes), collective.type, static_cast<int>(group.size), nodes_of(group)},
       machine_);
-  const auto bytes_of_side = [&](Kind has_shard, Kind is_of_root) -> std::uint64_t {
-    if (kind == is_of_root && collective.member != collective.root) return 0;
-    return kind == has_shard ? collective.bytes / group.size : collective.bytes;
-  };
   Flow flow = flow_of(plan, true, true);
-  flow.source = access_of(RequestType::coherent_read, collective.source,
-                          bytes_of_side(Kind::all_gather, Kind::broadcast), plan.schedule.source_reads);
+  flow.source = access_of(RequestType::coherent_read, collective.source, trace::source_bytes_of(collective, group.size),
+                          plan.schedule.source_reads);
   flow.destination =
-      access_of(RequestType::write, collective.destination, bytes_of_side(Kind::reduce_scatter, Kind::reduce));
+      access_of(RequestType::write, collective.destination, trace::destination_bytes_of(collective, group.size));
   return {std::string(plan.algorithm), std::string(plan.protocol), plan.channels, {flow}};
 }
 
