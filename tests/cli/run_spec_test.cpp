@@ -28,6 +28,8 @@ const std::vector<Options>& option_sets() {
       {{"kernel", "'2'"},
        {"flash", "'nominal'"},
        {"place", "'0x10000+4KiB'"},
+       {"hbm-first", "'0x20000+4KiB'"},
+       {"layout", "'tiled'"},
        {"flash-mode", "'fast'"},
        {"flash-requests", "true"},
        {"skip-baseline", "true"},
