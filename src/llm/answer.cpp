@@ -66,8 +66,12 @@ class StepWalk {
     Cost cost;
     cost.add(in_hbm.cost, 1 - share);
     cost.add(in_flash.cost, share);
-    cost.nanoseconds = (1 - share) * hbm_time + read_ahead_.read(cost.flash_bytes, op.used_share,
-                                                                 share * in_flash.cost.nanoseconds, share * hbm_time);
+    // A prefetcher learns to skip a tensor of which most is not read, such as the experts at a small batch.
+    const double worth_fetching = op.used_share < 0.5 ? 0 : share * static_cast<double>(op.tensor_bytes);
+    const ReadAhead::Reading reading =
+        read_ahead_.read({share * in_flash.cost.nanoseconds, cost.flash_bytes}, share * hbm_time, worth_fetching);
+    cost.nanoseconds = (1 - share) * hbm_time + reading.time;
+    cost.set_flash_bytes(reading.bytes);
     total_.add(cost);
     const bool waits_for_flash = cost.nanoseconds > 1.05 * hbm_time;
     note({op.name, 1, cost.nanoseconds, hbm_time, waits_for_flash ? in_flash.bound : in_hbm.bound});

@@ -71,6 +71,11 @@ void Cost::add(const Cost& other, double weight) {
   add_counts(gpu::all_units);
 }
 
+void Cost::set_flash_bytes(double bytes) {
+  if (flash_bytes > 0) flash_joules *= bytes / flash_bytes;
+  flash_bytes = bytes;
+}
+
 run::Figures Cost::figures(const gpu::Settings& machine) const {
   return run::figures_of(from_nanoseconds(nanoseconds), from_nanoseconds(launch_nanoseconds), 0, counts, machine);
 }

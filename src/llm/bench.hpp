@@ -17,6 +17,8 @@ struct Cost {
   double flash_joules = 0;
 
   void add(const Cost& other, double weight = 1);
+  /// The energy follows.
+  void set_flash_bytes(double bytes);
   /// With the use of each unit.
   [[nodiscard]] run::Figures figures(const gpu::Settings& machine) const;
 };

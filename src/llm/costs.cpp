@@ -42,6 +42,7 @@ class CostSurvey {
     }
     const double read = op.used_share * static_cast<double>(op.tensor_bytes);
     const auto spilled = static_cast<double>(std::max<Count>(op.input_bytes + op.output_bytes - 2 * l2_bytes, 0));
+    request.least_flash_bytes = is_in_flash ? read : 0;
     request.least_nanoseconds = is_in_flash ? read / flash_rate() : (read + spilled) / hbm_rate_of(machine_);
   }
 
@@ -63,11 +64,14 @@ class CostSurvey {
 
   void run(const Bench& bench) const {
     const std::vector<Measurement> results = bench.measure(experiments_, machine_);
-    for (const auto& [answer, first, weights, least_nanoseconds] : requests_) {
+    for (const auto& [answer, first, weights, least_nanoseconds, least_flash_bytes] : requests_) {
       Cost cost;
       for (std::size_t n = 0; n < weights.size(); ++n) cost.add(results[first + n].cost, weights[n]);
       // Samples carry noise, and their writes fit in L2. Neither may take a kernel past its memory's bandwidth.
-      if (weights.size() > 1) cost.nanoseconds = std::max(cost.nanoseconds, least_nanoseconds);
+      if (weights.size() > 1) {
+        cost.nanoseconds = std::max(cost.nanoseconds, least_nanoseconds);
+        cost.set_flash_bytes(std::max(cost.flash_bytes, least_flash_bytes));
+      }
       *answer = results[first + weights.size() - 1];
       answer->cost = cost;
       // All that DRAM delivers also passes L2's ports, which then seem as busy.
@@ -84,6 +88,7 @@ class CostSurvey {
     std::size_t first = 0;
     std::vector<double> weights;
     double least_nanoseconds = 0;
+    double least_flash_bytes = 0;
   };
 
   static Launch pause(Count microseconds, Count next_bytes) {

@@ -16,16 +16,23 @@ class ReadAhead {
   /// The GPU works for so long without the flash.
   void rest(double time) { ahead_ = std::clamp(ahead_ + time * rate_, 0.0, lead_bytes_); }
 
-  /// The time of a kernel that reads `bytes`. It takes `alone` with nothing fetched and `at_best` with everything, and
-  /// it uses that share of what is fetched for it.
-  double read(double bytes, double used_share, double alone, double at_best) {
-    if (bytes <= 0) return alone;
-    const double asked_for = used_share * std::min(lead_bytes_, bytes);
+  /// A kernel that has the flash to itself.
+  struct Reading {
+    double time = 0;
+    double bytes = 0;
+  };
+
+  /// What becomes of a kernel that takes `alone` with nothing fetched, and `at_best` with everything. The prefetcher
+  /// goes through the first `tensor_bytes`, whether the kernel needs them or not.
+  Reading read(const Reading& alone, double at_best, double tensor_bytes) {
+    if (alone.bytes <= 0) return alone;
+    const double asked_for = std::min(lead_bytes_, tensor_bytes);
+    const double left = 1 - asked_for / std::max(tensor_bytes, alone.bytes);
     const double still_to_come = std::max(asked_for - ahead_, 0.0);
-    const double time =
-        std::clamp(still_to_come / rate_ + alone * (1 - asked_for / bytes), std::min(at_best, alone), alone);
-    rest(time - bytes / rate_);
-    return time;
+    const Reading result{std::max(still_to_come / rate_ + left * alone.time, std::min(at_best, alone.time)),
+                         asked_for + left * alone.bytes};
+    rest(result.time - result.bytes / rate_);
+    return result;
   }
 
  private:

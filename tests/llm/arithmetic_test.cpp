@@ -64,7 +64,7 @@ TEST_F(Arithmetic, ReadingAheadHidesIdleTimeButNeverBeatsTheFlash) {
       const double alone = bytes / rate + draw_real(0, 1e4);
       for (std::size_t n = 0; n < times.size(); ++n) {
         by_lead[n].rest(rest);
-        times[n] += rest + by_lead[n].read(bytes, 1, alone, bytes / 4000);
+        times[n] += rest + by_lead[n].read({alone, bytes}, bytes / 4000, bytes).time;
       }
       all_bytes += bytes;
     }
@@ -72,6 +72,12 @@ TEST_F(Arithmetic, ReadingAheadHidesIdleTimeButNeverBeatsTheFlash) {
     ASSERT_GE(times[1] + 1e-3, times[2]);
     ASSERT_GE(times[2] + 1e-3, all_bytes / rate);
   }
+}
+
+TEST_F(Arithmetic, ExpertsThatAreFetchedInVainTakeTheFlashsTime) {
+  const ReadAhead::Reading reading = ReadAhead(1e9, 1000).read({8e4, 8e7}, 1e4, 1e8);
+  EXPECT_EQ(reading.bytes, 1e8);
+  EXPECT_EQ(reading.time, 1e5);
 }
 
 TEST_F(Arithmetic, TheLargestBatchWithinATimeIsFoundInFewTrials) {

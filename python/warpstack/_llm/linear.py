@@ -69,11 +69,11 @@ def linear_kernel(
         store_rounded(at, result, (row < end_row) & (column < columns))
 
 
-def draw_blocks(matrices: int, used: int, blocks: int, rows: int) -> Any:
-    """The matrix, first row and end of each block. The blocks are spread evenly over a random choice of matrices."""
-    chosen = np.sort(np.random.default_rng(0).permutation(matrices)[:used])
+def spread_blocks(matrices: int, used: int, blocks: int, rows: int) -> Any:
+    """The matrix, first row and end of each block. They are spread evenly, so that the first few stand for all."""
     block = np.arange(blocks)
-    return np.stack([chosen[block * used // blocks], block * rows // blocks, (block + 1) * rows // blocks], axis=1)
+    matrix = block * used // blocks * matrices // used
+    return np.stack([matrix, block * rows // blocks, (block + 1) * rows // blocks], axis=1)
 
 
 def linear(
@@ -103,7 +103,7 @@ def linear(
     depth, strips = splits * steps * tile_depth, triton.cdiv(columns, tile_columns) * splits
     table = None
     if matrices:
-        table = draw_blocks(matrices, used_matrices, blocks, tokens)[: triton.cdiv(units, strips)]
+        table = spread_blocks(matrices, used_matrices, blocks, tokens)[: triton.cdiv(units, strips)]
         matrices, tokens = int(table[-1, 0]) + 1, int(table[-1, 2])
         table = memory.table(table.astype(np.int32))
     shape = (strips * steps * tile_columns, tile_depth) if ordered else (columns, depth)

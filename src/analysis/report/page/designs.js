@@ -36,7 +36,7 @@ function view(data) {
     opening(data, axes, done),
     warnings(data.warnings),
     done.length > 0 && [
-      side("Speed", "GPU work only, at the clock that the power limit sustains.", speedColumns(figures, listed),
+      side("Speed", "GPU work only, at the clock that the power limit sustains.", speedColumns(figures),
         legend(kindsOfTime.map(([, name, colour]) => [colour, name]))),
       side("Memory", "What each GPU holds, and the room that it has.", memoryColumns(listed)),
       side("Power and wear", "When the step repeats for minutes.", figures.slice(1).filter(isOfPower).map(columnOf)),
@@ -61,13 +61,13 @@ function opening(data, axes, done) {
 const isOfPower = ({ key }) => !["tokens_per_s", "batch", "slowdown"].includes(key);
 const columnOf = ({ key, name, format }) => [name, "number", (run) => (key in run ? format(run[key]) : unknown)];
 
-function speedColumns(figures, runs) {
-  const [, longest] = extremes(runs.map((run) => run.step_ns));
-  const parts = (run) => kindsOfTime.map(([key, name, colour]) => [run[key] / longest, colour, `${name}: ${duration(run[key])}`]);
+function speedColumns(figures) {
+  const parts = (run) =>
+    kindsOfTime.map(([key, name, colour]) => [run[key] / run.step_ns, colour, `${name}: ${duration(run[key])}`]);
   return [
     ...figures.filter((figure) => figure.key === "step_ns" || !isOfPower(figure)).map(columnOf),
     ["Limit", "keyed", (run) => run.limit],
-    ["", "wide", (run) => bar(parts(run))],
+    ["Shares of the step", "wide", (run) => bar(parts(run))],
   ];
 }
 
