@@ -20,50 +20,20 @@ PUBLISHED = {
 def main(results: str) -> None:
     with open(results, encoding="utf-8", newline="") as file:
         runs = list(csv.DictReader(file))
-    in_hbm = {
-        run["trace"]: float(run["duration_ns"])
-        for run in runs
-        if run["label.design"] == "HBM"
-    }
+    in_hbm = {run["trace"]: float(run["duration_ns"]) for run in runs if run["label.design"] == "HBM"}
 
     def mean_of(design: str, *kernels: str) -> str:
-        own = [
-            run
-            for run in runs
-            if run["label.design"] == design
-            and Path(run["trace"]).name.startswith(kernels)
-        ]
-        slowdown = statistics.geometric_mean(
-            float(run["duration_ns"]) / in_hbm[run["trace"]] for run in own
-        )
-        amplification = statistics.geometric_mean(
-            float(run["flash.read_amplification"]) for run in own
-        )
-        return (
-            f"{slowdown:.2f} ({amplification:.1f})"
-            if len(kernels) == 1
-            else f"{slowdown:.2f}"
-        )
+        own = [run for run in runs if run["label.design"] == design and Path(run["trace"]).name.startswith(kernels)]
+        slowdown = statistics.geometric_mean(float(run["duration_ns"]) / in_hbm[run["trace"]] for run in own)
+        amplification = statistics.geometric_mean(float(run["flash.read_amplification"]) for run in own)
+        return f"{slowdown:.2f} ({amplification:.1f})" if len(kernels) == 1 else f"{slowdown:.2f}"
 
-    print(
-        "| Design | All kernels | TileLens | Experts | TileLens | FFN |\n|---|--:|--:|--:|--:|--:|"
-    )
-    for design in dict.fromkeys(
-        run["label.design"] for run in runs if run["label.design"] != "HBM"
-    ):
+    print("| Design | All kernels | TileLens | Experts | TileLens | FFN |\n|---|--:|--:|--:|--:|--:|")
+    for design in dict.fromkeys(run["label.design"] for run in runs if run["label.design"] != "HBM"):
         of_all, of_experts = PUBLISHED.get(design, ("", ""))
-        cells = [
-            design,
-            mean_of(design, "moe", "ffn"),
-            of_all,
-            mean_of(design, "moe"),
-            of_experts,
-        ]
+        cells = [design, mean_of(design, "moe", "ffn"), of_all, mean_of(design, "moe"), of_experts]
         print("|", " | ".join(cells), "|", mean_of(design, "ffn"), "|")
-    print(
-        "\nThe FFN at batch 16, row-major with many reads in flight:",
-        mean_of("row-major", "deep"),
-    )
+    print("\nThe FFN at batch 16, row-major with many reads in flight:", mean_of("row-major", "deep"))
 
 
 if __name__ == "__main__":
