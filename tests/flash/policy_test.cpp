@@ -147,9 +147,13 @@ TEST(FlashPrefetcher, NamesAnyPageAndLearnsWhetherItWasOfUse) {
 
 TEST(FlashPolicies, EachServesAnyTrafficAndResumesFromACheckpoint) {
   const Requests accesses = requests_for({.mean_gap_ns = 3000, .write_share = 0.2, .span = 12 * page_size});
-  for (const std::string replacement : {"lru", "fifo", "clock", "random"}) {
-    const Overrides chosen{"front_end.buffer=0.1", "front_end.prefetcher=stride",
-                           "front_end.replacement=" + replacement};
+  const std::vector<std::pair<std::string, std::string>> pairs{
+      {"lru", "prefetcher=stride"},    {"fifo", "prefetcher=stride"}, {"clock", "prefetcher=stride"},
+      {"random", "prefetcher=stride"}, {"clock", "prefetch=4"},       {"random", "prefetcher=tensor_order"},
+      {"fifo", "prefetcher=block"}};
+  for (const auto& [replacement, prefetcher] : pairs) {
+    SCOPED_TRACE(prefetcher);
+    const Overrides chosen{"front_end.buffer=0.1", "front_end." + prefetcher, "front_end.replacement=" + replacement};
     CacheRig whole(chosen);
     CacheRig resumed(chosen);
     for (std::size_t n = 0; n < accesses.size(); ++n) {
