@@ -73,8 +73,9 @@ class StepWalk {
     cost.nanoseconds = (1 - share) * hbm_time + reading.time;
     cost.set_flash_bytes(reading.bytes);
     total_.add(cost);
-    const bool waits_for_flash = cost.nanoseconds > 1.05 * hbm_time;
-    note({op.name, 1, cost.nanoseconds, hbm_time, waits_for_flash ? in_flash.bound : in_hbm.bound});
+    const bool is_flash_quicker = share > 0.5 && in_flash.cost.nanoseconds < 0.95 * hbm_time;
+    const bool is_paced_by_flash = is_flash_quicker || cost.nanoseconds > 1.05 * hbm_time;
+    note({op.name, 1, cost.nanoseconds, hbm_time, is_paced_by_flash ? in_flash.bound : in_hbm.bound});
     for (const std::string& warning : in_hbm.warnings) find_or_add(answer_.warnings, warning);
   }
 
