@@ -39,6 +39,7 @@ nav:
       - guides/policies.md
       - guides/observers.md
       - guides/sweeps.md
+      - guides/llm.md
       - guides/large-models.md
       - guides/several-gpus.md
       - guides/correlating.md
@@ -75,5 +76,6 @@ nav:
       - results/speed.md
       - results/executor.md
       - results/several-gpus.md
+      - results/llm.md
       - results/flash.md
       - results/hopper.md
