@@ -7,7 +7,7 @@
 namespace warpstack::instrument {
 namespace {
 
-thread_local CallBatch batch;
+thread_local CallBatch thread_batch;
 thread_local bool stands_in = false;
 /// The calling thread's place in each group, and whether it has had two in one.
 thread_local std::map<std::uint64_t, std::uint32_t> members_of_thread;
@@ -35,16 +35,16 @@ void Interceptor::add_collective(CollectiveCall call) {
   call.collective.phase = origin.phase;
   const std::uint32_t member = call.collective.member;
   has_several_members |= members_of_thread.emplace(call.group.id, member).first->second != member;
-  batch.open();
-  batch.add(std::move(call));
+  thread_batch.open();
+  thread_batch.add(std::move(call));
   close_batch(true);
 }
 
-void Interceptor::open_batch() { batch.open(); }
+void Interceptor::open_batch() { thread_batch.open(); }
 
 void Interceptor::close_batch(bool has_worked) {
-  batch.close();
-  for (const CollectiveCall& call : batch.take()) {
+  thread_batch.close();
+  for (const CollectiveCall& call : thread_batch.take()) {
     if (has_worked) guarded([&] { report_collective(call); });
   }
 }
