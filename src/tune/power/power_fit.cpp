@@ -45,6 +45,7 @@ class PowerFitter {
     set("voltage.clock", measured.top_megahertz, "measured: power_reported_clock");
     note_design(base);
     assume_scaling();
+    assume_links();
   }
 
   power::Model fit() && {
@@ -85,6 +86,12 @@ class PowerFitter {
     const std::string published = "published for 14 nm, taken second-hand: Dally, Turakhia and Han, CACM 63(7), 2020";
     set("array.bank", 50, published);
     set("array.wires", 0.022, published);
+  }
+
+  /// Nor has it another to talk to.
+  void assume_links() {
+    set("link.sector", 2560, "assumed: 5 pJ a bit for each of two hops");
+    set("link.network_sector", 25600, "assumed: 100 pJ a bit for two adapters, their optics and a switch");
   }
 
   /// The board is idle both cool and just after a load, which tells how it leaks. The hottest load tells how it warms.
