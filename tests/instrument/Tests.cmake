@@ -7,6 +7,18 @@ file(MAKE_DIRECTORY ${built})
 target_compile_definitions(instrument_tests PRIVATE WARPSTACK_BUILT_FOR_TESTS="${built}")
 add_dependencies(instrument_tests warpstack)
 
+# Python can load a library that is built with ASan only if ASan's runtime is preloaded.
+set(asan_runtime "")
+if(WARPSTACK_SANITIZE MATCHES address)
+  set(name libasan.so)
+  if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    set(name libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so)
+  endif()
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${name}
+    OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+target_compile_definitions(instrument_tests PRIVATE WARPSTACK_ASAN_RUNTIME="${asan_runtime}")
+
 add_library(host_executor STATIC ${here}/emulator/host_executor.cpp)
 target_include_directories(host_executor PUBLIC ${here})
 target_link_libraries(host_executor PUBLIC warpstack_executor)

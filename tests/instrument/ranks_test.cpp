@@ -165,7 +165,8 @@ def get_world_size(): return 8
 )");
   if (run_shell(folder.path(), "python3 -c 'import ctypes, sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
     GTEST_SKIP() << "needs Python 3.10";
-  const Outcome outcome = run("-- python3 -B program.py");
+  const Outcome outcome = run(fmt::format("-- env LD_PRELOAD={} ASAN_OPTIONS=detect_leaks=0 python3 -B program.py",
+                                          shell_word(WARPSTACK_ASAN_RUNTIME)));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(collectives(), ElementsAre("all-gather 64 int8 1/2", "send-receive 16 int8 1/2"));
   EXPECT_THAT(ranks(), ElementsAre(5));

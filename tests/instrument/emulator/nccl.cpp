@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -29,6 +30,14 @@ constexpr int invalid_argument = 4;
 nvtxDomainHandle_t domain() {
   static auto* const only = nvtxDomainCreateA("NCCL");
   return only;
+}
+
+/// A communicator lives as long as its process.
+ncclComm* keep(const ncclComm& communicator) {
+  static std::mutex mutex;
+  static auto& all = *new std::deque<ncclComm>;
+  const std::scoped_lock lock(mutex);
+  return &all.emplace_back(communicator);
 }
 
 /// Its data starts with the communicator's hash.
@@ -94,7 +103,7 @@ int ncclGetVersion(int* version) {
 
 int ncclCommInitRank(ncclComm** made, int size, std::uint64_t hash, int rank, int local) {
   show_range("ncclCommInitRank", nullptr);
-  *made = new ncclComm{hash, size, rank, local};
+  *made = keep({hash, size, rank, local});
   cuCtxGetDevice(&(*made)->device);
   pthread_t job{};
   ::pthread_create(&job, nullptr, ncclAsyncJobMain, nullptr);
