@@ -4,6 +4,7 @@ import csv
 import importlib.util
 import json
 import os
+import random
 import shutil
 import subprocess
 import tempfile
@@ -51,6 +52,24 @@ class Llm(unittest.TestCase):
         times = [self.ask(batch=batch)["step_ns"] for batch in (1, 4, 5, 16)]
         for smaller, larger in zip(times, times[1:]):
             self.assertLess(smaller, SLACK * larger)
+
+    def test_the_same_holds_for_designs_drawn_at_random(self) -> None:
+        for seed in range(3):
+            draw = random.Random(seed)
+            step = dict(batch=draw.randint(1, 24), context=draw.randint(16, 400))
+            design = {
+                "flash.geometry.stacks": draw.randint(1, 3),
+                "flash.front_end.stack_buffer": draw.randint(1, 8),
+                "flash.timing.read": draw.randint(2000, 16000),
+            }
+            with self.subTest(seed=seed, step=step, design=design):
+                base = self.ask_with_flash(design, **step)["step_ns"]
+                self.assertGreater(base, 8 * LAYER_BYTES / FLASH_BYTES_PER_NS / design["flash.geometry.stacks"])
+                for key, value in design.items():
+                    better = value // 2 if key.endswith("read") else value + draw.randint(1, 3)
+                    self.assertLess(self.ask_with_flash(design | {key: better}, **step)["step_ns"], SLACK * base, key)
+                step["batch"] += draw.randint(1, 16)
+                self.assertLess(base, SLACK * self.ask_with_flash(design, **step)["step_ns"], step)
 
     def test_the_step_agrees_with_a_full_simulation_of_its_layers(self) -> None:
         trace = self.folder / "layer.wst"
