@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from check_tracer import ROOT, Finding, Word, commands_of, follows, python
+from check_tracer import ROOT, Finding, Word, carry_out, commands_of, follows, python
 
 LIMIT_SECONDS = 180
 CASES = "collectives,overlap,graph,ddp,fsdp"
@@ -156,18 +156,6 @@ def check_speed() -> Iterator[Finding]:
         sums, _ = run(name, *tool, *torchrun(1, "speed"))
         *_, outside, inside = re.findall(r"microseconds (\S+)", Path(f"{name}.log").read_text())
         yield sums != [], f"{name}: an all-reduce of one rank takes {outside} µs before the range, {inside} µs in it"
-
-
-def carry_out(name: str, check: Callable[[], Iterator[Finding]]) -> list[bool]:
-    passed = []
-    try:
-        for holds, text in check():
-            passed.append(holds)
-            print(f"{'ok' if holds else 'FAILED':6} {text}", flush=True)
-    except (OSError, ValueError, LookupError, subprocess.SubprocessError) as error:
-        passed.append(False)
-        print(f"FAILED {name}: {error!r}; see the logs", flush=True)
-    return passed
 
 
 def main() -> None:

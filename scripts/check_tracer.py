@@ -345,10 +345,10 @@ CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
 }
 
 
-def carry_out(name: str) -> list[bool]:
+def carry_out(name: str, check: Callable[[], Iterator[Finding]]) -> list[bool]:
     passed = []
     try:
-        for holds, text in CHECKS[name]():
+        for holds, text in check():
             passed.append(holds)
             print(f"{'ok' if holds else 'FAILED':6} {name}: {text}", flush=True)
     except (OSError, ValueError, LookupError, subprocess.SubprocessError) as error:
@@ -373,9 +373,10 @@ def main() -> None:
 
     # These two depend on timing, so each gets the machine to itself.
     alone = [name for name in ("failures", "speed") if name in arguments.only]
+    together = [name for name in arguments.only if name not in alone]
     with ThreadPoolExecutor() as pool:
-        passed = sum(pool.map(carry_out, [name for name in arguments.only if name not in alone]), [])
-    passed += sum(map(carry_out, alone), [])
+        passed = sum(pool.map(lambda name: carry_out(name, CHECKS[name]), together), [])
+    passed += sum((carry_out(name, CHECKS[name]) for name in alone), [])
     print(f"{passed.count(True)} passed, {passed.count(False)} failed")
     sys.exit(0 if all(passed) else 1)
 
