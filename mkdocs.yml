@@ -78,4 +78,5 @@ nav:
       - results/several-gpus.md
       - results/llm.md
       - results/flash.md
+      - results/live.md
       - results/hopper.md

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the live flash emulator on a real H100 or H200, and prints the figures of docs/results/flash.md.
+"""Checks the live flash emulator on a real H100 or H200, and prints the figures of docs/results/live.md.
 
 It needs warpstack on the PATH or in build/bin, nvcc, and the Python packages torch and triton; for one case also vllm,
 and for another gguf and on the PATH the llama-simple of a llama.cpp that was built for CUDA. The cases run side by
