@@ -51,7 +51,7 @@ void NandArray::review(std::uint32_t id) {
   while (buffers_per_bank_ > 0 && bank.used_priorities != 0) {
     const Operation& next = operations_[bank.waiting[std::countr_zero(bank.used_priorities)].first];
     can_start = next.action == Action::read ? buffers_of(id).can_sense() : bank.unsent == 0;
-    if (next.action != Action::read || next.pages > 1 || !buffers_of(id).hold(next.page)) break;
+    if (next.action != Action::read || !buffers_of(id).hold(next.page)) break;
     ++activity_.counts[DeviceCounter::page_buffer_hits];
     queue_data(bank, pop_waiting(bank));
   }
@@ -119,28 +119,36 @@ void NandArray::send_command(std::uint32_t id, Time now) {
   bank.started = now;
   channels_[bank.channel].command_ends = now + duration;
   activity_.inward_busy[bank.channel] += duration;
-  const Time end = now + duration + durations_.cells(action, leader.page % layout_.pages_per_block);
-  (action == Action::read ? sensed_ : written_)
-      .push(leader.pages > 1 ? end + rest_of_run(leader, bank.channel, now) : end, id);
+  const Time start = leader.reread_pages > 0 ? now + reread_and_erase(leader, bank.channel, now) : now;
+  Time end = start + duration + durations_.cells(action, pages_per_block_.remainder(leader.page));
+  if (leader.pages > 1) end += time_in_a_row(action, leader.pages - 1, bank.channel, now);
+  (action == Action::read ? sensed_ : written_).push(end, id);
+}
+
+Time NandArray::reread_and_erase(const Operation& run, std::uint32_t channel_id, Time now) {
+  ++activity_.counts[DeviceCounter::blocks_erased];
+  ++activity_.counts[DeviceCounter::commands];
+  activity_.inward_busy[channel_id] += durations_.command(Action::erase, 1);
+  const Time last_transfer = durations_.transfer(run.bytes);
+  return time_in_a_row(Action::read, run.reread_pages, channel_id, now) + last_transfer + durations_.whole_erase();
 }
 
 /// Banks that run at one pace fall out of each other's way after their first pages, so the channel holds them up only
 /// if all their data together is too much for it.
-Time NandArray::rest_of_run(const Operation& run, std::uint32_t channel_id, Time now) {
-  const bool reads = run.action == Action::read;
-  const std::int64_t pages = run.pages - 1;
-  const Time commands = pages * durations_.command(run.action, 1);
-  const Time transfers = pages * durations_.transfer(run.bytes);
+Time NandArray::time_in_a_row(Action action, std::int64_t pages, std::uint32_t channel_id, Time now) {
+  const bool reads = action == Action::read;
+  const Time commands = pages * durations_.command(action, 1);
+  const Time transfers = pages * durations_.transfer(layout_.page_bytes);
   activity_.counts[reads ? DeviceCounter::pages_sensed : DeviceCounter::pages_programmed] += pages;
   activity_.counts[DeviceCounter::commands] += pages;
-  activity_.counts[DeviceCounter::channel_bytes] += pages * run.bytes;
+  activity_.counts[DeviceCounter::channel_bytes] += pages * layout_.page_bytes;
   const Time inward = reads ? commands : commands + transfers;
   activity_.inward_busy[channel_id] += inward;
   if (reads) activity_.outward_busy[channel_id] += transfers;
 
-  Time& runs_end = channels_[channel_id].runs_end[static_cast<std::size_t>(run.action)];
+  Time& runs_end = channels_[channel_id].runs_end[static_cast<std::size_t>(action)];
   runs_end = std::max(runs_end, now) + (reads ? transfers : inward);
-  return std::max(inward + pages * durations_.mean_cells(run.action), runs_end - now);
+  return std::max(inward + pages * durations_.mean_cells(action), runs_end - now);
 }
 
 int NandArray::form_command(Bank& bank) {

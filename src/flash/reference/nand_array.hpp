@@ -99,8 +99,9 @@ class NandArray {
   void send_command(std::uint32_t bank_id, Time now);
   /// Moves the next operation, and those that can share its command, to `running`. Returns their number.
   int form_command(Bank& bank);
-  /// Accounts for all pages of a run but the first. Returns how much later than that one they end.
-  Time rest_of_run(const Operation& run, std::uint32_t channel_id, Time now);
+  /// These two account for parts of a run, and return how long they take.
+  Time reread_and_erase(const Operation& run, std::uint32_t channel_id, Time now);
+  Time time_in_a_row(Action action, std::int64_t pages, std::uint32_t channel_id, Time now);
   void end_sense(std::uint32_t bank_id, Time now);
   /// Of a program or an erase.
   OperationList end_write(std::uint32_t bank_id, Time now);

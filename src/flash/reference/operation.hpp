@@ -25,9 +25,11 @@ struct Operation {
   PoolIndex request = no_index;
   /// Means something only to the FTL that issued it.
   std::uint32_t tag = no_index;
-  /// More than one make a *run*: a command for each of that many pages in a row, of which only one meets the queue of
+  /// More than one make a *run*: a program for each of that many pages in a row, of which only one meets the queue of
   /// its channel. Nothing else may be able to come between them.
-  std::uint32_t pages = 1;
+  std::uint16_t pages = 1;
+  /// If there are any, the run first reads so many pages of its block, and erases it.
+  std::uint16_t reread_pages = 0;
   PoolIndex next = no_index;
 };
 

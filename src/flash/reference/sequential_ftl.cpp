@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace warpstack::flash {
 namespace {
 
-/// A run is like its pages one by one only if reads cannot come between them, and no sense waits for a transfer.
+/// A run is like its pages one by one only if reads cannot come between them, no sense waits for a transfer, and no
+/// other plane shares their commands.
 std::uint32_t least_run_of(const Settings& settings) {
   const bool has_runs = settings.sequential.least_run > 0 && !settings.queue.read_priority &&
-                        settings.channel.full_duplex && settings.geometry.page_buffers > 1;
+                        settings.channel.full_duplex && settings.geometry.page_buffers > 1 &&
+                        settings.geometry.planes == 1 &&
+                        std::in_range<decltype(Operation::pages)>(settings.geometry.pages_per_block);
   return has_runs ? settings.sequential.least_run : std::numeric_limits<std::uint32_t>::max();
 }
 
@@ -97,37 +101,47 @@ bool SequentialFtl::issue(PoolIndex write) {
   const std::uint32_t page = place.row % layout.pages_per_block;
   const std::uint32_t first_row = place.row - page;
   Block& block = blocks_[block_of(place)];
-  std::uint32_t written = layout.pages_per_block - block.free_pages;
+  const std::uint32_t written = layout.pages_per_block - block.free_pages;
   if (page != 0 && page != written && !repairs_) return false;
 
-  std::uint32_t end = page + 1;
-  if (page != 0 && page < written) {
-    ++activity_.counts[DeviceCounter::block_rewrites];
-    end = written;
-    // A page that is replaced as a whole need not be read. To a run, it is all the same which page that is.
-    const std::uint32_t replaced = writes_[write].gathered_bytes >= layout.page_bytes ? 1 : 0;
-    const std::uint32_t gap = end > least_run_ ? end - replaced : page;
-    add_pages(Action::read, place.plane, first_row, first_row + gap);
-    add_pages(Action::read, place.plane, first_row + gap + replaced, first_row + end);
-  }
-  if (page == 0 || page < written) {
-    operations.push_back({Action::erase, Priority::write, place.plane, first_row});
-    written = 0;
+  const bool rewrites = page != 0 && page < written;
+  const std::uint32_t end = rewrites ? written : page + 1;
+  if (page == 0 || rewrites) {
     activity_.most_erases = std::max<std::int64_t>(activity_.most_erases, ++block.erases);
   } else {
     activity_.counts[DeviceCounter::padded_pages] += page - written;
   }
-  add_pages(Action::program, place.plane, first_row + written, first_row + end);
+  if (rewrites) {
+    rewrite(place, end, writes_[write].gathered_bytes >= layout.page_bytes);
+  } else {
+    if (page == 0) operations.push_back({Action::erase, Priority::write, place.plane, first_row});
+    program(place.plane, first_row + (page == 0 ? 0 : written), first_row + end);
+  }
   block.free_pages = layout.pages_per_block - end;
   operations.back().tag = write;
   return true;
 }
 
 /// All go into one queue, which keeps them in order.
-void SequentialFtl::add_pages(Action action, std::uint32_t plane, std::uint32_t first, std::uint32_t end) {
-  const std::uint32_t pages = end - first >= least_run_ ? end - first : 1;
-  for (std::uint32_t page = first; page < end; page += pages)
-    operations.push_back({action, Priority::write, plane, page, layout.page_bytes, no_index, no_index, pages});
+void SequentialFtl::rewrite(const Location& place, std::uint32_t pages, bool replaces_page) {
+  ++activity_.counts[DeviceCounter::block_rewrites];
+  const std::uint32_t first_row = place.row - place.row % layout.pages_per_block;
+  const bool is_run = pages >= least_run_;
+  if (!is_run) {
+    for (std::uint32_t row = first_row; row < first_row + pages; ++row) {
+      if (row != place.row || !replaces_page)
+        operations.push_back({Action::read, Priority::write, place.plane, row, layout.page_bytes});
+    }
+    operations.push_back({Action::erase, Priority::write, place.plane, first_row});
+  }
+  program(place.plane, first_row, first_row + pages);
+  if (is_run) operations.back().reread_pages = pages - (replaces_page ? 1 : 0);
+}
+
+void SequentialFtl::program(std::uint32_t plane, std::uint32_t first, std::uint32_t end) {
+  const std::uint16_t pages = end - first >= least_run_ ? end - first : 1;
+  for (std::uint32_t row = first; row < end; row += pages)
+    operations.push_back({Action::program, Priority::write, plane, row, layout.page_bytes, no_index, no_index, pages});
 }
 
 void SequentialFtl::answer(PoolIndex write, Status status) {

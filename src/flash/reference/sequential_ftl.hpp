@@ -58,8 +58,10 @@ class SequentialFtl : public InPlaceFtl {
   void accept(Channel& channel, Time now);
   /// False if it breaks the order and may not be repaired.
   bool issue(PoolIndex write);
-  /// Adds the same action for the pages from `first` to before `end`.
-  void add_pages(Action action, std::uint32_t plane, std::uint32_t first, std::uint32_t end);
+  /// Reads the `pages` that the block holds, erases it, and programs them. A page that is replaced is not read.
+  void rewrite(const Location& place, std::uint32_t pages, bool replaces_page);
+  /// The rows from `first` to before `end`.
+  void program(std::uint32_t plane, std::uint32_t first, std::uint32_t end);
   void answer(PoolIndex write, Status status);
 
   const SequentialSettings& settings_;
