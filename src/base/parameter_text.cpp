@@ -19,7 +19,7 @@ std::string to_toml_file(const std::vector<Parameter>& parameters) {
   std::string text;
   std::string section;
   for (const Parameter& parameter : grouped_by_section(parameters)) {
-    if (parameter.key == "name" || parameter.key == "validated") continue;
+    if (parameter.key == "name" || parameter.key == "validated" || parameter.key == "compared") continue;
     if (section_of(parameter.key) != section) {
       section = section_of(parameter.key);
       text += fmt::format("\n[{}]\n", section);

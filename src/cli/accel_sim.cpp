@@ -76,7 +76,7 @@ Translated translate_arguments(const AccelSimArguments& arguments, accel_sim::Op
     auto [key, given] = parse_override(assignment);
     values[key] = std::move(given);
   }
-  if (!values.empty()) values["validated"] = {.value = false};
+  if (!values.empty()) values["validated"] = values["compared"] = {.value = false};
   values.merge(base_files.values);
   gpu::let_dependents_follow(machine);
   return {std::move(options), std::move(base), base_files.paths, gpu::make_settings(std::move(values))};

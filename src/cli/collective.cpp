@@ -63,6 +63,7 @@ void run_collective(const CollectiveArguments& given) {
     json.object([&] {
       json.key("schema").value(1);
       json.key("gpu").value(machine.name);
+      json.key("checked").value(machine.checked());
       json.key("kind").value(arguments.kind);
       json.key("gpus").value(gpus);
       json.key("nodes").value(nodes);

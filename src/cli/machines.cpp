@@ -19,9 +19,11 @@ struct MachinesArguments {
 };
 
 void list_machines() {
-  TextTable table({"machine", "validated against hardware"});
+  TextTable table({"machine", "validated against hardware", "compared with published times", "architecture"});
   for (const std::string& name : gpu::built_in_machines()) {
-    table.add({name, gpu::load_machine(name).validated ? "yes" : "no"});
+    const gpu::Settings machine = gpu::load_machine(name);
+    table.add({name, machine.validated ? "yes" : "no", machine.compared ? "yes" : "no",
+               fmt::format("sm_{}", machine.architecture)});
   }
   table.write(print);
 }

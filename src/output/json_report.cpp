@@ -143,6 +143,7 @@ void write_json(const Report& report, const TextSink& out) {
   json.object([&] {
     json.key("schema").value(json_schema);
     write_values(json.key("gpu"), report.settings.in.declared());
+    json.key("checked").value(report.settings.checked());
     write_options(json.key("options"), report);
     std::vector<Parameter> parameters = report.settings.in.declared();
     if (report.options.flash != nullptr)

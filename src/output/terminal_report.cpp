@@ -75,7 +75,9 @@ void write_heading(const Report& report, const TextSink& out) {
   out(fmt::format("{}, {}, {} on {}{}\n", counted(report.result.kernels.size(), "kernel"),
                   counted(report.result.total.counts[gpu::Counter::warp_instructions], "warp instruction"),
                   report.options.cold ? "cold caches" : "caches carried over", trace::printable(report.settings.name),
-                  report.settings.validated ? "" : " (not validated against hardware)"));
+                  report.settings.validated  ? ""
+                  : report.settings.compared ? " (compared with published times, but not validated against hardware)"
+                                             : " (not validated against hardware)"));
   if (const std::optional<trace::Device> card = run::traced_card(report.trace))
     out(fmt::format("traced on GPU {}: {}, with {}\n", report.result.device, card->name, counted(card->sms, "SM")));
   if (const run::Result& shown = report.result; shown.gpus > 1) {

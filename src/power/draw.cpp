@@ -29,7 +29,9 @@ Draw draw_at(const Model& model, const Activity& activity, double megahertz) {
   const double voltage = voltage_at(model.voltage, megahertz);
   const double switching = voltage * voltage;
   const auto spend = [&](Component component, double joules) {
-    if (draw.seconds > 0) draw[component] += joules * (is_on_chip(component) ? switching : 1) / draw.seconds;
+    if (is_on_chip(component)) joules *= switching * model.process.chip;
+    if (component == Component::hbm) joules *= model.process.memory;
+    if (draw.seconds > 0) draw[component] += joules / draw.seconds;
   };
   spend(Component::launch, 1e-6 * model.board.launch * activity.launches);
   const std::span<const Event> events = all_events();

@@ -36,6 +36,13 @@ struct HeatSettings {
   double leakage = in.number("leakage", "W/K", {0, 1e6}, "The chip's extra leakage for each degree above `heat.idle`.");
 };
 
+/// For a card whose own energies were not measured.
+struct ProcessSettings {
+  Section in;
+  double chip = in.number("chip", "", {0.01, 100}, "A factor on the energy of every event on the chip.");
+  double memory = in.number("memory", "", {0.01, 100}, "A factor on the energy of every event in DRAM.");
+};
+
 /// What is left over belongs to the rest of the board, which is the same in every design.
 struct IdleShares {
   Section in;
@@ -89,6 +96,7 @@ struct Model {
   BoardSettings board{in.section("board")};
   VoltageSettings voltage{in.section("voltage")};
   HeatSettings heat{in.section("heat")};
+  ProcessSettings process{in.section("process")};
   Design design{in.section("design")};
   IdleShares idle{in.section("idle")};
   BudgetShares budget{in.section("budget")};

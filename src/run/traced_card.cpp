@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/lists.hpp"
@@ -21,8 +22,14 @@ struct KnownCard {
   std::string_view machine;
 };
 
-constexpr std::array known_cards{KnownCard{"NVIDIA H100 80GB HBM3", "h100"}, KnownCard{"NVIDIA H200", "h200"},
-                                 KnownCard{"NVIDIA A100-SXM4-40GB", "a100"}, KnownCard{"Tesla V100-SXM2-16GB", "v100"},
+constexpr std::array known_cards{KnownCard{"NVIDIA H100 80GB HBM3", "h100"},
+                                 KnownCard{"NVIDIA H200", "h200"},
+                                 KnownCard{"NVIDIA A100-SXM4-80GB", "a100"},
+                                 KnownCard{"NVIDIA A100-SXM4-40GB", "a100-40gb"},
+                                 KnownCard{"NVIDIA L40S", "l40s"},
+                                 KnownCard{"NVIDIA B200", "b200"},
+                                 KnownCard{"NVIDIA GeForce RTX 5090", "rtx5090"},
+                                 KnownCard{"Tesla V100-SXM2-16GB", "v100"},
                                  KnownCard{"Tesla V100-SXM2-32GB", "v100"}};
 
 std::string describe_devices(const std::vector<trace::Device>& devices) {
@@ -48,7 +55,7 @@ MachineChoice machine_for_card(const trace::Device& card) {
 }
 
 MachineChoice machine_for_code(std::uint32_t architecture) {
-  if (architecture == 0 || architecture >= 90) return {std::string(gpu::default_machine)};
+  if (architecture == 0 || architecture == 90) return {std::string(gpu::default_machine)};
   const std::string name = nearest_machine(architecture, 0).name;
   return {name,
           fmt::format("the trace names no card, so it runs on {}, the nearest to its sm_{}; --gpu chooses another",
@@ -61,8 +68,9 @@ gpu::Settings nearest_machine(std::uint32_t architecture, std::uint64_t l2_bytes
   std::vector<gpu::Settings> machines;
   for (const std::string& name : gpu::built_in_machines()) machines.push_back(gpu::load_machine(name));
   return *std::ranges::min_element(machines, {}, [&](const gpu::Settings& machine) {
-    return std::pair(std::abs(machine.architecture / 10 - static_cast<int>(architecture / 10)),
-                     l2_bytes == 0 ? 0 : std::abs(l2_bytes_of(machine) - static_cast<std::int64_t>(l2_bytes)));
+    const auto wanted = static_cast<int>(architecture);
+    return std::tuple(std::abs(machine.architecture / 10 - wanted / 10), std::abs(machine.architecture - wanted),
+                      l2_bytes == 0 ? 0 : std::abs(l2_bytes_of(machine) - static_cast<std::int64_t>(l2_bytes)));
   });
 }
 

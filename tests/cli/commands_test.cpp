@@ -96,7 +96,7 @@ TEST_F(Inspect, RefusesAWarpThatIsNotThere) {
 TEST_F(Machines, ListsEveryFileInConfigs) {
   const std::string text = output_of("machines");
   for (const auto& file : std::filesystem::directory_iterator(source_path("configs/gpu"))) {
-    EXPECT_THAT(text, ContainsRegex('\n' + file.path().stem().string() + " +(yes|no)\n"));
+    EXPECT_THAT(text, ContainsRegex('\n' + file.path().stem().string() + " +(yes|no) +(yes|no) +sm_"));
   }
 }
 

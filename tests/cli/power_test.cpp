@@ -87,11 +87,11 @@ TEST_F(Power, AnExtrapolatedVoltageIsAmongTheWarnings) {
 }
 
 TEST_F(Power, AMachineWithoutCoefficientsSaysSo) {
-  const nlohmann::json result = json_of("sim trace --gpu a100");
+  const nlohmann::json result = json_of("sim trace --gpu v100");
   EXPECT_FALSE(result.at("total").contains("power_w"));
-  EXPECT_THAT(result.at("power").at("unavailable"), testing::HasSubstr("a100 has no power coefficients"));
-  EXPECT_THAT(output_of("sim trace --gpu a100"), testing::HasSubstr("No power: a100 has no"));
-  expect_refusal("sim trace --gpu a100 --sustained", "needs a power model");
+  EXPECT_THAT(result.at("power").at("unavailable"), testing::HasSubstr("v100 has no power coefficients"));
+  EXPECT_THAT(output_of("sim trace --gpu v100"), testing::HasSubstr("No power: v100 has no"));
+  expect_refusal("sim trace --gpu v100 --sustained", "needs a power model");
   expect_refusal("sim trace --power none --set power.board.limit=500", "has nothing to change");
   expect_refusal("sim trace --power h10", "did you mean 'h100'?");
 }
@@ -133,7 +133,7 @@ TEST_F(Power, ProfileMeasuresACommandAndCorrelateComparesItsRun) {
     EXPECT_EQ(pairs.at(0).at("simulated").at("power_w"), json_of("sim trace").at("total").at("power_w"));
     EXPECT_EQ(pairs.at(0).at("measured").at("sustained_mhz"), 1590);
   }
-  expect_refusal("correlate trace --measured loop.csv --gpu a100", "a100 has no power coefficients");
+  expect_refusal("correlate trace --measured loop.csv --gpu v100", "v100 has no power coefficients");
 }
 
 TEST_F(Power, ProfileGivesNoFigureThatItDoesNotHave) {

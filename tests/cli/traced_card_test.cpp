@@ -85,6 +85,10 @@ TEST_F(TracedCard, ThatNoMachineMatchesIsNeverTakenForAnotherInSilence) {
   trace::Device ada = card("NVIDIA L40S", 142, 96);
   ada.architecture = 89;
   record({ada});
+  EXPECT_EQ(json_of("sim t.wst").at("gpu").at("name"), "l40s");
+  trace::Device turing = card("Tesla T4", 40, 4);
+  turing.architecture = 75;
+  record({turing});
   expect_refusal("sim t.wst", "choose a machine with --gpu");
 }
 

@@ -43,14 +43,45 @@ TEST(Machines, DramChannelsFollowTheSlicesOfAFileButNotThoseOfAnOverride) {
   EXPECT_EQ(h100_with({"l2.slices=48"}).dram.channels, h100_with({}).dram.channels);
 }
 
-TEST(Machines, AnOlderCardClaimsNoMeasurementOfTheH100) {
-  for (const char* name : {"a100", "v100"}) {
+TEST(Machines, ACardThatWeLackClaimsNoMeasurementOfTheH100) {
+  for (const std::string& name : gpu::built_in_machines()) {
     const gpu::Settings machine = gpu::load_machine(name);
-    EXPECT_EQ(machine.l2.merged_reads, 1);
-    EXPECT_EQ(machine.tensor.warpgroup_rate, machine.tensor.mma_rate);
-    for (const Parameter& parameter : machine.in.declared())
-      EXPECT_THAT(parameter.given.origin, testing::Not(testing::ContainsRegex("^(measured|fitted)"))) << parameter.key;
+    if (machine.validated) continue;
+    for (const Parameter& parameter : machine.in.declared()) {
+      EXPECT_THAT(parameter.given.origin,
+                  testing::Not(testing::ContainsRegex("^(measured|fitted[^ ]|fitted to micro)")))
+          << name << ' ' << parameter.key;
+    }
   }
+}
+
+TEST(Machines, EachGenerationGivesAllItsValuesItself) {
+  for (const char* name : {"a100", "l40s", "b200", "rtx5090"}) {
+    const gpu::Settings machine = gpu::load_machine(name);
+    for (const Parameter& parameter : machine.in.declared())
+      EXPECT_THAT(parameter.given.place, testing::Not(testing::StartsWith("h100"))) << name << ' ' << parameter.key;
+  }
+}
+
+TEST(Machines, EachHasThePublishedBandwidthAndTensorRateOfItsCard) {
+  for (const auto& [name, sms, gb_per_s, teraflops] : {std::tuple{"a100", 108, 2039, 312},
+                                                       {"a100-40gb", 108, 1555, 312},
+                                                       {"l40s", 142, 864 * 15 / 16, 362},
+                                                       {"b200", 148, 7672, 2382},
+                                                       {"rtx5090", 170, 1792, 224}}) {
+    const gpu::Settings machine = gpu::load_machine(name);
+    const gpu::DramSettings& dram = machine.dram;
+    EXPECT_EQ(machine.sms(), sms);
+    EXPECT_NEAR(dram.channels * dram.pseudo_channels * dram.bus_width * dram.clock / 4e3, gb_per_s, 2) << name;
+    EXPECT_NEAR(sms * 8 * machine.tensor.warpgroup_rate * machine.sm.clock / 1e6, teraflops, 5) << name;
+  }
+}
+
+TEST(Machines, HowFarOneWasCheckedHoldsOnlyForItsOwnValues) {
+  EXPECT_EQ(gpu::load_machine("h200").checked(), "measured");
+  EXPECT_EQ(gpu::load_machine("a100").checked(), "compared with published times");
+  EXPECT_EQ(gpu::load_machine("a100-40gb").checked(), "not checked");
+  EXPECT_EQ(gpu::load_machine("h100", {"l1.latency=40"}).checked(), "not checked");
 }
 
 }  // namespace

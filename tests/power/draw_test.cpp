@@ -118,9 +118,9 @@ TEST(Machines, GetTheCoefficientsOfTheCardThatTheyAreMostLike) {
 }
 
 TEST(Machines, OfAnotherArchitectureSayWhyTheyHaveNoPower) {
-  EXPECT_THAT(choose_model(gpu::load_machine("a100")).why_none,
-              HasSubstr("a100 has no power coefficients: it is sm_80"));
-  EXPECT_FALSE(choose_model(gpu::load_machine("a100", {"name=h100"})).model);
+  EXPECT_THAT(choose_model(gpu::load_machine("v100")).why_none,
+              HasSubstr("v100 has no power coefficients: it is sm_70"));
+  EXPECT_FALSE(choose_model(gpu::load_machine("v100", {"name=h100"})).model);
 }
 
 }  // namespace

@@ -39,8 +39,8 @@ TEST(Scaling, LeavesTheMeasuredCardsAlone) {
     const gpu::Settings machine = gpu::load_machine(name, {"l1.latency=40"});
     const Choice choice = choose_model(machine);
     EXPECT_FALSE(choice.measured) << name;
-    EXPECT_TRUE(choice.model.value().validated) << name;
-    EXPECT_THAT(warnings_about(choice, machine, 1980, 700), IsEmpty()) << name;
+    EXPECT_EQ(choice.model.value().validated, gpu::load_machine(name).validated) << name;
+    EXPECT_THAT(warnings_about(choice, machine, machine.sm.clock, choice.model.value().board.limit), IsEmpty()) << name;
   }
 }
 

@@ -171,7 +171,7 @@ void write_differences(JsonWriter& json, const std::vector<LabelledRun>& runs) {
     for (const auto& [key, spellings] : values) {
       std::set<std::string_view> distinct(spellings.begin(), spellings.end());
       distinct.erase("");
-      if (distinct.size() > 1 && key != "name" && key != "validated" && key != "description")
+      if (distinct.size() > 1 && key != "name" && key != "validated" && key != "compared" && key != "description")
         json.key(key).list(spellings);
     }
   });

@@ -23,11 +23,10 @@ void mark_borrowed_values(GivenValues& values) {
     const auto* const card = std::ranges::find_if(machine_files, gave_it);
     return card == machine_files.end() ? std::string_view() : card->name;
   };
-  const std::string_view own_card = built_in_card_of(values["architecture"]);
-  if (own_card.empty() || own_card == default_machine) return;
+  const GivenValue architecture = values["architecture"];
+  if (built_in_card_of(architecture).empty()) return;
   for (auto& [key, given] : values) {
-    const std::string_view card = built_in_card_of(given);
-    if (!card.empty() && card != own_card) given.origin = "assumed: as in " + std::string(card);
+    if (given.depth > architecture.depth) given.origin = "assumed: as in " + std::string(built_in_card_of(given));
   }
 }
 
@@ -42,6 +41,9 @@ Settings load_machine(std::string_view name_or_path, const std::vector<std::stri
 ParameterFiles read_machine_files(std::string_view name_or_path, const std::vector<std::string>& overrides) {
   ParameterFiles machine = read_parameter_files(machine_catalogue, name_or_path, overrides);
   mark_borrowed_values(machine.values);
+  // Like `validated`, it holds for one file as it is.
+  if (GivenValue& compared = machine.values["compared"]; compared.depth != 1 || !overrides.empty())
+    compared.value = false;
   let_dependents_follow(machine);
   // The override has hidden the slices that a file gave, which its channels follow.
   const auto is_overridden = [&](const char* key) { return machine.values[key].place.starts_with("--set "); };

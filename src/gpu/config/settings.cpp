@@ -46,6 +46,10 @@ void check_memory(const Settings& settings) {
 
 }  // namespace
 
+std::string_view Settings::checked() const {
+  return validated ? "measured" : compared ? "compared with published times" : "not checked";
+}
+
 int Settings::sms() const { return std::accumulate(gpc_sizes.begin(), gpc_sizes.end(), 0); }
 
 int Settings::loose_sms() const { return std::min(launch.loose_sms, gpc_sizes.front() / 2) / 2 * 2; }

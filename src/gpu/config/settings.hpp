@@ -28,6 +28,7 @@ struct Settings {
   Section in;
   std::string name = in.text("name", "What results call this machine.");
   bool validated = in.flag("validated", "Whether these values were checked against a real card.");
+  bool compared = in.flag("compared", "Whether they were compared with times that others published for the card.");
   int architecture = in.integer("architecture", "", {10, 999}, "The compute capability, as 10 × major + minor.");
   std::vector<int> gpc_sizes = in.integers(
       "gpc_sizes", "SMs", {1, 64}, "SMs in each GPC. The GPCs are spread evenly over the partitions of L2, in order.");
@@ -50,6 +51,8 @@ struct Settings {
   IdealSettings ideal{in.section("ideal")};
   std::vector<PolicyChoice<Observer>> observers = PolicyChoice<Observer>::all(in.section("observer"));
 
+  /// How far the machine was checked, as results say it.
+  [[nodiscard]] std::string_view checked() const;
   [[nodiscard]] int sms() const;
   /// `launch.loose_sms`, cut to whole pairs in half of the first GPC.
   [[nodiscard]] int loose_sms() const;

@@ -43,6 +43,7 @@ class PowerFitter {
     values_["architecture"] = {.value = std::int64_t{base.architecture}};
     set("board.limit", measured.limit_watts, "measured: card (power_limit)");
     set("voltage.clock", measured.top_megahertz, "measured: power_reported_clock");
+    for (const char* key : {"process.chip", "process.memory"}) set(key, 1, "derived: the energies are this card's");
     note_design(base);
     assume_scaling();
     assume_links();
