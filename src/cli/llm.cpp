@@ -20,13 +20,16 @@ void run_llm(const LlmArguments& arguments) {
   const run::RunSpec& run = arguments.spec.run;
   const llm::Question question(arguments.spec);
   if (arguments.layer_trace == "-") throw InputError("--layer-trace needs a file");
+  if (!arguments.layer_trace.empty() && !question.only.empty())
+    throw InputError("--layer-trace writes a whole layer, so it does not go with --only");
   refuse_shared_outputs({run.json, arguments.layer_trace});
   Destination json(run.json, question.paths);
   static_cast<void>(Destination(arguments.layer_trace, question.paths));
   if (question.profile) std::ranges::for_each(question.profile->warnings, warn);
 
   std::optional<ProgressBar> bar("simulating");
-  const llm::Bench bench(run.threads.value_or(std::min(static_cast<int>(usable_cores()), most_threads_by_default)),
+  const llm::Bench bench(question.compiled_for.name,
+                         run.threads.value_or(std::min(static_cast<int>(usable_cores()), most_threads_by_default)),
                          bar->listener());
   std::optional<StandardOutputDiversion> diversion;
   if (json.is_standard_output()) diversion.emplace();

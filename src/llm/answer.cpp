@@ -94,7 +94,7 @@ class StepWalk {
         .nanoseconds = bytes / peak_rate_of(*flash_, flash::Direction::write),
         .flash_joules = bytes * flash::joules_of(block, *flash_) / static_cast<double>(block.channel_bytes)};
     total_.add(cost);
-    note({"kv_cache.write", 1, cost.nanoseconds, 0, "flash writes"});
+    note({kv_write_name, 1, cost.nanoseconds, 0, "flash writes"});
   }
 
   void note(const Answer::Part& call) {
@@ -192,10 +192,10 @@ std::optional<double> Answer::joules_per_token() const {
   return draw ? std::optional(draw->watts() * static_cast<double>(workload.gpus) / tokens_per_second()) : std::nullopt;
 }
 
-double Answer::hbm_nanoseconds() const {
+double Answer::slowdown() const {
   double sum = 0;
   for (const Part& part : parts) sum += part.hbm_nanoseconds;
-  return sum;
+  return nanoseconds / sum;
 }
 
 std::string Answer::limit() const {

@@ -38,7 +38,8 @@ struct Answer {
   }
   /// Of all GPUs.
   [[nodiscard]] std::optional<double> joules_per_token() const;
-  [[nodiscard]] double hbm_nanoseconds() const;
+  /// Relative to the same step with everything in HBM.
+  [[nodiscard]] double slowdown() const;
   /// The bound that holds for longest.
   [[nodiscard]] std::string limit() const;
 };

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/archive.hpp"
+#include "base/lists.hpp"
 #include "base/output_file.hpp"
 #include "base/parameter_text.hpp"
 #include "base/process.hpp"
@@ -95,8 +96,11 @@ void append_collective(trace::Trace& trace, trace::Collective collective, Count 
   trace.add({.action = std::move(collective), .stream = trace.commands().back().stream});
 }
 
-Bench::Bench(int threads, run::Progress progress)
-    : threads_(threads), progress_(std::move(progress)), program_digest_(run::digest_of_files({own_program()})) {}
+Bench::Bench(std::string compiled_for, int threads, run::Progress progress)
+    : recorder_(std::move(compiled_for)),
+      threads_(threads),
+      progress_(std::move(progress)),
+      program_digest_(run::digest_of_files({own_program()})) {}
 
 std::filesystem::path Bench::file_for(const Experiment& experiment, const std::string& machine_digest) const {
   std::string key = fmt::format("{} {} {} {}", program_digest_, machine_digest,
@@ -138,8 +142,9 @@ std::vector<Measurement> Bench::measure(std::span<const Experiment> experiments,
   std::map<std::filesystem::path, Measurement> by_file;
   std::vector<std::pair<const Experiment*, std::filesystem::path>> open;
   std::vector<Launches> traces;
+  std::vector<std::filesystem::path> files;
   for (const Experiment& experiment : experiments) {
-    const std::filesystem::path file = file_for(experiment, machine_digest);
+    const std::filesystem::path& file = files.emplace_back(file_for(experiment, machine_digest));
     const std::optional<Measurement> known = read_measurement(file);
     if (!by_file.emplace(file, known.value_or(Measurement{})).second || known) continue;
     open.emplace_back(&experiment, file);
@@ -163,10 +168,7 @@ std::vector<Measurement> Bench::measure(std::span<const Experiment> experiments,
     workers.push_back(std::async(std::launch::async, work));
   for (std::future<void>& worker : workers) worker.get();
 
-  std::vector<Measurement> measurements;
-  for (const Experiment& experiment : experiments)
-    measurements.push_back(by_file.at(file_for(experiment, machine_digest)));
-  return measurements;
+  return list_of<Measurement>(files, [&](const std::filesystem::path& file) { return by_file.at(file); });
 }
 
 }  // namespace warpstack::llm

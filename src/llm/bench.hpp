@@ -53,7 +53,7 @@ std::string digest_of_parameters(const Section& settings);
 /// common.
 class Bench {
  public:
-  Bench(int threads, run::Progress progress);
+  Bench(std::string compiled_for, int threads, run::Progress progress);
 
   [[nodiscard]] const Recorder& recorder() const { return recorder_; }
   [[nodiscard]] std::vector<Measurement> measure(std::span<const Experiment> experiments,

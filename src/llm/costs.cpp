@@ -43,7 +43,11 @@ class CostSurvey {
     const double read = op.used_share * static_cast<double>(op.tensor_bytes);
     const auto spilled = static_cast<double>(std::max<Count>(op.input_bytes + op.output_bytes - 2 * l2_bytes, 0));
     request.least_flash_bytes = is_in_flash ? read : 0;
-    request.least_nanoseconds = is_in_flash ? read / flash_rate() : (read + spilled) / hbm_rate_of(machine_);
+    if (is_in_flash) {
+      request.least_nanoseconds = read / flash_rate();
+    } else if (!machine_.ideal.l2 && !machine_.ideal.memory) {
+      request.least_nanoseconds = (read + spilled) / hbm_rate_of(machine_);
+    }
   }
 
   /// A kernel reads a tensor, and then the GPU rests while another tensor is next in line.

@@ -77,7 +77,8 @@ std::vector<fs::path> kernel_sources() {
   return sources;
 }
 
-Recorder::Recorder() : source_digest_(run::digest_of_files(kernel_sources())) {
+Recorder::Recorder(std::string machine)
+    : machine_(std::move(machine)), source_digest_(run::digest_of_files(kernel_sources())) {
   std::error_code ignored;
   const fs::path caches = isa::Disassembler::default_cache();
   if (!caches.empty()) fs::create_directories(cache_ = fs::absolute(caches / "llm"), ignored);
@@ -85,7 +86,7 @@ Recorder::Recorder() : source_digest_(run::digest_of_files(kernel_sources())) {
 }
 
 fs::path Recorder::trace_of(const Launches& launches) const {
-  return cache_ / (run::digest_of(source_digest_ + json_of(launches)) + ".wst");
+  return cache_ / (run::digest_of(source_digest_ + machine_ + json_of(launches)) + ".wst");
 }
 
 void Recorder::record(std::span<const Launches> traces) const {
@@ -103,7 +104,7 @@ void Recorder::record(std::span<const Launches> traces) const {
   const std::string python = find_python();
   const std::string other_packages = environment("PYTHONPATH");
   ChildProcess child(
-      {.command = {python, "-m", "warpstack._llm", folder.path()},
+      {.command = {python, "-m", "warpstack._llm", folder.path(), machine_},
        .variables = {"PYTHONPATH=" + package_folder().string() + (other_packages.empty() ? "" : ":") + other_packages,
                      "PYTHONSAFEPATH=1", "WARPSTACK_PROGRAM=" + own_program().string()}},
       requests + '}');

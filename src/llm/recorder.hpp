@@ -17,7 +17,8 @@ std::vector<std::filesystem::path> kernel_sources();
 /// Has Python compile launches with Triton and execute them by shape, and keeps their traces.
 class Recorder {
  public:
-  Recorder();
+  /// The kernels are compiled for that built-in machine.
+  explicit Recorder(std::string machine);
 
   /// It lasts from run to run, unless the user has no place for it.
   [[nodiscard]] const std::filesystem::path& cache() const { return cache_; }
@@ -27,6 +28,7 @@ class Recorder {
   void record(std::span<const Launches> traces) const;
 
  private:
+  std::string machine_;
   std::string source_digest_;
   std::optional<TemporaryFolder> stand_in_;
   std::filesystem::path cache_;

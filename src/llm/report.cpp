@@ -46,8 +46,7 @@ void write_flash_json(JsonWriter& json, const flash::Settings& settings, const S
 }
 
 void describe_flash(TextTable& table, const Answer& answer, const SteadyFlash& flash) {
-  table.add({"slowdown by flash",
-             fmt::format("{:.2f}, against unlimited HBM", answer.nanoseconds / answer.hbm_nanoseconds())});
+  table.add({"slowdown by flash", fmt::format("{:.2f}, against unlimited HBM", answer.slowdown())});
   table.add(
       {"flash traffic", fmt::format("{:.0f} GB/s read, {:.3g} GB/s written", flash.read / 1e9, flash.written / 1e9)});
   if (flash.celsius)
@@ -74,6 +73,8 @@ void write_json(const Question& question, const Answer& answer, const TextSink& 
     json.key("model").value(question.model.name);
     json.key("weights").value(precision_name_of(question.model));
     json.key("machine").value(question.machine.name);
+    json.key("checked").value(question.machine.checked());
+    if (!question.only.empty()) json.key("only").value(question.only);
     json.key("gpus").value(answer.workload.gpus);
     json.key("step").value(step_name_of(answer.workload));
     json.key("batch").value(answer.workload.batch);
@@ -94,7 +95,7 @@ void write_json(const Question& question, const Answer& answer, const TextSink& 
     json.key("time_ns").map(time_by_kind(answer));
     output::write_memory_json(json.key("memory"), answer.memory);
     if (answer.flash) {
-      json.key("slowdown").value(answer.nanoseconds / answer.hbm_nanoseconds());
+      json.key("slowdown").value(answer.slowdown());
       json.key("flash").object([&] { write_flash_json(json, question.profile.value().settings, *answer.flash); });
     }
     json.key("kernels").objects(answer.parts, [&](const Answer::Part& part) {
@@ -133,6 +134,8 @@ void write_summary(const Question& question, const Answer& answer, const TextSin
     table.add({"each GPU", fmt::format("{:.0f} W and {:.0f} °C at {:.0f} MHz", answer.draw->watts(),
                                        answer.draw->celsius, answer.megahertz)});
   }
+  if (!question.only.empty()) table.add({"these figures cover", trace::printable("only " + question.only)});
+  if (!question.machine.validated) table.add({"the machine was", std::string(question.machine.checked())});
   output::describe_memory(table, answer.memory);
   if (answer.flash) describe_flash(table, answer, *answer.flash);
   table.write_apart(out);

@@ -5,9 +5,13 @@
 #include "base/option_values.hpp"
 #include "gpu/config/machines.hpp"
 #include "gpu/decode/sm_limits.hpp"
+#include "run/traced_card.hpp"
 
 namespace warpstack::llm {
 namespace {
+
+constexpr int oldest_architecture = 80;
+constexpr int first_with_fp8 = 89;
 
 bool prefetches_as_chosen(const run::RunSpec& run) {
   if (!run.overrides_under("flash.front_end.prefetch").empty()) return true;
@@ -65,6 +69,7 @@ std::span<const Option> options() {
       {"token-time", &Spec::token_time, "With --batch max, the longest that a step may take", "MS"},
       {"kv-writes", &Spec::kv_writes, "New KV cache in flash, prompts included, for its lifetime (default: the step's)",
        "GB/s"},
+      {"only", &Spec::only, "Simulate only the kernels of these names, such as 'mlp.*'", "PATTERN"},
       {"kernels",
        &Spec::kernels,
        "Extend large kernels from short samples, or simulate them whole (default sampled)",
@@ -83,10 +88,15 @@ Question::Question(const Spec& spec)
                .gpus = number_of_option<Count>("--gpus", spec.gpus, 1, 256)},
       seeks_batch(spec.batch == "max"),
       samples(spec.kernels == "sampled"),
+      only(spec.only),
       machine(gpu::load_machine(run.gpu, run.machine_overrides())),
+      compiled_for(run::nearest_machine(std::max(machine.architecture, oldest_architecture), 0)),
       power(run.load_power(machine)),
       profile(run.load_flash()),
       paths(gpu::read_machine_files(run.gpu, run.machine_overrides()).paths) {
+  if (model.precision == Precision::fp8 && machine.architecture < first_with_fp8)
+    throw InputError("{} is sm_{}, which has no FP8; choose --weights int8 or bf16", machine.name,
+                     machine.architecture);
   if (!spec.token_time.empty()) {
     if (!seeks_batch) throw InputError("--token-time needs --batch max");
     most_nanoseconds = 1e6 * number_of_option("--token-time", spec.token_time, 1e-3, 1e9);
@@ -106,16 +116,23 @@ Question::Question(const Spec& spec)
 }
 
 Target Question::target() const {
-  const isa::SmLimits sm = gpu::sm_limits(machine);
-  // The kernels are compiled for an H100.
-  const Count shared_bytes = std::min<Count>(sm.shared_bytes - sm.reserved_shared_bytes, 227 * kib);
-  return {.sms = machine.sms(), .shared_bytes = shared_bytes, .is_ordered = run.layout.empty()};
+  const auto shared_bytes_of = [](const gpu::Settings& settings) {
+    const isa::SmLimits sm = gpu::sm_limits(settings);
+    return static_cast<Count>(sm.shared_bytes - sm.reserved_shared_bytes);
+  };
+  return {.architecture = compiled_for.architecture,
+          .sms = machine.sms(),
+          .tensor_rate = std::llround(power::design_of(compiled_for).tensor_rate),
+          .shared_bytes = std::min(shared_bytes_of(machine), shared_bytes_of(compiled_for)),
+          .is_ordered = run.layout.empty()};
 }
 
 Step Question::plan(Count batch) const {
   Workload sized = workload;
   sized.batch = batch;
-  return plan_step(model, sized, target());
+  Step step = plan_step(model, sized, target());
+  if (!only.empty()) keep_only(step, only);
+  return step;
 }
 
 run::MemoryPlan Question::place(const Step& step) const {

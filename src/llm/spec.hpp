@@ -15,6 +15,7 @@ struct Spec {
   std::string weights;
   std::string token_time;
   std::string kv_writes;
+  std::string only;
   std::string kernels = "sampled";
   /// The options that `shared_options` names.
   run::RunSpec run{.threads = std::nullopt};
@@ -55,8 +56,12 @@ struct Question {
   /// In bytes per second, in place of what the step appends.
   std::optional<double> kv_writes;
   bool samples = true;
+  /// A shell pattern for the names of the operators that count. If it is empty, all do.
+  std::string only;
 
   gpu::Settings machine;
+  /// The built-in machine of its generation. All designs of a generation share their kernels' code.
+  gpu::Settings compiled_for;
   power::Choice power;
   std::optional<flash::Profile> profile;
   /// The files on disk that were read.

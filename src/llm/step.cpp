@@ -1,6 +1,7 @@
 #include "llm/step.hpp"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -62,8 +63,17 @@ class StepPlanner {
                                  .output_bytes = rows * written});
   }
 
-  void add_product(const std::string& name, const Product& product) {
+  void add_product(const std::string& name, Product product) {
+    const Count all_columns = product.columns;
+    product.columns = columns_in_full_rounds(product, target_);
+    add_columns(name, name, product);
+    product.columns = all_columns - product.columns;
+    if (product.columns > 0) add_columns(name + ".rest", name, product);
+  }
+
+  void add_columns(const std::string& name, const std::string& weight, const Product& product) {
     Tiled tiled = tile_product(product, target_);
+    tiled.op.tensor = weight + ".weight";
     add(name, std::move(tiled.op));
     if (tiled.splits == 1) return;
     add_rows(name + ".add_splits", "add_splits", product.rows, 4 * tiled.splits * product.columns, 2 * product.columns,
@@ -118,7 +128,7 @@ class StepPlanner {
     tiled.op.tensor = kv_cache_name;
     add("self_attn.attend", std::move(tiled.op));
     if (tiled.splits == 1) return;
-    add_rows("self_attn.join", "join_splits", tokens_ * model_.heads, 4 * tiled.splits * size, 2 * size,
+    add_rows("self_attn.attend.join", "join_splits", tokens_ * model_.heads, 4 * tiled.splits * size, 2 * size,
              {{"splits", tiled.splits}, {"size", size}, {"out_dtype", dtype_of(model_.precision)}});
   }
 
@@ -223,7 +233,9 @@ class StepPlanner {
   void add_head() {
     add_norm("model.norm", model_.hidden, true, bf16);
     add_product("lm_head", {sequences_, model_.hidden, model_.vocabulary});
-    if (model_.ties_embeddings) step_.stages.back().operators.back().tensor = step_.stages[0].operators[0].tensor;
+    for (Operator& op : step_.stages.back().operators) {
+      if (model_.ties_embeddings && op.tensor == "lm_head.weight") op.tensor = step_.stages[0].operators[0].tensor;
+    }
     const Count logits = model_.vocabulary * workload_.gpus;
     add_collective("lm_head.all_gather", trace::Collective::Kind::all_gather, 2 * sequences_ * logits);
     add_rows("pick_token", "pick_token", sequences_, 2 * logits, 8, {{"vocabulary", logits}});
@@ -232,8 +244,11 @@ class StepPlanner {
   void list_tensors() {
     const Count kv_bytes = workload_.batch * round_up(workload_.context, page_tokens) * kv_bytes_per_token();
     const auto list = [&](std::string name, Count bytes) {
-      if (step_.tensors.empty() || name != step_.tensors.front().name)
-        step_.tensors.push_back({std::move(name), static_cast<std::uint64_t>(bytes)});
+      // Two kernels may each take a part of a weight, and the head may take the embedding's.
+      std::vector<run::TensorSize>& tensors = step_.tensors;
+      if (!tensors.empty() && name == tensors.front().name) return;
+      if (tensors.empty() || name != tensors.back().name) tensors.push_back({std::move(name), 0});
+      tensors.back().bytes += static_cast<std::uint64_t>(bytes);
     };
     Count activations = 0;
     for (const Step::Stage& stage : step_.stages) {
@@ -270,6 +285,16 @@ Step plan_step(const Model& model, const Workload& workload, const Target& targe
   if (static_cast<double>(workload.batch * workload.context) * layer_bytes > 1e18)
     throw InputError("{} sequences of {} tokens fit in no memory", workload.batch, workload.context);
   return StepPlanner(model, workload, target).plan();
+}
+
+void keep_only(Step& step, const std::string& pattern) {
+  const auto is_dropped = [&](const std::string& name) { return ::fnmatch(pattern.c_str(), name.c_str(), 0) != 0; };
+  for (Step::Stage& stage : step.stages) {
+    std::erase_if(stage.operators, [&](const Operator& op) { return is_dropped(op.name); });
+    if (is_dropped(kv_write_name)) stage.appended_bytes = 0;
+  }
+  if (std::ranges::all_of(step.stages, [](const Step::Stage& stage) { return stage.operators.empty(); }))
+    throw InputError("--only '{}' matches no kernel of the step; a run without it lists them", pattern);
 }
 
 }  // namespace warpstack::llm

@@ -19,6 +19,7 @@ struct Workload {
 
 inline constexpr const char* activations_name = "activations";
 inline constexpr const char* kv_cache_name = "self_attn.kv_cache";
+inline constexpr const char* kv_write_name = "kv_cache.write";
 
 /// What one GPU does and holds in a step of a model.
 struct Step {
@@ -40,5 +41,8 @@ struct Step {
 
 /// Throws `InputError`.
 Step plan_step(const Model& model, const Workload& workload, const Target& target);
+
+/// Drops the operators whose names do not match a shell pattern. All tensors stay. Throws `InputError` if none is left.
+void keep_only(Step& step, const std::string& pattern);
 
 }  // namespace warpstack::llm

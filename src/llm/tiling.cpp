@@ -12,6 +12,10 @@ namespace warpstack::llm {
 namespace {
 
 constexpr Count bf16_bytes = 2;
+constexpr Count most_tile_rows = 128;
+constexpr Count most_splits = 8;
+/// What a kernel takes to start and to fill its pipeline.
+constexpr double kernel_cycles = 5000;
 
 Count power_of_two_above(Count number) { return static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(number))); }
 
@@ -48,24 +52,66 @@ Count tile_rows_for(const Product& product) {
     const double mean = static_cast<double>(groups->tokens) * groups->chance;
     rows = mean + 2 * std::sqrt(mean * (1 - groups->chance));
   }
-  return std::clamp<Count>(power_of_two_above(std::llround(rows)), 16, 128);
+  return std::clamp<Count>(power_of_two_above(std::llround(rows)), 16, most_tile_rows);
 }
 
-Count tile_columns_for(const Product& product, Count tile_rows, Count row_tiles, const Target& target) {
+/// The tiles of rows that share a strip of the weight. The last band is padded, so it should be full.
+Count band_for(Count row_tiles) {
+  constexpr Count least = 8;
+  constexpr Count most = 40;
+  if (row_tiles <= 2 * least) return row_tiles;
+  return std::ranges::min(std::views::iota(least, most + 1), {},
+                          [&](Count band) { return std::pair(round_up(row_tiles, band), std::abs(band - 2 * least)); });
+}
+
+/// The columns of a tile, and the splits of its depth.
+struct Division {
+  Count columns = 0;
+  Count splits = 1;
+  /// A rough one, for choosing among divisions.
+  double cycles = 0;
+};
+
+/// With few rows, memory sets the pace as soon as most SMs take part.
+Division division_for_few_rows(const Product& product, Count row_tiles, Count steps, const Target& target) {
   const auto tiles = [&](Count columns) { return row_tiles * divide_up(product.columns, columns); };
-  // With few rows, memory sets the pace as soon as most SMs take part.
-  if (tile_rows <= 64) return 3 * tiles(128) >= 2 * target.sms && product.columns % 128 == 0 ? 128 : 64;
-  struct Choice {
-    Count columns;
-    /// Of one tile, relative to the others.
-    double time;
+  Division division{3 * tiles(128) >= 2 * target.sms && product.columns % 128 == 0 ? 128 : 64};
+  // A shallow product would gain less than the kernel that adds its splits takes.
+  const bool may_split = !product.groups && steps >= 16;
+  for (Count more = 2; may_split && more <= most_splits && steps % more == 0; more *= 2) {
+    if (more * tiles(division.columns) <= target.sms) division.splits = more;
+  }
+  return division;
+}
+
+Division division_for_many_rows(const Product& product, Count row_tiles, Count steps, const Target& target) {
+  // In a cycle, as an H200 does them in these kernels.
+  constexpr double bytes_into_sm = 60;
+  constexpr double bytes_of_results = 16;
+  const auto element = static_cast<double>(bytes_of(product.precision));
+  const auto division_with = [&](Count columns, Count splits) {
+    const auto area = static_cast<double>(most_tile_rows * columns);
+    const double for_each_depth = element * std::max(area / 2 / static_cast<double>(target.tensor_rate),
+                                                     static_cast<double>(most_tile_rows + columns) / bytes_into_sm);
+    const double unit = for_each_depth * static_cast<double>(product.depth) / static_cast<double>(splits) +
+                        area * (splits > 1 ? 8 : 2) / bytes_of_results;
+    const Count rounds = divide_up(row_tiles * divide_up(product.columns, columns) * splits, target.sms);
+    return Division{columns, splits, static_cast<double>(rounds) * unit + (splits > 1 ? 2 : 1) * kernel_cycles};
   };
-  constexpr std::array<Choice, 3> choices{{{256, 1}, {128, 0.545}, {64, 0.39}}};
-  const auto time_with = [&](const Choice& choice) {
-    return static_cast<double>(divide_up(tiles(choice.columns), target.sms)) * choice.time;
-  };
-  const bool has_room_for_widest = target.shared_bytes >= 192 * kib;
-  return std::ranges::min(choices | std::views::drop(has_room_for_widest ? 0 : 1), {}, time_with).columns;
+  std::vector<Division> choices;
+  for (Count columns = target.has_room_for_widest() ? 256 : 128; columns >= 64; columns /= 2) {
+    for (Count splits = 1; splits <= (product.groups ? 1 : most_splits); ++splits) {
+      if (steps % splits == 0) choices.push_back(division_with(columns, splits));
+    }
+  }
+  return std::ranges::min(choices, {}, &Division::cycles);
+}
+
+Count tile_depth_for(const Product& product, Count rows, const Target& target) {
+  const Count element = bytes_of(product.precision);
+  Count depth = (rows <= 64 ? 256 : 128) / element / (target.has_warp_mmas() ? 2 : 1);
+  while (product.depth % depth != 0 && depth * element > 64) depth /= 2;
+  return depth;
 }
 
 }  // namespace
@@ -75,9 +121,25 @@ std::string_view dtype_of(Precision precision) {
   return names.at(static_cast<std::size_t>(precision));
 }
 
+Count columns_in_full_rounds(const Product& product, const Target& target) {
+  if (product.groups || tile_rows_for(product) < most_tile_rows) return product.columns;
+  const Count row_tiles = divide_up(product.rows, most_tile_rows);
+  const Count steps = divide_up(product.depth, tile_depth_for(product, most_tile_rows, target));
+  const auto cycles_of = [&](Count columns) {
+    Product part = product;
+    part.columns = columns;
+    return columns == 0 ? 0 : division_for_many_rows(part, row_tiles, steps, target).cycles;
+  };
+  std::vector<Count> choices{product.columns};
+  for (const Count width : {256, 128}) {
+    const Count full_rounds = row_tiles * (product.columns / width) / target.sms;
+    if (const Count strips = full_rounds * target.sms / row_tiles; strips > 0) choices.push_back(strips * width);
+  }
+  return std::ranges::min(choices, {},
+                          [&](Count first) { return cycles_of(first) + cycles_of(product.columns - first); });
+}
+
 Tiled tile_product(const Product& product, const Target& target) {
-  constexpr Count most_in_band = 16;
-  constexpr Count most_splits = 8;
   const Count element = bytes_of(product.precision);
   const Count rows = tile_rows_for(product);
   const Product::Groups groups = product.groups.value_or(Product::Groups{.tokens = product.rows});
@@ -87,18 +149,14 @@ Tiled tile_product(const Product& product, const Target& target) {
   };
   const Count used_matrices = over_matrices(groups.tokens);
   const Count blocks = over_matrices(rows);
-  const Count band = product.groups ? 1 : ctas_for(blocks, most_in_band);
-  const Count columns = tile_columns_for(product, rows, blocks, target);
-  Count depth = (rows <= 64 ? 256 : 128) / element;
-  while (product.depth % depth != 0 && depth * element > 64) depth /= 2;
-
-  const Count tiles = round_up(blocks, band) * divide_up(product.columns, columns);
+  const Count band = product.groups ? 1 : band_for(blocks);
+  const Count depth = tile_depth_for(product, rows, target);
   const Count all_steps = divide_up(product.depth, depth);
-  Count splits = 1;
-  // A shallow product would gain less than the kernel that adds its splits takes.
-  const bool may_split = !product.groups && all_steps >= 16;
-  while (may_split && splits < most_splits && 2 * splits * tiles <= target.sms && all_steps % (2 * splits) == 0)
-    splits *= 2;
+  const Division division = rows < most_tile_rows ? division_for_few_rows(product, blocks, all_steps, target)
+                                                  : division_for_many_rows(product, blocks, all_steps, target);
+  const Count columns = division.columns;
+  const Count splits = division.splits;
+  const Count tiles = round_up(blocks, band) * divide_up(product.columns, columns);
   const Count ctas = ctas_for(tiles * splits, target.sms);
   // A flattened loop fetches the next tile while it stores the last, for which it needs shared memory of its own.
   const bool flattens = tiles * splits > ctas;
@@ -160,8 +218,8 @@ Tiled tile_cache_attention(const Attention& attention, const Target& target) {
     constexpr Count join = 3;
     return divide_up(unsplit * splits, target.sms) * (divide_up(pages, splits) + start) + (splits > 1 ? join : 0);
   };
-  constexpr Count most_splits = 64;
-  const Count splits = std::ranges::min(std::views::iota(Count{1}, std::min(pages, most_splits) + 1), {}, time_with);
+  constexpr Count most_parts = 64;
+  const Count splits = std::ranges::min(std::views::iota(Count{1}, std::min(pages, most_parts) + 1), {}, time_with);
   // A second CTA keeps the SM's loads going while the first starts its next unit.
   const bool has_room_for_two = half_of_shared(target) >= 3 * page_bytes + query_bytes + kib;
   const bool are_two = has_room_for_two && unsplit * splits > target.sms;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/units.hpp"
 #include "llm/operator.hpp"
 
 // The tiles and grids of the matrix and attention kernels. The rules pick what was quickest on an H200.
@@ -10,11 +11,19 @@ inline constexpr Count page_tokens = 64;
 
 /// What the kernels are fitted to.
 struct Target {
+  /// The compute capability, as 10 × major + minor.
+  Count architecture = 90;
   Count sms = 0;
+  /// The 16-bit multiply-adds of an SM in a cycle, on the usual card of that generation.
+  Count tensor_rate = 2048;
   /// The most that a CTA can have.
   Count shared_bytes = 0;
   /// Weights and KV pages lie in the order in which they are read, and not row by row and sequence by sequence.
   bool is_ordered = true;
+
+  [[nodiscard]] bool has_room_for_widest() const { return shared_bytes >= (has_warp_mmas() ? 96 : 192) * kib; }
+  /// Each warp multiplies for itself, with both operands in its registers.
+  [[nodiscard]] bool has_warp_mmas() const { return architecture < 90 || architecture >= 120; }
 };
 
 /// As Python names it.
@@ -46,6 +55,9 @@ struct Tiled {
   Count tile_rows = 0;
 };
 
+/// A last round with few tiles leaves most SMs idle. It may then pay to stop at so many columns, and to leave the rest
+/// to a second kernel with smaller tiles.
+Count columns_in_full_rounds(const Product& product, const Target& target);
 Tiled tile_product(const Product& product, const Target& target);
 
 struct Attention {

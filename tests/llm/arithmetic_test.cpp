@@ -44,7 +44,7 @@ TEST_F(Arithmetic, SamplesAddUpToAnyTimeThatIsLinearInRoundsAndSteps) {
 TEST_F(Arithmetic, ExpertsThatNoTokenChoosesAreNotRead) {
   const auto used_by = [](Count tokens) {
     const Product product{.rows = 8 * tokens, .depth = 512, .columns = 512, .groups = {{128, tokens, 1.0 / 16}}};
-    return 128 * tile_product(product, {132, 227 * kib}).op.used_share;
+    return 128 * tile_product(product, {.sms = 132, .shared_bytes = 227 * kib}).op.used_share;
   };
   EXPECT_EQ(used_by(1), 8);
   EXPECT_EQ(used_by(32), std::round(128 * (1 - std::pow(15.0 / 16, 32))));

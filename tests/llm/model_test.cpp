@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/lists.hpp"
 #include "llm/step.hpp"
 #include "support/input_error.hpp"
 
@@ -34,6 +35,29 @@ TEST(Model, TheBuiltInOnesHaveTheirPublishedParameters) {
     for (const auto kind : {run::ModelStep::Kind::decode, run::ModelStep::Kind::prefill})
       EXPECT_NEAR(bytes_in(load_model(name, Precision::bf16), {kind}, ".weight") / 2e9, billions, 0.01) << name;
   }
+}
+
+TEST(Model, AWeightThatTwoKernelsShareIsHeldOnceAndWhole) {
+  const Model model = load_model("llama3-8b");
+  Count divided = 0;
+  for (Count batch = 128; batch < 5000; batch += 331) {
+    const Step step = plan_step(model, {.batch = batch}, h100);
+    divided +=
+        std::ranges::count_if(step.stages[1].operators, [](const Operator& op) { return op.name.ends_with(".rest"); });
+    EXPECT_EQ(step.tensors.size(), plan_step(model, {}, h100).tensors.size());
+    EXPECT_EQ(bytes_in(model, {.batch = batch}, ".weight"), bytes_in(model, {}, ".weight"));
+  }
+  EXPECT_GT(divided, 0);
+}
+
+TEST(Model, APatternKeepsSomeKernelsAndAllTensors) {
+  const Step whole = plan_step(load_model("llama3-8b"), {}, h100);
+  Step step = whole;
+  keep_only(step, "mlp.*_proj");
+  EXPECT_THAT(list_of(step.stages[1].operators, &Operator::name),
+              testing::ElementsAre("mlp.gate_up_proj", "mlp.down_proj"));
+  EXPECT_EQ(step.tensors.size(), whole.tensors.size());
+  EXPECT_THAT(input_error_of([&] { keep_only(step, "ffn*"); }), HasSubstr("'ffn*' matches no kernel"));
 }
 
 TEST(Model, TheKvCacheHasWholePagesOfEachSequence) {

@@ -1,4 +1,4 @@
-"""Executes launches by shape. The argument is a folder, and standard input a JSON object of its traces' launches."""
+"""Executes launches by shape. Takes a folder and a machine, and as input a JSON object of its traces' launches."""
 
 import json
 import sys
@@ -35,9 +35,9 @@ class ShapeMemory:
         return self._kept[-1]
 
 
-def record(path: Path, launches: list[dict[str, Any]]) -> None:
-    # The launches say how many CTAs they have, so every machine has the same traces.
-    with execute(path, "h100", threads=1) as gpu:
+def record(path: Path, machine: str, launches: list[dict[str, Any]]) -> None:
+    # The launches say how many CTAs they have, so all machines of a generation have the same traces.
+    with execute(path, machine, threads=1) as gpu:
         memory = ShapeMemory(gpu)
         for launch in launches:
             memory.stored_name = launch["tensor"]
@@ -47,4 +47,4 @@ def record(path: Path, launches: list[dict[str, Any]]) -> None:
 
 if __name__ == "__main__":
     for file, wanted in json.load(sys.stdin).items():
-        record(Path(sys.argv[1], file), wanted)
+        record(Path(sys.argv[1], file), sys.argv[2], wanted)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import triton
 import triton.language as tl
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 from .memory import Memory, store_rounded
+from .tiles import Tiles, load_tile, tiles_of
 
 # Finite, so that a split with no token gives a weight of 0 and no NaN.
 MASKED = tl.constexpr(-1e30)
@@ -17,8 +17,8 @@ MASKED = tl.constexpr(-1e30)
 @triton.jit(do_not_specialize=["units", "most_steps", "splits"])
 def attend_to_cache_kernel(
     queries: tl.tensor,
-    cache: tl.tensor_descriptor,
-    cache_extra: tl.tensor_descriptor,
+    cache: Tiles,
+    cache_extra: Tiles,
     lengths: tl.tensor,
     pages: tl.tensor,
     out: tl.tensor,
@@ -53,11 +53,11 @@ def attend_to_cache_kernel(
         for step in range(steps):
             place = tl.load(pages + stream * most_steps + step) * KV_HEADS + kv_head
             if EXTRA:
-                keys = cache.load([place * PAGE, 0])
+                keys = load_tile(cache, place * PAGE, 0)
                 values = keys
-                scores = tl.dot(keys, q.T, tl.dot(cache_extra.load([place * PAGE, SIZE]), q_extra.T))
+                scores = tl.dot(keys, q.T, tl.dot(load_tile(cache_extra, place * PAGE, SIZE), q_extra.T))
             else:
-                keys, values = cache.load([2 * place * PAGE, 0]), cache.load([(2 * place + 1) * PAGE, 0])
+                keys, values = load_tile(cache, 2 * place * PAGE, 0), load_tile(cache, (2 * place + 1) * PAGE, 0)
                 scores = tl.dot(keys, q.T)
             token = (stream % splits * steps + step) * PAGE + tl.arange(0, PAGE)
             scores = tl.where(token[:, None] < context, scores * scale, MASKED)
@@ -110,8 +110,8 @@ def attend_to_cache(
     cache = memory.stored((streams * steps * kv_heads * page_tokens * (1 if extra else 2), size + extra), "bfloat16")
     attend_to_cache_kernel[(min(ctas, units),)](
         memory.input((heads, size + extra), "bfloat16"),
-        TensorDescriptor.from_tensor(cache, [page_tokens, size]),
-        TensorDescriptor.from_tensor(cache, [page_tokens, extra]) if extra else None,
+        tiles_of(cache, page_tokens, size),
+        tiles_of(cache, page_tokens, extra) if extra else None,
         memory.table(np.full(triton.cdiv(streams, splits), context, np.int32), stale=True),
         memory.table(page_table(streams, steps, triton.cdiv(ctas, units_per_stream) if ordered else 1), stale=True),
         memory.output((heads, splits, size), out_dtype),
@@ -153,30 +153,30 @@ def join_splits(memory: Memory, *, units: int, splits: int, size: int, out_dtype
 def _attend_to_block(
     q: tl.tensor,
     q_extra: tl.tensor,
-    qkv: tl.tensor_descriptor,
-    qkv_extra: tl.tensor_descriptor,
+    qkv: Tiles,
+    qkv_extra: Tiles,
     at: tl.tuple,
     state: tl.tuple,
     mask: tl.tensor,
 ) -> tl.tuple:
     row, column, extra_column, scale = at
     largest, total, mixed = state
-    scores = tl.dot(q, qkv.load([row, column]).T)
+    scores = tl.dot(q, load_tile(qkv, row, column).T)
     if qkv_extra is not None:
-        scores = tl.dot(q_extra, qkv_extra.load([row, extra_column]).T, scores)
+        scores = tl.dot(q_extra, load_tile(qkv_extra, row, extra_column).T, scores)
     if mask is not None:
         scores = tl.where(mask, scores, MASKED)
     new_largest = tl.maximum(largest, tl.max(scores, axis=1) * scale)
     shares, fade = tl.exp2(scores * scale - new_largest[:, None]), tl.exp2(largest - new_largest)
-    values = qkv.load([row, column + qkv.block_shape[1]])
+    values = load_tile(qkv, row, column + qkv.block_shape[1])
     mixed = tl.dot(shares.to(values.dtype), values, mixed * fade[:, None])
     return new_largest, total * fade + tl.sum(shares, axis=1), mixed
 
 
 @triton.jit(do_not_specialize=["units", "blocks"])
 def attend_to_prompt_kernel(
-    qkv: tl.tensor_descriptor,
-    qkv_extra: tl.tensor_descriptor,
+    qkv: Tiles,
+    qkv_extra: Tiles,
     out: tl.tensor,
     scale: float,
     units: int,
@@ -195,9 +195,9 @@ def attend_to_prompt_kernel(
         column, extra_column = QUERIES + head // GROUP * 2 * SIZE, QUERIES + HEADS // GROUP * 2 * SIZE
         for side in range(2 - (2 * pair + 1 == blocks).to(tl.int32)):
             row = start + tl.where(side == 0, blocks - 1 - pair, pair) * BLOCK
-            q, q_extra = qkv.load([row, head * (SIZE + EXTRA)]), 0
+            q, q_extra = load_tile(qkv, row, head * (SIZE + EXTRA)), 0
             if EXTRA:
-                q_extra = qkv_extra.load([row, head * (SIZE + EXTRA) + SIZE])
+                q_extra = load_tile(qkv_extra, row, head * (SIZE + EXTRA) + SIZE)
             total, mixed = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK, SIZE), tl.float32)
             state = total + MASKED, total, mixed
             for earlier in range(start, row, BLOCK):
@@ -229,8 +229,8 @@ def attend_to_prompt(
     tokens = triton.cdiv(units, triton.cdiv(blocks, 2) * heads) * blocks * block
     qkv = memory.input((tokens, heads * (size + extra) + heads // group * 2 * size + extra), "bfloat16")
     attend_to_prompt_kernel[(min(ctas, units),)](
-        TensorDescriptor.from_tensor(qkv, [block, size]),
-        TensorDescriptor.from_tensor(qkv, [block, extra]) if extra else None,
+        tiles_of(qkv, block, size),
+        tiles_of(qkv, block, extra) if extra else None,
         memory.output((tokens, heads, size), out_dtype),
         softmax_scale(size + extra),
         units,

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import triton
 import triton.language as tl
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 from .memory import Memory, store_rounded
+from .tiles import Tiles, load_tile, tiles_of
 
 
 @triton.jit(do_not_specialize=["tokens", "units", "steps", "band", "abreast"])
 def linear_kernel(
-    x: tl.tensor_descriptor,
-    weight: tl.tensor_descriptor,
+    x: Tiles,
+    weight: Tiles,
     out: tl.tensor,
     blocks: tl.tensor,
     scale: float,
@@ -23,6 +23,7 @@ def linear_kernel(
     steps: int,
     band: int,
     abreast: int,
+    SUM: tl.constexpr,
     SPLITS: tl.constexpr,
     ORDERED: tl.constexpr,
     FLATTEN: tl.constexpr,
@@ -33,7 +34,6 @@ def linear_kernel(
     DEPTH: tl.constexpr = weight.block_shape[1]
     # The tensor cores want 64 rows, so with few tokens the weight takes that side.
     SWAPPED: tl.constexpr = ROWS <= 64
-    SUM: tl.constexpr = tl.int32 if weight.dtype == tl.int8 else tl.float32
     strips = tl.cdiv(columns, COLUMNS) * SPLITS
     for unit in tl.range(tl.program_id(0), units, tl.num_programs(0), flatten=FLATTEN):
         # A band of row tiles shares each strip of the weight while that is in L2.
@@ -53,11 +53,11 @@ def linear_kernel(
         total = tl.zeros((COLUMNS, ROWS) if SWAPPED else (ROWS, COLUMNS), SUM)
         for step in range(steps):
             depth = (split * steps + step) * DEPTH
-            rows = x.load([first_row, depth])
+            rows = load_tile(x, first_row, depth)
             if ORDERED:
-                tile = weight.load([(first_tile + step * tiles_per_step) * COLUMNS, 0])
+                tile = load_tile(weight, (first_tile + step * tiles_per_step) * COLUMNS, 0)
             else:
-                tile = weight.load([matrix * columns + first_column, depth])
+                tile = load_tile(weight, matrix * columns + first_column, depth)
             if SWAPPED:
                 total = tl.dot(tile, rows.T, total, out_dtype=SUM)
             else:
@@ -109,8 +109,8 @@ def linear(
     shape = (strips * steps * tile_columns, tile_depth) if ordered else (columns, depth)
     weight = memory.stored((max(matrices, 1) * shape[0], shape[1]), dtype)
     linear_kernel[(min(ctas, units),)](
-        TensorDescriptor.from_tensor(memory.input((tokens, depth), dtype), [tile_rows, tile_depth]),
-        TensorDescriptor.from_tensor(weight, [tile_columns, tile_depth]),
+        tiles_of(memory.input((tokens, depth), dtype), tile_rows, tile_depth),
+        tiles_of(weight, tile_columns, tile_depth),
         memory.output((splits, tokens, columns), out_dtype),
         table,
         1.0,
@@ -120,6 +120,7 @@ def linear(
         steps,
         band,
         strips if matrices else triton.cdiv(ctas, band),
+        tl.int32 if dtype == "int8" else tl.float32,
         splits,
         bool(ordered),
         bool(flatten),
