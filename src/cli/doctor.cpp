@@ -45,9 +45,9 @@ std::string look_for_gpus() {
 
 std::string look_for_hopper() {
   for (const auto& [name, architecture] : hardware::ask_driver().gpus) {
-    if (isa::find_generation(architecture) != nullptr) return name;
+    if (isa::find_generation(architecture) == &isa::hopper) return name;
   }
-  throw Failure("no GPU here is {}, as the H100 and H200 are", isa::generation_names());
+  throw Failure("no GPU here is sm_90, as the H100 and H200 are");
 }
 
 std::string look_for_current_driver() {

@@ -4,6 +4,7 @@
 #include "executor/launcher/launcher.hpp"
 #include "gpu/config/machines.hpp"
 #include "gpu/decode/sm_limits.hpp"
+#include "isa/generation.hpp"
 
 namespace warpstack::cli {
 namespace {
@@ -17,11 +18,11 @@ struct ExecuteArguments {
 
 executor::DeviceProperties device_for(const ExecuteArguments& arguments) {
   const gpu::Settings machine = gpu::load_machine(arguments.machine, arguments.overrides);
-  if (machine.architecture != 90) {
+  if (isa::find_generation(machine.architecture) == nullptr) {
     throw InputError(
-        "the executor runs code for sm_90, and {} is sm_{}; execute for h100, and give the other machine to 'warpstack "
+        "the executor runs code for {}, and {} is sm_{}; execute for another machine, and give this one to 'warpstack "
         "sim'",
-        machine.name, machine.architecture);
+        isa::generation_names(), machine.name, machine.architecture);
   }
   std::vector<int> groups = machine.gpc_sizes;
   groups.front() -= machine.loose_sms();

@@ -1,5 +1,6 @@
 #include "executor/cluster.hpp"
 
+#include "executor/instructions/mbarrier.hpp"
 #include "executor/warp.hpp"
 
 namespace warpstack::executor {
@@ -31,22 +32,41 @@ Cluster::Cluster(const RunningLaunch& launch)
 
 Cluster::~Cluster() = default;
 
-void Cluster::start(std::uint64_t number, UpdateQueue& updates) {
+trace::Dim3 Cluster::first_cta_of(std::uint64_t number) const {
   const trace::Dim3 shape = launch_.shape.cluster_shape();
   const trace::Dim3 outer = coordinate_in(launch_.shape.grid / shape, number);
+  return {outer.x * shape.x, outer.y * shape.y, outer.z * shape.z};
+}
+
+void Cluster::start(std::uint64_t number, std::uint64_t position, UpdateQueue& updates) {
+  const trace::Dim3 first = first_cta_of(number);
   for (Cta& cta : ctas_) {
-    const trace::Dim3 inner = coordinate_in(shape, cta.rank());
-    cta.start({outer.x * shape.x + inner.x, outer.y * shape.y + inner.y, outer.z * shape.z + inner.z},
-              number * ctas_.size() + cta.rank());
+    const trace::Dim3 inner = coordinate_in(launch_.shape.cluster_shape(), cta.rank());
+    cta.start({first.x + inner.x, first.y + inner.y, first.z + inner.z}, position * ctas_.size() + cta.rank());
   }
   for (const std::unique_ptr<Warp>& warp : warps_) warp->start();
   // With shapes, memory counts as missing until it is written.
   if (!launch_.has_shapes) std::ranges::fill(memory_, std::byte{});
   known_bytes_.clear();
+  for (Cta& cta : ctas_) {
+    if (launch_.program.uses_tensor_memory) prepare_tensor_memory(cta);
+  }
   updates_ = &updates;
   live_warps_ = warps_.size();
   barrier_arrivals_ = barrier_openings_ = cycles_ = instructions_ = 0;
   is_stalled_ = false;
+}
+
+/// The compiler keeps its books on tensor memory in reserved shared memory, which the driver's own code sets up.
+void Cluster::prepare_tensor_memory(Cta& cta) {
+  cta.tensor_memory.start();
+  const std::uint32_t reserved = std::min(launch_.program.generation->first_shared_address, launch_.shared_bytes);
+  std::fill_n(cta.shared_memory(), reserved, std::byte{});
+  if (launch_.has_shapes) known_bytes_.mark(cta.shared_memory(), reserved, true);
+  // The mbarrier is followed by the parity to wait for. At first, only the pair's first CTA may go on.
+  const std::array<std::uint64_t, 2> meeting{Mbarrier::first_state(1), cta.rank() % 2 == 0 ? 1U : 0U};
+  if (const auto& place = launch_.shape.function->pair_mbarrier; place && *place <= reserved - sizeof meeting)
+    std::memcpy(cta.shared_memory() + *place, meeting.data(), sizeof meeting);
 }
 
 Progress Cluster::run() {

@@ -26,8 +26,8 @@ class Cluster {
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
 
-  /// Becomes the grid's cluster of that number. `updates` must outlast it.
-  void start(std::uint64_t number, UpdateQueue& updates);
+  /// Becomes the grid's cluster of that number, and the trace's at `position`. `updates` must outlast it.
+  void start(std::uint64_t number, std::uint64_t position, UpdateQueue& updates);
   /// Runs until all warps have ended or wait, or for a fixed number of instructions. Throws KernelFault.
   Progress run();
   /// Executes the instructions that wait for the cluster's turn. No other cluster may run meanwhile.
@@ -65,8 +65,14 @@ class Cluster {
   [[nodiscard]] std::uint64_t barrier_openings() const { return barrier_openings_; }
   void end_warp(bool has_arrived);
 
+  /// Of the first CTA of the grid's cluster of that number.
+  [[nodiscard]] trace::Dim3 first_cta_of(std::uint64_t number) const;
+  /// Cancels a cluster that has not started, and returns its number.
+  std::function<std::optional<std::uint64_t>()> take_work;
+
  private:
   void open_barrier_if_complete();
+  void prepare_tensor_memory(Cta& cta);
 
   const RunningLaunch& launch_;
   /// The shared memory of each CTA, then the local memory of each thread.

@@ -142,6 +142,7 @@ void Context::launch(const Launch& launch, const LaunchHints& hints, instrument:
     throw;
   }
   if (kernel.is_repeat) return session_.add_unrecorded(kernel, queue);
+  kernel.cancelled_ctas = kernel.grid.volume() - executed.written.ctas;
   kernel.tensor_maps = std::move(executed.tensor_maps);
   session_.add_kernel(kernel, queue, executed.written);
   if (executed.lost_flags) {

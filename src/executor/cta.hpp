@@ -8,10 +8,11 @@
 #include "executor/barriers.hpp"
 #include "executor/recorder.hpp"
 #include "executor/running_launch.hpp"
+#include "executor/tensor_memory.hpp"
 
 namespace warpstack::executor {
 
-/// What the warps of a CTA share: shared memory and barriers.
+/// What the warps of a CTA share: shared memory, tensor memory and barriers.
 class Cta {
  public:
   static constexpr std::uint32_t warps_per_group = 4;
@@ -34,6 +35,8 @@ class Cta {
   /// The four warps of a warpgroup issue an MMA together. The last to come gets them all, and must wake the others.
   std::optional<std::array<Warp*, warps_per_group>> gather_warpgroup(Warp& warp);
   void end_warp();
+
+  TensorMemory tensor_memory;
 
  private:
   void open_if_complete(NamedBarrier& barrier) const;

@@ -66,6 +66,14 @@ void Form::allow(Names names) {
   while (take_one_of(names)) continue;
 }
 
+std::optional<std::string_view> Form::take_starting(std::string_view start) {
+  const auto found = std::ranges::find_if(modifiers_, [&](std::string_view name) { return name.starts_with(start); });
+  if (found == modifiers_.end()) return std::nullopt;
+  const std::string_view rest = found->substr(start.size());
+  modifiers_.erase(found);
+  return rest;
+}
+
 void Form::allow_shape() {
   const auto shape = std::ranges::find_if(modifiers_, [](std::string_view name) { return is_digit(name[0]); });
   if (shape != modifiers_.end()) modifiers_.erase(shape);
@@ -221,7 +229,7 @@ PredicateResult Form::predicate_result() {
 std::optional<std::pair<int, AddressOperand>> Form::indexed_constant() {
   if (!next_is(OperandKind::constant)) throw UnknownForm("its kinds of operands");
   const bool is_indexed = std::ranges::any_of(instruction_.operands, &isa::Operand::in_address);
-  if (!is_indexed && opcode().access_bytes() >= 4) return std::nullopt;
+  if (!is_indexed && (opcode().access_bytes() == 4 || opcode().access_bytes() == 8)) return std::nullopt;
   const isa::Operand& constant = take_operand();
   AddressOperand place{.offset = constant.value};
   for (const isa::Operand& index : instruction_.operands) {

@@ -33,6 +33,7 @@ class Form {
 
   [[nodiscard]] const isa::Opcode& opcode() const { return instruction_.opcode; }
   [[nodiscard]] const isa::Decoded& decoded() const { return decoded_; }
+  [[nodiscard]] const isa::Generation& generation() const { return generation_; }
   [[nodiscard]] const Program::Section& section() const { return section_; }
   void finish() const;
   /// Takes all modifiers, and all operands outside brackets.
@@ -50,6 +51,8 @@ class Form {
   int require_one_of(Names names);
   /// Takes those that make no difference to the result.
   void allow(Names names);
+  /// Takes one that starts so, and returns the rest of it.
+  std::optional<std::string_view> take_starting(std::string_view start);
   /// Takes the first modifier that starts with a digit.
   void allow_shape();
   Rounding rounding();
@@ -59,6 +62,9 @@ class Form {
   [[nodiscard]] bool has_operand() const { return next_ < operands_.size(); }
   [[nodiscard]] bool next_is(isa::OperandKind kind) const { return has_operand() && peek().kind == kind; }
   [[nodiscard]] bool next_is_predicate() const { return has_operand() && isa::is_predicate(peek()); }
+  [[nodiscard]] bool next_has(std::string_view text) const {
+    return has_operand() && decoded_.spellings[operands_[next_]].find(text) != std::string::npos;
+  }
   /// Takes it as it is spelled.
   std::string_view name();
   std::int64_t immediate();

@@ -6,6 +6,7 @@
 
 #include "base/scope_exit.hpp"
 #include "executor/cluster.hpp"
+#include "executor/launch_queue.hpp"
 
 namespace warpstack::executor {
 namespace {
@@ -45,7 +46,15 @@ class GridRun {
         clusters_(launch.shape.grid.volume() / launch.shape.cluster_shape().volume()) {}
 
   std::uint64_t run() {
-    launch_.program.communicates ? run_in_rounds() : run_apart();
+    if (!launch_.program.cancels_clusters) {
+      run_clusters();
+      return longest_;
+    }
+    queue_.emplace(clusters_, resident_clusters(launch_.device, launch_.shape));
+    for (; !(wave_ = queue_->take_wave()).empty(); earlier_clusters_ += clusters_) {
+      clusters_ = wave_.size();
+      run_clusters();
+    }
     return longest_;
   }
 
@@ -60,11 +69,19 @@ class GridRun {
     std::uint64_t instructions = 0;
   };
 
+  void run_clusters() { launch_.program.communicates ? run_in_rounds() : run_apart(); }
+
+  void start(Cluster& cluster, std::uint64_t number, UpdateQueue& updates) {
+    if (!queue_) return cluster.start(number, number, updates);
+    cluster.start(wave_[number].cluster, earlier_clusters_ + number, updates);
+    cluster.take_work = [this, place = wave_[number].place] { return queue_->take(place); };
+  }
+
   void run_apart() {
     share_out(clusters_, threads_, [&](std::uint64_t number, std::unique_ptr<Cluster>& cluster) {
       UpdateQueue unused;
       if (!cluster) cluster = std::make_unique<Cluster>(launch_);
-      cluster->start(number, unused);
+      start(*cluster, number, unused);
       for (StallWatch watch(false); !cluster->done() && number < first_failure_;) {
         check_interruption();
         const StallWatch::Verdict verdict = watch.after(cluster->run());
@@ -111,7 +128,7 @@ class GridRun {
     Resident& resident = *residents_[slot];
     if (!std::exchange(resident.has_started, true)) {
       resident.cluster = spare ? std::move(spare) : take_spare();
-      resident.cluster->start(resident.number, resident.updates);
+      start(*resident.cluster, resident.number, resident.updates);
     }
     Cluster& cluster = *resident.cluster;
     cluster.set_times(round_time_, round_time_ + time_of_turn(slot));
@@ -189,7 +206,11 @@ class GridRun {
   const RunningLaunch& launch_;
   std::size_t threads_;
   const std::atomic<bool>& interrupted_;
+  /// With cluster launch control, they are one wave, and the queue has the rest of the grid.
   std::uint64_t clusters_;
+  std::optional<LaunchQueue> queue_;
+  std::vector<LaunchQueue::Start> wave_;
+  std::uint64_t earlier_clusters_ = 0;
 
   std::vector<std::unique_ptr<Resident>> residents_;
   std::int64_t round_time_ = 0;

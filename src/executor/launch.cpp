@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "isa/features.hpp"
 #include "isa/generation.hpp"
 
 namespace warpstack::executor {
@@ -29,8 +30,10 @@ void check_shape(const Launch& launch) {
   }
 }
 
-void check_cluster(const Launch& launch) {
+void check_cluster(const DeviceProperties& device, const Launch& launch) {
   const trace::Dim3 cluster = launch.cluster_shape();
+  if (cluster.volume() > 1 && !isa::has_feature(device.architecture, isa::Feature::clusters))
+    throw LaunchRefusal(Refused::cluster, "sm_{} has no clusters", device.architecture);
   if (const auto& required = launch.function->required_cluster; required && *required != cluster) {
     throw LaunchRefusal(Refused::cluster, "it was compiled for clusters of {}", required->text());
   }
@@ -76,7 +79,7 @@ int resident_clusters(const DeviceProperties& device, const Launch& launch) {
 
 void check_launch(const DeviceProperties& device, const Launch& launch) {
   check_shape(launch);
-  check_cluster(launch);
+  check_cluster(device, launch);
   if (const isa::SmResource scarcest = scarcest_resource_of(device, launch); scarcest.ctas() == 0) {
     throw LaunchRefusal(scarcest.name == "shared memory" ? Refused::shared_memory : Refused::resources,
                         "a CTA needs {} {}, and an SM has {}", scarcest.needed, scarcest.unit, scarcest.available);
@@ -94,7 +97,9 @@ std::string LaunchConstants::of(const DeviceProperties& device, const Launch& la
   const Function& function = *launch.function;
   std::string bank(function.parameter_base, '\0');
   bank += launch.parameters;
-  const auto put = [&](std::size_t offset, const auto& value) { std::memcpy(&bank.at(offset), &value, sizeof value); };
+  const auto put = [&](std::optional<std::size_t> offset, const auto& value) {
+    if (offset) std::memcpy(&bank.at(*offset), &value, sizeof value);
+  };
   const auto reserved = static_cast<std::uint32_t>(device.sm.reserved_shared_bytes);
   const trace::Dim3 cluster = launch.cluster_shape();
   const auto inverse = [](std::uint32_t side) {
@@ -106,27 +111,31 @@ std::string LaunchConstants::of(const DeviceProperties& device, const Launch& la
   const auto& places = isa::nearest_generation(device.architecture).constants;
   put(places.block_x, launch.block);
   put(places.grid_x, launch.grid);
-  put(0x18, DeviceMemory::shared_window);
+  put(places.shared_window, DeviceMemory::shared_window);
   put(places.local_window, DeviceMemory::local_window);
   put(places.stack_top, stack_top);
-  put(0x2c, launch.dynamic_shared_bytes);
-  put(0x30, grid_id);
-  if (launch.cooperative) put(0x44, std::rotl(grid_workspace, 32));
-  put(0x68, std::uint32_t{0x120});
+  put(places.dynamic_shared_bytes, launch.dynamic_shared_bytes);
+  put(places.grid_id, grid_id);
+  if (launch.cooperative) put(places.grid_workspace, std::rotl(grid_workspace, 32));
+  put(places.reserved_shared_end, std::uint32_t{0x120});
   put(places.own_address, own_address);
-  put(0x10c, device.sms());
-  put(0x110, std::uint32_t{launch.cooperative});
-  put(0x114, reserved);
-  put(0x13c, static_cast<std::uint32_t>(reserved + launch.shared_bytes()));
-  put(0x140, std::uint32_t{launch.cluster || function.required_cluster});
-  put(0x144, cluster);
-  put(0x150, std::array{inverse(cluster.x), inverse(cluster.y), inverse(cluster.z)});
-  put(0x15c, launch.grid / cluster);
-  put(0x16c, std::uint32_t{1 << 24});
-  put(0x170, DeviceMemory::shared_window);
-  put(0x188, static_cast<std::uint32_t>(cluster.volume()));
-  put(places.parameters_address, own_address + function.parameter_base);
-  put(places.parameters_address + 8, own_address + bank.size());
+  if (const auto* constants = function.module->constant_bank(3, function.name))
+    put(places.module_constants, constants->address);
+  put(places.sms, device.sms());
+  put(places.is_cooperative, std::uint32_t{launch.cooperative});
+  put(places.reserved_shared_bytes, reserved);
+  if (const auto& clusters = places.clusters) {
+    put(clusters->shared_bytes, static_cast<std::uint32_t>(reserved + launch.shared_bytes()));
+    put(clusters->is_explicit, std::uint32_t{launch.cluster || function.required_cluster});
+    put(clusters->shape, cluster);
+    put(clusters->inverse_shape, std::array{inverse(cluster.x), inverse(cluster.y), inverse(cluster.z)});
+    put(clusters->grid, launch.grid / cluster);
+    put(clusters->size, static_cast<std::uint32_t>(cluster.volume()));
+    put(clusters->shared_window, std::uint32_t{1 << 24});
+    if (clusters->shared_window) put(*clusters->shared_window + 4, DeviceMemory::shared_window);
+  }
+  if (places.parameters_address)
+    put(places.parameters_address, std::array{own_address + function.parameter_base, own_address + bank.size()});
   return bank;
 }
 

@@ -49,7 +49,7 @@ HWY_INLINE Region region_at(Warp& warp, MemorySpace space, Address address, bool
 [[noreturn]] void out_of_bounds(Warp& warp, MemorySpace space, Address address, std::uint64_t bytes, int lane) {
   const RunningLaunch& launch = warp.launch();
   const auto low = static_cast<std::uint32_t>(address);
-  const auto reserved = static_cast<std::int32_t>(launch.device.sm.reserved_shared_bytes);
+  const auto reserved = static_cast<std::int32_t>(launch.program.generation->first_shared_address);
   const std::string where = [&] {
     if (space_of(space, address) == MemorySpace::global)
       return fmt::format("{:#x}, {}", address, launch.memory.describe(address));

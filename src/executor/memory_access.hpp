@@ -26,6 +26,9 @@ struct Range {
   bool prepare_write(Warp& warp, bool known, int lane) const;
 };
 
+/// The same place in the shared memory of the cluster's CTA of that rank.
+constexpr Address in_cta(Address rank, Address shared) { return rank << 24 | (shared & 0xffffff); }
+
 /// A shared address names a CTA of the cluster in its top byte.
 Range find_range(Warp& warp, isa::MemorySpace space, Address address, std::uint64_t bytes, int lane);
 void check_alignment(Address address, std::uint64_t alignment, int lane);

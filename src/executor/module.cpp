@@ -58,7 +58,13 @@ Function describe_function(const Module& module, std::size_t symbol) {
     const auto bytes =
         static_cast<std::int64_t>(std::min<std::uint64_t>(cubin.elf().section(*section).sh_size, 1024 * mib));
     function.static_shared_bytes =
-        static_cast<std::uint32_t>(std::max<std::int64_t>(bytes - generation.sm.reserved_shared_bytes, 0));
+        static_cast<std::uint32_t>(std::max<std::int64_t>(bytes - generation.first_shared_address, 0));
+  }
+  for (const isa::Symbol& reserved : cubin.symbols()) {
+    // The first is the name in CUDA 12, and the second that of a block of such variables in CUDA 13.
+    if (reserved.name == "__nv_reservedSMEM_tmem_allocation_pipeline_mbarrier")
+      function.pair_mbarrier = reserved.offset;
+    if (reserved.name == "__nv_reservedSMEM_tcgen05_partition") function.pair_mbarrier = reserved.offset + 8;
   }
   return function;
 }

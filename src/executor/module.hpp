@@ -37,6 +37,8 @@ struct Function {
   std::uint64_t most_threads = 1024;
   std::optional<trace::Dim3> required_block;
   std::optional<trace::Dim3> required_cluster;
+  /// Where in shared memory a pair of CTAs meets to allocate tensor memory.
+  std::optional<std::uint64_t> pair_mbarrier;
   /// Decoded at its first launch.
   std::shared_ptr<const Program> program;
 };

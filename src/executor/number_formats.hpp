@@ -82,6 +82,8 @@ struct FloatFormat {
   int mantissa_bits = 0;
   /// Without infinities, the highest exponent holds numbers too, and only all ones is a NaN.
   bool has_infinity = true;
+  /// Without NaNs too, all ones is the largest number, which a NaN then becomes.
+  bool has_nan = true;
 
   bool operator==(const FloatFormat&) const = default;
   [[nodiscard]] constexpr int bits() const { return 1 + exponent_bits + mantissa_bits; }
@@ -89,7 +91,9 @@ struct FloatFormat {
   [[nodiscard]] constexpr std::uint32_t sign() const { return 1U << (bits() - 1); }
   [[nodiscard]] constexpr std::uint32_t nan() const { return sign() - 1; }
   [[nodiscard]] constexpr std::uint32_t least_normal() const { return 1U << mantissa_bits; }
-  [[nodiscard]] constexpr std::uint32_t largest() const { return (has_infinity ? sign() - least_normal() : nan()) - 1; }
+  [[nodiscard]] constexpr std::uint32_t largest() const {
+    return (has_infinity ? sign() - least_normal() : has_nan ? nan() : sign()) - 1;
+  }
 
   /// Of the number in the low bits. A NaN keeps its sign and payload.
   [[nodiscard]] float widen(std::uint32_t code) const {
@@ -146,6 +150,16 @@ inline constexpr FloatFormat bf16{8, 7};
 inline constexpr FloatFormat tf32{8, 10};
 inline constexpr FloatFormat e4m3{4, 3, false};
 inline constexpr FloatFormat e5m2{5, 2};
+inline constexpr FloatFormat e2m3{2, 3, false, false};
+inline constexpr FloatFormat e3m2{3, 2, false, false};
+inline constexpr FloatFormat e2m1{2, 1, false, false};
+
+/// The scale of a block of an MMA's operand, in the low byte. It has no sign, and may be only an exponent.
+inline float widen_scale(std::uint32_t code, bool is_exponent) {
+  if (!is_exponent) return e4m3.widen(code & 0x7f);
+  const std::uint32_t exponent = code & 0xff;
+  return std::bit_cast<float>(exponent == 0xff ? float_nan : std::max(exponent << 23, 1U << 22));
+}
 
 /// a + b, with the last bit set if it is not exact. Rounding that again gives what one rounding would.
 template <class Real>

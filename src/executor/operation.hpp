@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "executor/lanes.hpp"
+#include "isa/generation.hpp"
 
 /// An instruction as the executor keeps it: decoded once, into a function that knows where its operands are.
 namespace warpstack::executor {
@@ -22,7 +23,7 @@ inline constexpr std::uint16_t convergence = widest_zero;
 inline constexpr std::uint16_t return_address = convergence + isa::convergence_barriers;
 inline constexpr std::uint16_t barrier_result = return_address + 2;
 inline constexpr std::uint16_t uniform = barrier_result + 1;
-inline constexpr std::uint16_t general = uniform + 80;
+inline constexpr std::uint16_t general = uniform + isa::max_uniform_registers;
 }  // namespace rows
 
 /// The same for predicates, each of which is a mask of lanes.

@@ -78,6 +78,7 @@ std::uint32_t Literals::add_constant(int bank, std::uint32_t offset) {
 Program::Program(const Module& module, isa::KernelCode kernel) {
   // The tracer's plan says what a trace holds of each instruction, and which loops only wait.
   const tracer::Plan plan(std::move(kernel));
+  generation = plan.kernel.generation;
   code = plan.code;
   operations.resize(code.instructions.size() + 1);
   operations.back().action = refusal("runs past the end of its code");
@@ -99,6 +100,8 @@ Program::Program(const Module& module, isa::KernelCode kernel) {
   // A kernel sets its stack pointer, and makes room for its own frame.
   grows_stack = moves_of_stack > 2;
   uses_heap = std::ranges::count(plan.kernel.external_calls, "malloc") > 0;
+  uses_tensor_memory = plan.kernel.uses(isa::Trait::tensor_memory);
+  cancels_clusters = plan.kernel.uses(isa::OpClass::launch_control);
   communicates |= !plan.kernel.external_calls.empty();
 }
 

@@ -48,6 +48,7 @@ struct Program {
   /// The position of the instruction at an address, if there is one.
   [[nodiscard]] std::optional<std::uint32_t> position_at(Address address) const;
 
+  const isa::Generation* generation = nullptr;
   /// As the trace holds it.
   trace::Code code;
   /// By position, and one more for running off the end.
@@ -61,6 +62,8 @@ struct Program {
   /// Functions that it calls take stack beyond what the cubin says.
   bool grows_stack = false;
   bool uses_heap = false;
+  bool uses_tensor_memory = false;
+  bool cancels_clusters = false;
 };
 
 }  // namespace warpstack::executor

@@ -13,10 +13,12 @@ struct ElementType {
   std::uint32_t bytes;
   bool is_float;
   bool is_tf32 = false;
+  /// Numbers of 4 or 6 bits take `bytes` of shared memory together.
+  std::uint32_t numbers = 1;
 };
 
 /// In the order of `CUtensorMapDataType`.
-constexpr std::array<ElementType, 13> element_types{{{0, 1, false},
+constexpr std::array<ElementType, 16> element_types{{{0, 1, false},
                                                      {1, 2, false},
                                                      {2, 4, false},
                                                      {3, 4, false},
@@ -28,7 +30,14 @@ constexpr std::array<ElementType, 13> element_types{{{0, 1, false},
                                                      {10, 2, true},
                                                      {8, 4, true},
                                                      {7, 4, true, true},
-                                                     {8, 4, true, true}}};
+                                                     {8, 4, true, true},
+                                                     {11, 1, false, false, 2},
+                                                     {12, 16, false, false, 16},
+                                                     {13, 16, false, false, 16}}};
+
+/// `CUtensorMapSwizzle` goes on after 128 bytes with three kinds of larger atoms.
+constexpr std::uint32_t widest_swizzle = 3;
+constexpr std::uint32_t flipping_swizzle = 5;
 
 void require(bool condition, const char* rule) {
   if (!condition) throw InputError("a tensor map is not valid: {}", rule);
@@ -36,7 +45,8 @@ void require(bool condition, const char* rule) {
 
 void check_request(const TensorMapRequest& request) {
   const std::size_t rank = request.sizes.size();
-  require(request.type < element_types.size() && request.swizzle < 4 && request.promotion < 4,
+  require(request.type < element_types.size() && request.swizzle < 7 && request.swizzle != flipping_swizzle &&
+              request.promotion < 4,
           "a choice is out of range");
   require(rank >= (request.im2col ? 3 : 1) && rank <= 5, "its rank is out of range");
   require(request.address % 16 == 0, "its address must be a multiple of 16");
@@ -50,9 +60,11 @@ void check_request(const TensorMapRequest& request) {
     require(request.box[d] > 0 && request.box[d] <= (request.im2col && d == 1 ? 1024 : 256),
             "a side of the box is out of range");
   }
-  const std::uint32_t row_bytes = request.box[0] * element_types.at(request.type).bytes;
+  const ElementType type = element_types.at(request.type);
+  const std::uint32_t row_bytes = request.box[0] * type.bytes / type.numbers;
   require(row_bytes % 16 == 0, "a row of the box must be a multiple of 16 bytes");
-  require(request.swizzle == 0 || row_bytes <= 16U << request.swizzle, "a row of the box must fit its swizzle");
+  require(request.swizzle == 0 || row_bytes <= 16U << std::min(request.swizzle, widest_swizzle),
+          "a row of the box must fit its swizzle");
 }
 
 }  // namespace
@@ -69,7 +81,9 @@ TensorMapBytes encode_tensor_map(const TensorMapRequest& request) {
   put(8, 0, 1, request.im2col ? 1 : 0);
   put(8, 4, 3, rank - 1);
   put(8, 7, 4, type.code);
-  put(8, 13, 2, request.swizzle);
+  const std::uint32_t swizzle = std::min(request.swizzle, widest_swizzle);
+  put(8, 13, 2, swizzle);
+  put(8, 19, 2, request.swizzle - swizzle);
   put(8, 15, 1, request.fills_with_nan ? 1 : 0);
   put(8, 16, 1, type.is_tf32 ? 1 : 0);
   put(8, 17, 2, request.promotion);
@@ -92,8 +106,8 @@ TensorMapBytes encode_tensor_map(const TensorMapRequest& request) {
     put(60, 0, 10, request.box[1] - 1);
     tile_bytes *= request.box[1];
   }
-  put(64, 0, 32, tile_bytes);
-  put(72, 0, 32, request.swizzle == 0 ? 16 : 128U << request.swizzle);
+  put(64, 0, 32, tile_bytes / type.numbers);
+  put(72, 0, 32, swizzle == 0 ? 16 : 128U << swizzle);
   return bytes;
 }
 
@@ -103,6 +117,7 @@ TileFormat::TileFormat(const TensorMapBytes& bytes) {
   const std::uint32_t flags = bytes[8] | bytes[9] << 8 | bytes[10] << 16;
   type = by_code.at((flags >> 7 & 15) % by_code.size());
   swizzle_bytes = (flags >> 13 & 3) == 0 ? 0 : 16U << (flags >> 13 & 3);
+  atom_bytes = std::array{16U, 32U, 32U, 64U}.at(flags >> 19 & 3);
   fills_with_nan = (flags >> 15 & 1) != 0;
   rounds_to_tf32 = (flags >> 16 & 1) != 0;
 }

@@ -42,13 +42,15 @@ struct TileFormat {
   Update::Type type = Update::Type::u8;
   /// 0, 32, 64 or 128.
   std::uint32_t swizzle_bytes = 0;
+  /// What the swizzle moves as one.
+  std::uint32_t atom_bytes = 16;
   bool fills_with_nan = false;
   bool rounds_to_tf32 = false;
 };
 
-/// Where a byte of shared memory really lies: the number of its 128-byte line permutes the 16-byte pieces of a row.
-constexpr std::uint32_t swizzled(std::uint32_t address, std::uint32_t swizzle_bytes) {
-  return swizzle_bytes == 0 ? address : address ^ (address >> 3 & (swizzle_bytes - 16));
+/// Where a byte of shared memory really lies: the number of its 128-byte line permutes the atoms of a row.
+constexpr std::uint32_t swizzled(std::uint32_t address, std::uint32_t swizzle_bytes, std::uint32_t atom_bytes = 16) {
+  return swizzle_bytes == 0 ? address : address ^ (address / 128 * atom_bytes & (swizzle_bytes - atom_bytes));
 }
 
 }  // namespace warpstack::executor

@@ -38,7 +38,9 @@ Word interruptible(const isa::Generation& generation, const isa::Decoded& decode
       return operand.written == written && can_be_borrowed(operand);
     });
   };
-  if (instruction.opcode.is(isa::Trait::variable_latency) && control.write_counter == isa::ControlBits::no_counter) {
+  const bool is_slow = instruction.opcode.is(isa::Trait::variable_latency) ||
+                       (generation.has_variable_fp64_latency && instruction.opcode.is(isa::OpClass::fp64));
+  if (is_slow && control.write_counter == isa::ControlBits::no_counter) {
     if (uses(true)) {
       control.write_counter = Assembler::counter;
     } else if (uses(false) && control.read_counter == isa::ControlBits::no_counter) {

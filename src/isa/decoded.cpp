@@ -100,6 +100,7 @@ class OperandParser {
     const std::string_view prefix = take_until(text, '[');
     const std::string_view inside = take_until(text, ']');
     if (prefix.empty()) return add_address(parse_address(inside));
+    if (decoded_.instruction.opcode.is(Trait::tensor_memory)) return parse_tensor_operand(prefix, inside);
     if (!prefix.ends_with("desc")) {
       take_until(text, '[');
       return parse_constant(inside, take_until(text, ']'), negated);
@@ -110,6 +111,13 @@ class OperandParser {
     descriptor.in_address = true;
     operands_.push_back(descriptor);
     if (text.starts_with('[')) parse_brackets(text);
+  }
+
+  /// `tmem`, `gdesc` or `idesc`. A descriptor of shared memory is a pair, and so are the places of an MMA's scales.
+  void parse_tensor_operand(std::string_view prefix, std::string_view inside) {
+    MemoryOperand place = parse_address(inside);
+    place.wide_uniform = prefix == "gdesc" || decoded_.addresses.size() == tcgen_operand::scales;
+    add_address(place);
   }
 
   void parse_constant(std::string_view bank, std::string_view inside, bool negated) {

@@ -25,6 +25,11 @@ struct MemoryOperand {
   bool operator==(const MemoryOperand&) const = default;
 };
 
+/// The positions of a `tcgen_mma`'s operands among its addresses.
+namespace tcgen_operand {
+inline constexpr std::size_t a = 0, b = 1, accumulator = 2, metadata = 3, descriptor = 4, scales = 5;
+}  // namespace tcgen_operand
+
 /// An instruction as read from machine code, with what a rewriter needs beyond the trace's view of it.
 struct Decoded {
   Instruction instruction;

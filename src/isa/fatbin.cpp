@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "isa/generation.hpp"
+
 namespace warpstack::isa {
 namespace {
 
@@ -87,6 +89,17 @@ void for_each_cubin(std::string file, std::uint32_t architecture, const std::fun
     if (cubin.architecture() == architecture) visit(cubin);
   } else if (const std::optional<std::size_t> section = elf.find(".nv_fatbin")) {
     visit_fatbins(elf.content(*section), architecture, visit);
+  }
+}
+
+void for_each_cubin_of_card(const std::string& file, std::uint32_t card,
+                            const std::function<void(const Cubin&)>& visit) {
+  bool found = false;
+  for (std::uint32_t code = card; !found && runs_code_of(card, code); --code) {
+    for_each_cubin(file, code, [&](const Cubin& cubin) {
+      found = true;
+      visit(cubin);
+    });
   }
 }
 

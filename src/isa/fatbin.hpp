@@ -15,4 +15,8 @@ std::string_view fatbin_at(const char* start);
 /// Throws InputError for anything else.
 void for_each_cubin(std::string file, std::uint32_t architecture, const std::function<void(const Cubin&)>& visit);
 
+/// The same for the code that a card would run: that of the latest architecture, among the file's, which it can.
+void for_each_cubin_of_card(const std::string& file, std::uint32_t card,
+                            const std::function<void(const Cubin&)>& visit);
+
 }  // namespace warpstack::isa

@@ -1,8 +1,12 @@
 #include "isa/generation.hpp"
 
 #include "base/lists.hpp"
+#include "isa/generations/ampere.hpp"
+#include "isa/generations/blackwell.hpp"
 
 namespace warpstack::isa {
+
+constexpr Generation hopper = hopper_table;
 
 ControlBits Generation::control_of(Word word) const {
   const auto read = [&](BitField field) { return static_cast<std::uint8_t>(word.get(field)); };
@@ -31,12 +35,17 @@ const DistanceField* Generation::distance_in(const Opcode& opcode) const {
 }
 
 std::span<const Generation* const> generations() {
-  static constexpr std::array all{&hopper};
+  static constexpr Generation sm_80 = ampere_table();
+  static constexpr Generation sm_86 = for_graphics(sm_80, 86, "SM86", "86", 16);
+  static constexpr Generation sm_89 = for_graphics(sm_80, 89, "SM89", "89", 24);
+  static constexpr Generation sm_100 = blackwell_table();
+  static constexpr Generation sm_120 = for_graphics(sm_100, 120, "SM120a", "120a", 24);
+  static constexpr std::array all{&sm_80, &sm_86, &sm_89, &hopper, &sm_100, &sm_120};
   return all;
 }
 
 std::string generation_names() {
-  return joined(generations(), " or ", [](const Generation* one) { return fmt::format("sm_{}", one->architecture); });
+  return joined(generations(), ", ", [](const Generation* one) { return fmt::format("sm_{}", one->architecture); });
 }
 
 const Generation* find_generation(std::uint32_t architecture) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,14 +14,15 @@
 namespace warpstack::isa {
 
 /// Those whose opcodes the opcode table covers, as 10 × major + minor. Not all have a `Generation`.
-inline constexpr std::array known_architectures{30U, 32U, 35U, 37U, 50U, 52U, 53U, 60U, 61U,
-                                                62U, 70U, 72U, 75U, 80U, 86U, 87U, 89U, 90U};
+inline constexpr std::array known_architectures{30U, 32U, 35U, 37U, 50U, 52U, 53U, 60U, 61U,  62U,
+                                                70U, 72U, 75U, 80U, 86U, 87U, 89U, 90U, 100U, 120U};
 /// Before Volta, control words stand between the instructions, so PCs are not evenly spaced.
 constexpr bool has_inline_control_bits(std::uint32_t architecture) { return architecture >= 70; }
-constexpr bool has_warpgroup_mma(std::uint32_t architecture) { return architecture >= 90; }
+/// A card also runs the code of earlier chips with its major number.
+constexpr bool runs_code_of(std::uint32_t card, std::uint32_t code) { return code <= card && code / 10 == card / 10; }
 
-/// The most of any generation that has a table, URZ included.
-inline constexpr std::size_t max_uniform_registers = 64;
+/// The most of any generation that has a table.
+inline constexpr std::size_t max_uniform_registers = 80;
 
 /// Where a word holds a distance from the next instruction, which must change when the word moves.
 struct DistanceField {
@@ -64,8 +66,13 @@ struct Generation {
   std::string_view name;
   /// What follows `sm_` in nvcc's name for it, with all its instructions.
   std::string_view nvcc_target;
-  /// The number of URZ, which follows the last uniform register.
+  /// Otherwise its probes have only been disassembled and executed on a CPU.
+  bool was_run_on_a_card = false;
+  /// The number of URZ, which is above the last uniform register.
   std::uint16_t zero_uniform = 0;
+  /// Where a kernel's own shared memory starts. The part that the system reserves lies before it, or else after it.
+  std::uint32_t first_shared_address = 0;
+  bool has_variable_fp64_latency = false;
   SmLimits sm;
 
   struct ControlFields {
@@ -98,7 +105,22 @@ struct Generation {
   struct LaunchConstants {
     std::uint32_t block_x, block_y, grid_x, grid_y, local_window, stack_top;
     /// Where the generic addresses of this bank and of the parameters stand, and where the parameters start.
-    std::uint32_t own_address, parameters_address, parameters;
+    std::uint32_t own_address;
+    std::optional<std::uint32_t> parameters_address;
+    std::uint32_t parameters;
+    std::optional<std::uint32_t> shared_window;
+    /// The workspace is that of a cooperative grid, and the module's constants are bank 3.
+    std::uint32_t dynamic_shared_bytes, grid_id, grid_workspace, reserved_shared_end, module_constants, sms;
+    std::uint32_t reserved_shared_bytes;
+    std::optional<std::uint32_t> is_cooperative;
+    struct Clusters {
+      std::uint32_t shared_bytes, is_explicit, shape, inverse_shape, grid, size;
+      /// Its size, and then its address.
+      std::optional<std::uint32_t> shared_window;
+      /// A launch may name a second shape, and `SR_CgaSize` then says which set of these constants counts.
+      bool has_preferred_shape = false;
+    };
+    std::optional<Clusters> clusters;
   } constants;
 
   /// Hardware numbers. Y and Z follow each X.
@@ -119,7 +141,7 @@ struct Generation {
 
 /// Those that have a table, oldest first.
 std::span<const Generation* const> generations();
-/// Their names for messages, such as `sm_90`.
+/// Their names for messages, as a list.
 std::string generation_names();
 /// Null if the architecture has no table.
 const Generation* find_generation(std::uint32_t architecture);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/characters.hpp"
+#include "isa/tensor_memory.hpp"
 
 namespace warpstack::isa {
 namespace {
@@ -78,50 +79,59 @@ Opcode::Opcode(std::string text) : text_(std::move(text)) {
   op_ = row->second.first;
   info_ = row->second.second;
 
-  std::array<std::string_view, 2> leading_words;
+  std::string_view shape;
   for (std::size_t n = 0; !rest.empty(); ++n) {
     const std::string_view word = take_until(rest, '.');
     const auto listed = index.modifiers.find(word);
     const Mod modifier = listed == index.modifiers.end() ? Mod::other : listed->second;
     modifiers_.set(static_cast<std::size_t>(modifier));
-    if (n >= leading_.size()) continue;
-    leading_[n] = modifier;
-    leading_words[n] = word;
+    if (n < leading_.size()) leading_[n] = modifier;
+    if (shape.empty() && modifier != Mod::SP && modifier != Mod::SF) shape = word;
   }
-  if (is(OpClass::mma, OpClass::warpgroup_mma)) shape_ = parse_shape(leading_words[has(Mod::SP) ? 1 : 0]);
+  if (is(OpClass::mma, OpClass::warpgroup_mma)) shape_ = parse_shape(shape);
   if (is(OpClass::warpgroup_arrive) && has(Mod::DEPBAR)) info_.op_class = OpClass::warpgroup_wait;
 }
 
 int Opcode::tensor_rank() const {
+  if (has(Mod::GATHER4, Mod::SCATTER4)) return 5;
   if (has(Mod::_5D, Mod::_4D)) return has(Mod::_5D) ? 5 : 4;
   return has(Mod::_3D) ? 3 : has(Mod::_2D) ? 2 : 1;
 }
 
 int Opcode::matrices_moved() const {
   if (!is(Op::LDSM, Op::STSM)) return 0;
-  return has(Mod::_4) ? 4 : has(Mod::_2) ? 2 : 1;
+  return (has(Mod::_4) ? 4 : has(Mod::_2) ? 2 : 1) * (has(Mod::MT1616) ? 2 : 1);
 }
 
 int Opcode::access_bytes() const {
+  if (has(Mod::_256)) return 32;
   if (has(Mod::_128, Mod::F32x4) || matrices_moved() > 0) return 16;
   if (has(Mod::_64, Mod::F64, Mod::S64, Mod::U64, Mod::F32x2)) return 8;
   if (has(Mod::U16, Mod::S16)) return 2;
   return has(Mod::U8, Mod::S8) ? 1 : 4;
 }
 
-int Opcode::data_registers() const { return matrices_moved() > 0 ? matrices_moved() : std::max(access_bytes() / 4, 1); }
+int Opcode::data_registers() const {
+  if (is(OpClass::tcgen_load, OpClass::tcgen_store)) {
+    // Where only half of the threads take part, each still has a register for each repeat.
+    const TensorMemoryShape shape(*this);
+    return std::max(shape.bytes() / 128, shape.repeats);
+  }
+  return matrices_moved() > 0 ? matrices_moved() : std::max(access_bytes() / 4, 1);
+}
 
 MatrixType Opcode::matrix_type() const {
   using enum MatrixType;
   if (is(Op::DMMA)) return fp64;
   if (is(Op::BMMA, Op::BGMMA)) return int1;
-  if (is(Op::QMMA, Op::QGMMA)) return fp8;
-  if (is(Op::IMMA, Op::IGMMA)) return has(Mod::S4, Mod::U4) ? int4 : int8;
+  if (is(Op::QMMA, Op::QGMMA, Op::UTCQMMA)) return fp8;
+  if (is(Op::OMMA, Op::UTCOMMA)) return fp4;
+  if (is(Op::IMMA, Op::IGMMA, Op::UTCIMMA)) return has(Mod::S4, Mod::U4) ? int4 : int8;
   return has(Mod::TF32) ? tf32 : has(Mod::BF16) ? bf16 : fp16;
 }
 
 int Opcode::matrix_input_bits() const {
-  constexpr std::array bits_of_types{64, 32, 16, 16, 8, 8, 4, 1};
+  constexpr std::array bits_of_types{64, 32, 16, 16, 8, 8, 4, 1, 4};
   return bits_of_types.at(static_cast<std::size_t>(matrix_type()));
 }
 

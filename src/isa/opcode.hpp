@@ -41,6 +41,12 @@ enum class OpClass : std::uint8_t {
   warpgroup_mma,
   warpgroup_arrive,
   warpgroup_wait,
+  tcgen_mma,   ///< Blackwell's MMA, whose accumulator is in tensor memory
+  tcgen_copy,  ///< From shared memory to tensor memory, or within that
+  tcgen_commit,
+  tcgen_allocation,
+  tcgen_load,
+  tcgen_store,
   branch,
   convergence,
   exit,
@@ -65,6 +71,8 @@ enum class OpClass : std::uint8_t {
   cluster_barrier,
   register_change,
   dependent_launch,
+  launch_control,  ///< Asks for the work of a cluster that has not started
+  shared_fill,
 };
 
 enum class MemorySpace : std::uint8_t { none, global, local, shared, generic };
@@ -90,6 +98,8 @@ enum class Trait : std::uint16_t {
   reduction = 1 << 6,  ///< An atomic update that returns nothing
   one_flop = 1 << 7,   ///< For each element
   two_flops = 1 << 8,
+  two_floats = 1 << 9,  ///< Each operand is a pair of registers
+  tensor_memory = 1 << 10,
 };
 
 /// A row of the table.
@@ -107,7 +117,7 @@ struct MatrixShape {
 };
 
 /// The elements of an MMA's A and B operands.
-enum class MatrixType : std::uint8_t { fp64, tf32, bf16, fp16, fp8, int8, int4, int1 };
+enum class MatrixType : std::uint8_t { fp64, tf32, bf16, fp16, fp8, int8, int4, int1, fp4 };
 
 /// A mnemonic and its modifiers, such as `LDG.E.128`, parsed once. Any text is taken, and kept for display and files.
 class Opcode {
@@ -146,13 +156,13 @@ class Opcode {
   }
   /// It tells TMA to forget the tensor maps that it has cached.
   [[nodiscard]] bool invalidates_tensor_maps() const { return is(Op::UTMACCTL) && has(Mod::IV, Mod::IVALL); }
-  /// The rank of a tensor copy.
+  /// The coordinates of a tensor copy: its rank, or a column and four rows.
   [[nodiscard]] int tensor_rank() const;
   /// Bytes that each lane moves to or from memory. For matrix loads and stores, the bytes of one row.
   [[nodiscard]] int access_bytes() const;
   /// Registers that each lane moves to or from memory.
   [[nodiscard]] int data_registers() const;
-  /// For `LDSM` and `STSM`, the 8×8 matrices moved; otherwise 0.
+  /// For `LDSM` and `STSM`, the matrices of eight rows that they move; otherwise 0.
   [[nodiscard]] int matrices_moved() const;
 
   // These are for MMAs.

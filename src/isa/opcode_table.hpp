@@ -1,6 +1,6 @@
 #pragma once
 
-/// What each opcode is, from Kepler to Hopper. The model, the tracer and live emulation all read this one table.
+/// What each opcode is, from Kepler to Blackwell. The model, the tracer and live emulation all read this one table.
 ///
 /// A row has an `OpClass`, a `MemorySpace`, which operands are `Results`, a set of `Trait`s, and the mnemonics that
 /// share them all. To add an opcode, put its mnemonic in a row.
@@ -18,6 +18,10 @@
   X(fp32,             none,    usual,      one_flop,         FADD, FADD32I, FMUL, FMUL32I)                             \
   X(fp32,             none,    usual,      two_flops,        FFMA, FFMA32I)                                            \
   X(fp32,             none,    usual,      plain,            FSWZADD, FSWZ, RRO)                                       \
+  X(fp32,             none,    usual,      one_flop,         FHADD)                                                    \
+  X(fp32,             none,    usual,      two_flops,        FHFMA)                                                    \
+  X(fp32,             none,    usual,      one_flop | two_floats, FADD2, FMUL2)                                        \
+  X(fp32,             none,    usual,      two_flops | two_floats, FFMA2)                                              \
   X(fp16,             none,    usual,      one_flop,         HADD2, HADD2_32I, HMUL2, HMUL2_32I)                       \
   X(fp16,             none,    usual,      two_flops,        HFMA2, HFMA2_32I)                                         \
   X(fp16,             none,    usual,      plain,            HSET2)                                                    \
@@ -31,6 +35,7 @@
     FSEL, MOV, MOV32I, PRMT, SGXT, BMSK, BFE, BFI, CS2R, VOTE, ELECT, FMNMX, HMNMX2, FSET, FCMP, I2FP, F2FP, F2IP,     \
     I2I, I2IP, VABSDIFF, VABSDIFF2, VABSDIFF4, VADD, VADD2, VADD4, VMNMX, VMNMX2, VMNMX4, VHMNMX, VSET, VSET2, VSET4,  \
     VSHL, VSHR, VOTE_VTG, CSMTEST, SUBFM, SUCLAMP, SUEAU, GATHER, SCATTER, GENMETADATA, SPMETADATA)                    \
+  X(integer,          none,    usual,      plain,            FMNMX3)                                                   \
   X(integer,          none,    predicates, plain,            ISETP, FSETP, PSETP, CSETP, VSETP)                        \
   X(integer,          none,    first,      plain,            P2R)                                                      \
   X(integer,          none,    none,       plain,            R2P)                                                      \
@@ -43,6 +48,9 @@
   X(uniform,          none,    usual,      plain,            UBMSK, UBREV, UCLEA, UF2FP, UFLO, UIADD3, UIMAD, ULEA,    \
     ULOP, ULOP3, ULOP32I, UMOV, UMOV32I, UPLOP3, UPOPC, UPRMT, USEL, USGXT, USHF, USHL, USHR, VOTEU, UCGABAR_GET,      \
     UCGABAR_SET)                                                                                                       \
+  X(uniform,          none,    usual,      plain,            UFADD, UFMUL, UFFMA, UFMNMX, UFSEL, UFSET, UFRND, UF2F,   \
+    UF2I, UF2IP, UI2F, UI2FP, UI2I, UI2IP, UIABS, UIMNMX, UVIADD, UVIMNMX, CS2UR)                                      \
+  X(uniform,          none,    predicates, plain,            UFSETP)                                                   \
   X(uniform,          none,    predicates, plain,            UISETP, UPSETP)                                           \
   X(uniform,          none,    first,      plain,            UP2UR, ULEPC)                                             \
   X(uniform,          none,    none,       plain,            UR2UP)                                                    \
@@ -51,12 +59,20 @@
     AL2P, ALD, AST, IPA, ISBERD, ISBEWR, LDTRAM, OUT, PIXLD)                                                           \
   X(special_register, none,    none,       variable_latency, R2B, SETLMEMBASE)                                         \
   X(warp_reduce,      none,    usual,      variable_latency, REDUX, MATCH)                                             \
+  X(to_uniform,       none,    usual,      plain,            CREDUX)                                                   \
   X(shuffle,          none,    usual,      variable_latency, SHFL, MOVM)                                               \
   /* Tensor cores */                                                                                                   \
-  X(mma,              none,    usual,      plain,            HMMA, IMMA, BMMA, QMMA)                                   \
+  X(mma,              none,    usual,      plain,            HMMA, IMMA, BMMA, QMMA, OMMA)                             \
   X(mma,              none,    usual,      variable_latency, DMMA)                                                     \
   X(warpgroup_mma,    none,    usual,      plain,            HGMMA, QGMMA, IGMMA, BGMMA)                               \
   X(warpgroup_arrive, none,    usual,      plain,            WARPGROUP, WARPGROUPSET)                                  \
+  X(tcgen_mma,        none,    none,       asynchronous | tensor_memory, UTCHMMA, UTCQMMA, UTCIMMA, UTCOMMA)           \
+  X(tcgen_copy,       none,    none,       asynchronous | tensor_memory, UTCCP, UTCSHIFT)                              \
+  X(tcgen_commit,     none,    none,       asynchronous | tensor_memory, UTCBAR)                                       \
+  X(tcgen_allocation, none,    usual,      asynchronous | tensor_memory, UTCATOMSWS)                                   \
+  X(tcgen_load,       none,    first,      variable_latency | tensor_memory, LDTM)                                     \
+  X(tcgen_store,      none,    none,       variable_latency | tensor_memory, STTM)                                     \
+  X(nop,              none,    none,       plain,            UVIRTCOUNT, ACQSHMINIT)                                   \
   /* Control flow and synchronisation */                                                                               \
   X(branch,           none,    none,       ends_block,       BRA, BRX, BRXU, JMP, JMX, JMXU, CALL, CAL, JCAL, RET,     \
     BRK, CONT, SYNC, RTT, LONGJMP)                                                                                     \
@@ -69,6 +85,7 @@
   X(fence,            none,    usual,      plain,            MEMBAR, FENCE, ERRBAR, CGAERRBAR, CCTL, CCTLL, CCTLT)     \
   /* Memory */                                                                                                         \
   X(uniform_constant, none,    usual,      plain,            ULDC)                                                     \
+  X(uniform_constant, none,    usual,      variable_latency, LDCU)                                                     \
   X(constant_load,    none,    usual,      variable_latency, LDC)                                                      \
   X(texture,          none,    two,        variable_latency, TEX, TEXS, TLD, TLDS, TLD4, TLD4S, TMML, TXD, TXQ, TXA)   \
   X(texture,          none,    usual,      variable_latency, SULD, SUST, SUATOM, SURED, SUQUERY, SULDGA, SUSTGA,       \
@@ -100,6 +117,8 @@
   X(mbarrier,         none,    usual,      asynchronous | variable_latency,        SYNCS)                              \
   X(async_arrive,     none,    usual,      asynchronous,                           ARRIVES)                            \
   X(remote_store,     none,    usual,      asynchronous | variable_latency,        STAS, REDAS)                        \
+  X(launch_control,   none,    none,       asynchronous,     UGETNEXTWORKID)                                           \
+  X(shared_fill,      none,    none,       asynchronous,     UMEMSETS)                                                 \
   X(cluster_barrier,  none,    usual,      asynchronous | ends_block,              UCGABAR_ARV, UCGABAR_WAIT)          \
   X(register_change,  none,    usual,      asynchronous,                           USETMAXREG)                         \
   X(dependent_launch, none,    usual,      asynchronous,                           PREEXIT, ACQBULK)
@@ -113,5 +132,6 @@
     /* Control flow */      REL, ABS, DIV, CONV, ANY, COLLECTIVE,                                                      \
     /* Barriers */          ARV, RED, DEPBAR, SYNCS, EXCH, CCTL, PHASECHK, TRYWAIT, DEALLOC, TRY_ALLOC,                \
     /* Mbarrier arrivals */ ARRIVE, OPTOUT, A1T0, ART0, A0TR, A0TX, A0T1, ARVCNT, TRANSCNT,                            \
-    /* TMA */               G, S, _2D, _3D, _4D, _5D, MULTICAST, IM2COL, PF)
+    /* TMA */               G, S, _2D, _3D, _4D, _5D, MULTICAST, IM2COL, PF, GATHER4, SCATTER4,                        \
+    /* Blackwell */         _256, _2CTA, SF, FIND_AND_SET, BROADCAST, MT1616, M832)
 // clang-format on

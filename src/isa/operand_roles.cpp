@@ -15,6 +15,7 @@ bool holds_data(const Operand& operand) { return is_register(operand) && !operan
 std::size_t count_results(const Opcode& opcode, const std::vector<Operand>& operands) {
   if (opcode.results() == Results::none) return 0;
   if (opcode.results() == Results::first) return 1;
+  if (opcode.is(OpClass::load) && opcode.has(Mod::_256)) return 2;
   // Only `B2R` has no source.
   const std::size_t most = operands.size() - (opcode.is(Op::B2R) ? 0 : 1);
   std::size_t count = 0;
@@ -55,8 +56,8 @@ struct DataOperands {
 void widen_conversion(const Opcode& opcode, const DataOperands& data) {
   const bool wide_float = opcode.has(Mod::F64);
   const bool wide_integer = opcode.has(Mod::S64, Mod::U64);
-  bool wide_result = opcode.is(Op::F2I) ? wide_integer : wide_float;
-  bool wide_source = opcode.is(Op::I2F) ? wide_integer : wide_float;
+  bool wide_result = opcode.is(Op::F2I, Op::UF2I) ? wide_integer : wide_float;
+  bool wide_source = opcode.is(Op::I2F, Op::UI2F) ? wide_integer : wide_float;
   if (opcode.is(Op::F2F) && wide_float) {
     wide_result = opcode.modifier(0) == Mod::F64;
     wide_source = opcode.modifier(1) == Mod::F64 || !wide_result;
@@ -99,6 +100,16 @@ void widen_copy(const Opcode& opcode, Operand& block) {
   block.width = opcode.is(Trait::tensor_copy) ? registers_before_coordinates(opcode) + opcode.tensor_rank() : 2;
 }
 
+/// An access of 256 bits names two groups of registers. A last immediate chooses among the eight words, and each group
+/// then has only those that are chosen. A load names its upper group first.
+void widen_double_quad(const Opcode& opcode, const std::vector<Operand>& operands, const DataOperands& data) {
+  const Operand& last = operands.back();
+  const auto words = static_cast<unsigned>(last.kind == OperandKind::immediate && !last.in_address ? last.value : 0xff);
+  const bool loads = opcode.is(OpClass::load);
+  data.set(loads ? 1 : 0, std::popcount(words & 0xf));
+  data.set(loads ? 0 : 1, std::popcount(words & 0xf0));
+}
+
 /// In `IMAD.WIDE` and `IMAD.HI`, the third source is a pair.
 void widen_addend(std::vector<Operand>& operands) {
   const auto addend = std::find_if(operands.rbegin(), operands.rend(), std::not_fn(is_predicate));
@@ -113,12 +124,19 @@ void widen_operands(const Opcode& opcode, std::vector<Operand>& operands) {
   if (opcode.is(warpgroup_mma)) return widen_warpgroup_mma(opcode, data);
   if (opcode.is(texture) && data.results == 2) return widen_texture(operands, data);
   if (opcode.is(branch)) return data.set_from(0, opcode.has(Mod::DIV, Mod::CONV) ? 1 : 2);
-  if (opcode.has(Mod::CAST)) return data.set_from(1, opcode.data_registers());
-  if (!opcode.is(MemorySpace::none) || opcode.has(Mod::_64) || opcode.is(remote_store)) {
+  if (opcode.is(tcgen_load, tcgen_store)) return data.set_from(0, opcode.data_registers());
+  if (opcode.is(tcgen_mma)) return data.set_from(0, opcode.has(Mod::_2CTA) ? 8 : 4);
+  if (opcode.is(Trait::two_floats)) return data.set_from(0, 2);
+  if (opcode.has(Mod::_256)) return widen_double_quad(opcode, operands, data);
+  if (opcode.is(Op::ISETP, Op::UISETP, Op::IMNMX, Op::UIMNMX) && opcode.has(Mod::S64, Mod::U64))
+    return data.set_from(0, 2);
+  if (opcode.has(Mod::CAST)) return data.set_from(data.results, opcode.data_registers());
+  if (!opcode.is(MemorySpace::none) || opcode.has(Mod::_64, Mod::_128) || opcode.is(remote_store)) {
     return data.set_from(0, opcode.data_registers());
   }
   if (opcode.has(Mod::WIDE, Mod::ARRIVE) || opcode.is(Op::LEPC, Op::ULEPC)) data.set(0, 2);
   if (opcode.has(Mod::WIDE) || (opcode.has(Mod::HI) && opcode.is(Op::IMAD, Op::UIMAD))) widen_addend(operands);
+  if (opcode.is(Op::MOVM) && opcode.has(Mod::M832)) data.set(0, 2);
   if (opcode.is(Op::MATCH) && opcode.has(Mod::U64)) data.set(1, 2);
 }
 
@@ -133,12 +151,13 @@ void assign_roles(Instruction& instruction) {
 }
 
 bool widen_by_types(const Opcode& opcode, std::vector<Operand>& operands) {
-  if (!opcode.is(OpClass::conversion, OpClass::mma, OpClass::fp64, Op::CS2R)) return false;
+  const bool converts = opcode.is(OpClass::conversion, Op::UF2F, Op::UF2I, Op::UI2F, Op::UFRND);
+  if (!converts && !opcode.is(OpClass::mma, OpClass::fp64, Op::CS2R, Op::CS2UR)) return false;
   const DataOperands data(operands);
-  if (opcode.is(OpClass::conversion)) widen_conversion(opcode, data);
+  if (converts) widen_conversion(opcode, data);
   if (opcode.is(OpClass::mma)) widen_mma(opcode, data);
   if (opcode.is(OpClass::fp64)) data.set_from(0, 2);
-  if (opcode.is(Op::CS2R) && !opcode.has(Mod::_32)) data.set_result(2);
+  if (opcode.is(Op::CS2R, Op::CS2UR) && !opcode.has(Mod::_32)) data.set_result(2);
   return true;
 }
 

@@ -9,7 +9,7 @@ inline constexpr std::uint32_t longest_polling_loop = 256;
 
 /// Whether it can see what another warp has just written.
 inline bool is_poll(const Opcode& opcode) {
-  if (opcode.has(Mod::PHASECHK, Mod::TRY_ALLOC)) return true;
+  if (opcode.has(Mod::PHASECHK, Mod::TRY_ALLOC, Mod::FIND_AND_SET)) return true;
   // A lane of `ATOMS.CAST` fails because another succeeded, so its iterations are work.
   if (opcode.is(OpClass::atomic)) return !opcode.is(Trait::reduction) && !opcode.has(Mod::CAST);
   // Machine code does not mark shared loads as volatile.
@@ -22,8 +22,8 @@ inline bool has_effect(const Opcode& opcode) {
   // All warps of a CTA go round a `BAR.RED` loop equally often.
   if (opcode.is(barrier)) return !opcode.has(Mod::RED);
   if (opcode.is(branch)) return !opcode.is(Op::BRA);
-  return !is_poll(opcode) &&
-         opcode.is(store, atomic, async_copy, async_commit, mma, warpgroup_mma, texture, unknown, Trait::asynchronous);
+  return !is_poll(opcode) && opcode.is(store, atomic, async_copy, async_commit, mma, warpgroup_mma, texture, unknown,
+                                       tcgen_store, Trait::asynchronous);
 }
 
 }  // namespace warpstack::isa

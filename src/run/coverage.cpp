@@ -12,7 +12,7 @@ std::string describe_gaps(const trace::Trace& trace) {
   std::vector<const trace::Kernel*> partial;
   for (const auto& [command, kernel] : trace::launches_in(trace)) {
     // Another launch stands for a repeat.
-    if (!kernel.is_repeat && kernel.traced_ctas < kernel.grid.volume()) partial.push_back(&kernel);
+    if (kernel.lacks_ctas()) partial.push_back(&kernel);
   }
   if (partial.empty()) return "";
   return fmt::format("kernel {} {}{}", partial[0]->id, partial[0]->traced_ctas == 0 ? "was not traced" : "lacks CTAs",

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/lists.hpp"
-#include "isa/generation.hpp"
+#include "isa/features.hpp"
 #include "trace/kernel.hpp"
 #include "trace/layer_number.hpp"
 
@@ -189,8 +189,10 @@ std::array<Peak, 6> peaks_of(const gpu::Settings& settings) {
   const auto multiply_adds = [&](double per_lane, double interval) {
     return 2 * per_lane * trace::warp_size * sub_core_cycles / std::max(interval, 1.0);
   };
-  const int tensor_rate = std::max(settings.tensor.mma_rate,
-                                   isa::has_warpgroup_mma(settings.architecture) ? settings.tensor.warpgroup_rate : 0);
+  const auto has = [&](isa::Feature feature) { return isa::has_feature(settings.architecture, feature); };
+  const int tensor_rate =
+      std::max({settings.tensor.mma_rate, has(isa::Feature::warpgroup_mma) ? settings.tensor.warpgroup_rate : 0,
+                has(isa::Feature::tensor_memory) ? settings.tensor_memory.mma_rate : 0});
   return {{{"fp16_flops_per_s", multiply_adds(2, pipes.fp16.interval)},
            {"fp32_flops_per_s", multiply_adds(1, static_cast<double>(pipes.fp32.interval) / pipes.fp32_pipes)},
            {"fp64_flops_per_s", multiply_adds(1, pipes.fp64.interval)},

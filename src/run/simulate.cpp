@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "gpu/decode/supported_code.hpp"
 #include "gpu/dispatch/stand_ins.hpp"
 #include "gpu/replay.hpp"
 #include "run/coverage.hpp"
@@ -272,7 +273,9 @@ Result preflight(const trace::Trace& trace, const gpu::Settings& settings) {
   std::set<std::string_view> functions;
   for (const auto& [command, kernel] : trace::launches_in(trace)) {
     if (kernel.is_repeat || !functions.insert(kernel.name).second) continue;
-    note_unknown_opcodes(trace.read_kernel(command)->code(), result);
+    const auto reader = trace.read_kernel(command);
+    gpu::check_supported(reader->code(), settings);
+    note_unknown_opcodes(reader->code(), result);
   }
   return result;
 }

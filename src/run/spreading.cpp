@@ -153,6 +153,7 @@ class Spreader {
 
   [[nodiscard]] std::string_view obstacle_to(const trace::Kernel& kernel, GridSizing sizing) const {
     if (has_green_contexts_) return "the program uses green contexts";
+    if (kernel.cancelled_ctas > 0) return "it uses cluster launch control";
     if (kernel.traced_ctas < kernel.grid.volume()) return "the trace lacks some CTAs";
     return sizing == GridSizing::doubtful ? "the problem's size may have set the grid" : "";
   }

@@ -91,7 +91,11 @@ struct Kernel {
   std::optional<AccessPolicyWindow> access_policy;
   /// With `context_sms`: tells that context from the program's others. 0 if the trace does not say.
   std::uint64_t context = 0;
+  /// CTAs that never started, since others took over their work through cluster launch control.
+  std::uint64_t cancelled_ctas = 0;
 
+  /// It ran, and some of its work is not in the trace.
+  [[nodiscard]] bool lacks_ctas() const { return !is_repeat && traced_ctas + cancelled_ctas < grid.volume(); }
   [[nodiscard]] std::uint32_t warps_per_cta() const {
     return static_cast<std::uint32_t>(divide_up<std::uint64_t>(block.volume(), warp_size));
   }

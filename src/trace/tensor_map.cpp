@@ -47,7 +47,8 @@ Coordinates filter_offsets(const TensorMap& map, std::uint64_t packed) {
 }  // namespace
 
 TensorMap::TensorMap(std::span<const std::uint8_t, 128> bytes) {
-  constexpr std::array<int, 16> bytes_of_type{1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 1, 1, 1, 1, 1};
+  constexpr std::array<int, 16> bytes_of_type{1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 1, 8, 12, 1, 1};
+  constexpr std::array<int, 16> numbers_of_type{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 16, 16, 1, 1};
   constexpr int stride_unit = 16;
   const auto field = [&](int byte, int bit, int bits) { return map_field(bytes, 8 * byte + bit, bits); };
 
@@ -57,6 +58,7 @@ TensorMap::TensorMap(std::span<const std::uint8_t, 128> bytes) {
   const std::int64_t interleave = field(8, 11, 2);
   interleaved = interleave != 0;
   element_bytes = interleaved ? 16 * interleave : bytes_of_type[field(8, 7, 4)];
+  numbers_per_element = interleaved ? 1 : numbers_of_type[field(8, 7, 4)];
   tile_bytes = element_bytes;
   for (int d = 0; d < most_dimensions; ++d) {
     const bool used = d < rank;
@@ -65,6 +67,10 @@ TensorMap::TensorMap(std::span<const std::uint8_t, 128> bytes) {
     steps[d] = used && (d > 0 || interleaved) ? field(52, 3 * d, 3) + 1 : 1;
     // The card takes one group of channels, whatever the box says.
     box[d] = used && !(interleaved && d == rank - 2) ? field(55 + d, 0, 8) + 1 : 1;
+    if (d == 0) {
+      sizes[d] = divide_up(sizes[d], numbers_per_element);
+      box[d] = divide_up(box[d], numbers_per_element);
+    }
     tile_bytes *= divide_up(box[d], steps[d]);
   }
   if (!im2col) return;
@@ -91,6 +97,12 @@ void TensorMap::for_each_row_start(const TensorCopy& copy, const std::function<v
     row[d] = static_cast<std::int32_t>(copy.coordinates[d]) + offsets[d];
     first[d] = im2col ? lower_corner[d] + offsets[d] : row[d];
     end[d] = im2col ? sizes[d] + upper_corner[d] + offsets[d] : row[d] + box[d];
+  }
+  row[0] /= numbers_per_element;
+  if (copy.has_four_rows != 0) {
+    for (const std::int64_t number : std::span(copy.coordinates).subspan(1))
+      visit({row[0], static_cast<std::int32_t>(number)});
+    return;
   }
   for (std::int64_t rows = tile_bytes / (divide_up(box[0], steps[0]) * element_bytes); rows > 0; --rows) {
     visit(row);

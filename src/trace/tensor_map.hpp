@@ -25,12 +25,20 @@ struct TensorMap {
   /// Visits the coordinates at which each row of a copy starts, in order, whether or not they lie inside the tensor.
   void for_each_row_start(const TensorCopy& copy, const std::function<void(const Sides&)>& visit) const;
 
+  /// What a copy reports to its mbarrier.
+  [[nodiscard]] std::int64_t bytes_of(const TensorCopy& copy) const {
+    return copy.has_four_rows != 0 ? 4 * tile_bytes : tile_bytes;
+  }
+
   Address base = 0;
   int rank = 1;
   bool im2col = false;
   bool interleaved = false;
   /// In an interleaved layout, an element is a pixel's group of channels, of 16 or 32 bytes.
   std::int64_t element_bytes = 1;
+  /// Numbers of 4 or 6 bits count in elements of several: two to a byte, or 16 that are padded to 16 bytes in shared
+  /// memory.
+  std::int64_t numbers_per_element = 1;
   /// In elements. The box is what one copy covers, and it takes every `steps[d]`-th element of that.
   Sides sizes{};
   Sides box{};
@@ -40,7 +48,7 @@ struct TensorMap {
   Sides upper_corner{};
   /// In bytes.
   Sides strides{};
-  /// What one copy moves in shared memory, fill included.
+  /// What one box holds, with fill and without padding.
   std::int64_t tile_bytes = 0;
 };
 

@@ -31,6 +31,8 @@ enum class ValueLayout : std::uint8_t {
   async_copy,
   async_store,
   sleep,
+  tcgen_mma,
+  tcgen_operand,
 };
 
 ValueLayout value_layout(const isa::Instruction& instruction);
@@ -58,6 +60,8 @@ struct TensorCopy {
   std::uint64_t im2col_offsets = 0;
   /// Innermost first. Those past the tensor's rank are 0.
   std::array<std::int64_t, 5> coordinates{};
+  /// 1 if it gathers or scatters: the coordinates are then a column and four rows.
+  std::uint64_t has_four_rows = 0;
 
   bool operator==(const TensorCopy&) const = default;
 };
@@ -106,6 +110,12 @@ struct NamedBarrier {
 //   zeros, then the shared address.
 // - `async_store` (`STAS`, `REDAS`): the mbarrier.
 // - `sleep` (`NANOSLEEP` with a register): the nanoseconds.
+//
+// These two have a single value:
+//
+// - `tcgen_mma` (`UTCHMMA` and its kin): the `isa::MmaDescriptor`.
+// - `tcgen_operand`: the CTAs that a `UTCBAR` tells, the blocks of columns that `UTCATOMSWS` asks for, or the mask
+//   that it keeps.
 
 /// The `mbarrier` and `async_copy` layouts.
 struct MaskAndLanes {

@@ -33,8 +33,7 @@ bool is_unfinished_warning(std::string_view warning) { return warning.starts_wit
 
 std::vector<std::string> warnings_about(std::span<const Command> commands) {
   std::vector<std::string> warnings;
-  const auto partial = kernels_where(
-      commands, [](const Kernel& kernel) { return !kernel.is_repeat && kernel.traced_ctas < kernel.grid.volume(); });
+  const auto partial = kernels_where(commands, [](const Kernel& kernel) { return kernel.lacks_ctas(); });
   if (!partial.empty()) {
     const Kernel* kernel = partial[0];
     warnings.push_back(fmt::format(

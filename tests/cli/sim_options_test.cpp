@@ -94,7 +94,7 @@ TEST_F(SimOptions, ASweepSimulatesAgainWhatWasDamagedInItsCache) {
 
 TEST_F(SimOptions, ASweepPassesOnTheTextOfWarnings) {
   write_trace("odd", TraceBuilder().kernel({}, {"0000 ffffffff 0 FROB 0 0", "0010 ffffffff 0 EXIT 0 0"}));
-  folder.write("s.toml", "trace = ['odd', 'trace']\n");
+  folder.write("s.toml", "trace = ['odd', 'trace']\nset.sm.runs_unknown_opcodes = true\n");
   const std::string warning = "unknown opcodes, timed as integer instructions: FROB";
   EXPECT_THAT(shell("warpstack sweep s.toml").err, testing::StartsWith("warpstack: warning: trace=odd: " + warning));
   EXPECT_THAT(read_file(folder / "s.sweep/results.csv"), testing::HasSubstr(",1,\"" + warning));

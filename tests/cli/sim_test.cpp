@@ -96,10 +96,11 @@ TEST_F(Sim, RefusesAChoiceThatMatchesNothing) {
   expect_refusal("sim trace --kernel 3-1", "'3-1' is neither an id nor a rising range");
 }
 
-TEST_F(Sim, ListsUnknownOpcodesOnce) {
+TEST_F(Sim, RefusesUnknownOpcodesOrListsThemOnce) {
   const Lines lines{"0000 ffffffff 1 R1 FROB.X 0 0", "0010 ffffffff 0 EXIT 0 0"};
   write_trace("odd", TraceBuilder().kernel({.ctas = 2}, lines).kernel({}, lines));
-  const Outcome outcome = shell("warpstack sim odd --json -");
+  expect_refusal("sim odd", "the opcode FROB, which the model does not know");
+  const Outcome outcome = shell("warpstack sim odd --set sm.runs_unknown_opcodes=true --json -");
   EXPECT_EQ(outcome.err, "warpstack: warning: unknown opcodes, timed as integer instructions: FROB\n");
   EXPECT_TRUE(nlohmann::json::parse(outcome.out).at("unknown_opcodes").contains("FROB"));
 }

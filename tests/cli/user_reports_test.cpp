@@ -31,7 +31,7 @@ TEST_F(Reported, UnknownOpcodesAndAnotherGenerationAreNamedBeforeARunThatHangs) 
         "0000 ffffffff 1 R1 F2FP.PACK_AB 2 R2 R3 0", "0010 ffffffff 1 UR4 UMOV 0 0", "0020 ffffffff 0 FROB 0 0",
         fmt::format("{:04x} ffffffff 0 BAR.SYNC 0 0 {} 64", 0x30 + 16 * warp, warp), "0050 ffffffff 0 EXIT 0 0"};
   }));
-  const Outcome outcome = shell("warpstack sim odd --gpu v100");
+  const Outcome outcome = shell("warpstack sim odd --gpu v100 --set sm.runs_unknown_opcodes=true");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, testing::ContainsRegex("code for sm_75 and v100 is sm_70.*instructions: FROB\n.*error: "));
 }

@@ -187,9 +187,12 @@ TEST_F(Core, AFenceTakesTheLatencyOfItsScope) {
   EXPECT_EQ(cycles_per("MEMBAR.SC.GPU"), settings.sm.gpu_fence_latency);
 }
 
-TEST_F(Core, AnUnknownOpcodeIsCountedAndTimedAsAnInteger) {
-  EXPECT_EQ(cycles_per("R1 = FROB.X R1"), pipes_.integer.latency);
-  EXPECT_EQ(cold(Asm().op("R1 = FROB.X R1", 3).exit()).counts[Counter::unknown_instructions], 3);
+TEST_F(Core, AnUnknownOpcodeIsCountedAndTimedAsAnIntegerOnlyIfAskedFor) {
+  const Lines code = Asm().op("R1 = FROB.X R1", 3).exit();
+  EXPECT_THROW(static_cast<void>(cold(code)), InputError);
+  const Bench lenient({"sm.runs_unknown_opcodes=true"});
+  EXPECT_EQ(lenient.cycles_per("R1 = FROB.X R1"), pipes_.integer.latency);
+  EXPECT_EQ(lenient.cold(code).counts[Counter::unknown_instructions], 3);
 }
 
 TEST_F(Core, WarpgroupMmasRunAtTheTensorCoresRate) {

@@ -191,13 +191,15 @@ TEST(Parameters, EveryOneChangesSomeResult) {
     });
     return changed;
   };
-  // These describe the machine in results and warnings, and are tested there.
-  const std::set<std::string> labels{"name", "validated", "architecture"};
+  // These describe the machine in results, warnings and refusals, and are tested there.
+  const std::set<std::string> labels{"sm.runs_unknown_opcodes", "name", "validated", "architecture"};
   // These decide what fits and what `dram.channels` is, and are tested with the memory plan.
   const std::set<std::string> package{"dram.stacks", "dram.stack_capacity", "dram.stack_channels", "dram.reserved"};
   for (const Parameter& parameter : usual.in.declared()) {
     // These need several GPUs, and run/collective_test.cpp does the same for them.
     const bool is_of_node = parameter.key.starts_with("node.") || parameter.key.starts_with("collective.");
+    // These need Blackwell's code, and tensor_memory_test.cpp has a test for each.
+    if (parameter.key.starts_with("tensor_memory.") || parameter.key == "launch.cancel_latency") continue;
     if (is_of_node || labels.contains(parameter.key) || package.contains(parameter.key)) continue;
     const std::vector<std::string> values = alternatives(parameter);
     EXPECT_TRUE(std::any_of(values.begin(), values.end(), [&](const std::string& value) {

@@ -128,7 +128,7 @@ TEST_F(ExecuteRuntime, TheProgramSeesTheChosenMachine) {
   EXPECT_EQ(execute("device").out, "132 SMs of 8 CTAs\n");
   EXPECT_EQ(execute("device", "--set gpc_sizes=[10,10] --set sm.warps=32").out, "20 SMs of 4 CTAs\n");
   EXPECT_EQ(recorded().devices().at(0).sms, 20);
-  EXPECT_THAT(execute("device", "--gpu a100").err, HasSubstr("a100 is sm_80"));
+  EXPECT_THAT(execute("device", "--gpu v100").err, HasSubstr("v100 is sm_70"));
 }
 
 TEST_F(ExecuteRuntime, MistakesGetCudasErrorsAndAnExplanation) {

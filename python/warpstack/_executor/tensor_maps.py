@@ -12,6 +12,7 @@ from .tensors import Tensor
 _TYPES = {"int32": 3, "int64": 5, "float16": 6, "float32": 7, "float64": 8, "bfloat16": 9}
 _UNSIGNED_OF_SIZE = {1: 0, 2: 1, 4: 2, 8: 4}
 _TF32 = 11
+_PADDED_FP4 = 14
 SWIZZLES = (0, 32, 64, 128)
 
 
@@ -36,6 +37,7 @@ def encode(
     swizzle: int,
     fills_with_nan: bool,
     rounds_to_tf32: bool = False,
+    pads_fp4: bool = False,
 ) -> TensorMap:
     """Axes are in NumPy's order, and strides count elements. `swizzle` is in bytes."""
     size = tensor.element_size()
@@ -55,6 +57,7 @@ def encode(
 
     encoded = ctypes.create_string_buffer(128)
     kind = _TF32 if rounds_to_tf32 else _TYPES.get(tensor.dtype.name, _UNSIGNED_OF_SIZE[size])
+    kind = _PADDED_FP4 if pads_fp4 else kind
     byte_strides = [size * stride for stride in strides[:-1]]
     lists = innermost_first(shape), innermost_first(byte_strides), innermost_first(box, ctypes.c_uint32)
     choices = SWIZZLES.index(swizzle), fills_with_nan

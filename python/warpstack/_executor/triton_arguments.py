@@ -58,18 +58,29 @@ class Arguments:
         self.packed.append(pack_pointer(value))
 
     def _add_descriptor(self, descriptor: Any, layout: Mapping[str, Any] | None) -> None:
-        if layout is None or layout.get("is_im2col"):
-            raise TypeError("the executor takes only tensor descriptors that Triton has compiled for tiled TMA copies")
-        tensor, shape, strides = as_tensor(for_triton(descriptor.base)), descriptor.shape, descriptor.strides
+        tensor, shape, strides = as_tensor(for_triton(descriptor.base)), list(descriptor.shape), descriptor.strides
+        if layout is None:
+            # With no TMA, Triton takes the descriptor apart.
+            self._add_pointer(tensor)
+            self.packed += [pack_integer(number, 8) for number in (*shape, *strides)]
+            self.packed.append(pack_integer(int(descriptor.padding == "nan"), 1))
+        else:
+            shape[-1] *= 2 if layout.get("fp4_padded") else 1
+            self._add_tensor_map(tensor, shape, descriptor, layout)
+        self.packed += [pack_integer(size, 4) for size in shape] + [pack_integer(stride, 8) for stride in strides]
+
+    def _add_tensor_map(self, tensor: Tensor, shape: list[int], descriptor: Any, layout: Mapping[str, Any]) -> None:
+        if layout.get("is_im2col"):
+            raise TypeError("the executor takes no tensor descriptors for im2col copies")
         tensor_map = tensor_maps.encode(
             tensor,
             shape,
-            strides,
+            descriptor.strides,
             layout["block_size"],
             swizzle=tensor_maps.SWIZZLES[layout["swizzle"]],
             fills_with_nan=descriptor.padding == "nan",
             rounds_to_tf32=getattr(descriptor, "round_f32_to_tf32", False),
+            pads_fp4=bool(layout.get("fp4_padded")),
         )
         self.tensors.append(tensor)
         self.packed.append(bytes(tensor_map))
-        self.packed += [pack_integer(size, 4) for size in shape] + [pack_integer(stride, 8) for stride in strides]

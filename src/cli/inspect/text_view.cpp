@@ -5,6 +5,7 @@
 #include "base/text_table.hpp"
 #include "cli/inspect/spelling.hpp"
 #include "cli/inspect/views.hpp"
+#include "isa/tensor_memory.hpp"
 #include "trace/kernel_name.hpp"
 #include "trace/launches.hpp"
 #include "trace/listed_copy.hpp"
@@ -28,6 +29,7 @@ std::string remarks(const trace::Kernel& kernel) {
   if (kernel.phase != trace::Phase::unknown) remarks.emplace_back(trace::name_of(kernel.phase));
   if (!kernel.ranges.empty()) remarks.push_back(fmt::format("in {}", fmt::join(kernel.ranges, " > ")));
   if (kernel.cluster.volume() > 1) remarks.push_back("cluster " + shape_text(kernel.cluster));
+  if (kernel.cancelled_ctas > 0) remarks.push_back(counted(kernel.cancelled_ctas, "CTA") + " cancelled");
   if (kernel.cooperative) remarks.emplace_back("cooperative");
   if (kernel.context_sms) remarks.push_back("on " + counted(*kernel.context_sms, "SM"));
   if (kernel.dependent_launch) remarks.emplace_back("dependent");
@@ -181,6 +183,10 @@ std::string values_text(const trace::Code& code, const isa::Instruction& instruc
     case trace::ValueLayout::warpgroup_mma: {
       const auto mma = trace::from_values<trace::WarpgroupMma>(values);
       return fmt::format("B {:#x}{}", mma.b, unless_zero("A", mma.a));
+    }
+    case trace::ValueLayout::tcgen_mma: {
+      const auto [m, n, k] = isa::MmaDescriptor(instruction.opcode.op(), trace::LaneValues{values}[0]).shape;
+      return fmt::format("shape {}x{}x{}", m, n, k);
     }
     case trace::ValueLayout::named_barrier: {
       const auto barrier = trace::from_values<trace::NamedBarrier>(values);

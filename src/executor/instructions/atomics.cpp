@@ -21,8 +21,10 @@ class Atomic {
     form.allow({"E", "STRONG", "CTA", "SM", "GPU", "SYS", "EF", "EL", "EU", "EN", "NA", "LU"});
     if (words_ == 0) throw UnknownForm("its type");
     if (space_ != isa::MemorySpace::shared) form.note_communication();
-    is_done_ = form.predicate_result();
-    if (!form.opcode().is(isa::Trait::reduction)) old_ = form.data_result(words_);
+    // Blackwell's `ATOMS.CAST` tells by a predicate.
+    const bool has_predicate_only = tells_success_ && space_ == isa::MemorySpace::shared && form.next_is_predicate();
+    (has_predicate_only ? has_swapped_ : is_done_) = form.predicate_result();
+    if (!form.opcode().is(isa::Trait::reduction) && !has_predicate_only) old_ = form.data_result(words_);
     address_ = form.address();
     if (!counts_lanes_) operands_[0] = form.data(words_);
     if (kind_ == Update::Kind::compare_and_swap) operands_[1] = form.data(words_);
@@ -46,6 +48,7 @@ class Atomic {
     }
     for_each_part(warp, space_, warp.addresses, update_.bytes, lanes,
                   [&](const AccessPart& part) { act_on(warp, part, returns); });
+    if (!has_swapped_.is_discarded()) warp.write(has_swapped_, mask, where_equal(warp.row(old_), 1));
   }
 
  private:
@@ -119,6 +122,7 @@ class Atomic {
   int words_;
   bool works_in_shared_ = false;
   PredicateResult is_done_;
+  PredicateResult has_swapped_;
   Result old_;
   AddressOperand address_;
   std::array<Source, 2> operands_;
@@ -127,7 +131,8 @@ class Atomic {
 }  // namespace
 
 void add_atomics(DecoderTable& table) {
-  table.add({Op::ATOM, Op::ATOMG, Op::ATOMS, Op::RED, Op::REDG}, [](Form& form) -> Action { return Atomic(form); });
+  table.add({Op::ATOM, Op::ATOMG, Op::ATOMS, Op::RED, Op::REDG},
+            [](Form& form) -> Action { return form.take("ARRIVE") ? arrive_before_hopper(form) : Atomic(form); });
 }
 
 }  // namespace warpstack::executor

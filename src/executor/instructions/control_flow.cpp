@@ -90,7 +90,8 @@ Action jump_indirectly(Form& form) {
 Action load_code_address(Form& form) {
   const Result d = form.result(2);
   if (form.has_operand()) form.immediate();
-  const Address address = form.section().address + static_cast<Address>(form.decoded().target.value_or(0));
+  const Address address =
+      form.section().address + static_cast<Address>(form.decoded().target.value_or(form.decoded().instruction.pc));
   return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, Lanes<Address>(address)); };
 }
 
@@ -111,12 +112,14 @@ Action trap(Form& form) {
 
 /// Each lane's copy of a convergence barrier holds the lanes that it will wait for.
 Action start_convergence(Form& form) {
+  form.allow({"RECONVERGENT", "RELIABLE"});
   const Result barrier = form.result();
   form.target();
   return [=](Warp& warp, LaneMask mask) { warp.write(barrier, mask, Row(mask)); };
 }
 
 Action await_convergence(Form& form) {
+  form.allow({"RECONVERGENT", "RELIABLE"});
   form.set_flow(DataFlow::decisive);
   return [barrier = form.integer()](Warp& warp, LaneMask mask) {
     const LaneMask needed = warp.word(barrier, first_lane(mask));
@@ -127,6 +130,7 @@ Action await_convergence(Form& form) {
 }
 
 Action break_convergence(Form& form) {
+  form.allow({"RELIABLE"});
   form.set_flow(DataFlow::decisive);
   const Predicate condition = form.predicate_or(always);
   return [=, barrier = form.integer()](Warp& warp, LaneMask mask) {

@@ -182,22 +182,26 @@ Action integer_to_float(Form& form) {
   };
 }
 
-/// `F2FP` makes two narrow numbers side by side: from two floats, or from two narrow numbers in one register. Two bytes
-/// are shifted into a last operand from below.
+/// Numbers of 6 bits take a byte.
+constexpr int room_for(FloatFormat format) { return format.bits() == 6 ? 8 : format.bits(); }
+
+/// `F2FP` makes two narrow numbers side by side: from two floats, or from two narrow numbers in one register. If those
+/// leave room, they are shifted into a last operand from below. Ampere's has only floats as sources, and names none.
 template <const FloatFormat& to>
 Action pack_as(Form& form) {
   const bool finite = form.take("SATFINITE");
   const bool rectifies = form.take("RELU");
-  const int from = form.require_one_of({"F32", "F16", "E4M3", "E5M2"});
-  const FloatFormat source_format = std::array{f16, f16, e4m3, e5m2}.at(from);
+  const int from = form.take_one_of({"F32", "F16", "E4M3", "E5M2", "E2M3", "E3M2", "E2M1"}).value_or(0);
+  const FloatFormat source_format = std::array{f16, f16, e4m3, e5m2, e2m3, e3m2, e2m1}.at(from);
   const int layout = form.require_one_of({"PACK_AB", "PACK_AB_MERGE_C", "UNPACK_B", "UNPACK_B_MERGE_C", "PACK_B"});
   const Rounding rounding = form.rounding();
   const Result d = form.result();
   const Source a = layout < 2 ? form.real() : Source{};
   const Source b = from == 0 ? form.real() : form.integer();
-  const int shift = 16 * form.take_suffix({"H0", "H1"}).value_or(0);
+  const int shift =
+      8 * form.take_suffix({"B0", "B1", "B2", "B3"}).value_or(2 * form.take_suffix({"H0", "H1"}).value_or(0));
   const Source rest = layout % 2 == 1 ? form.integer() : Source{};
-  const int rest_shift = 16 - 16 * form.take_suffix({"H0", "H1"}).value_or(0);
+  const int rest_shift = 16 * form.take_suffix({"H0", "H1"}).value_or(0);
   return [=](Warp& warp, LaneMask mask) {
     const RoundingScope scope(rounding);
     const auto convert = [&](Source whole, int element) {
@@ -209,29 +213,66 @@ Action pack_as(Form& form) {
       const auto widen = [&](std::uint32_t code) { return source_format.widen(code); };
       return per_lane([&](float x) { return to.narrow(rectifies && x <= 0 ? 0 : x, rounding, finite); },
                       from == 0 ? warp.read<float>(whole)
-                                : per_lane(widen, warp.read(b) >> (shift + element * source_format.bits())));
+                                : per_lane(widen, warp.read(b) >> (shift + element * room_for(source_format))));
     };
     if constexpr (to == tf32) {
       warp.write(d, mask, convert(b, 0) << (32 - to.bits()));
     } else {
-      warp.write(d, mask, (warp.read(rest) << rest_shift & 0xffff0000) | convert(a, 1) << to.bits() | convert(b, 0));
+      warp.write(d, mask,
+                 ((warp.read(rest) >> rest_shift << room_for(to)) | convert(a, 1)) << room_for(to) | convert(b, 0));
     }
   };
 }
 
+/// Two scales that are only exponents become bfloats.
+Action unpack_exponents(Form& form) {
+  form.require_one_of({"UNPACK_B"});
+  const Result d = form.result();
+  const Source b = form.integer();
+  const int shift = 16 * form.take_suffix({"H0", "H1"}).value_or(0);
+  const auto of_lane = [](std::uint32_t both) {
+    return bf16.narrow(widen_scale(both >> 8, true)) << 16 | bf16.narrow(widen_scale(both, true));
+  };
+  return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, per_lane(of_lane, warp.read(b) >> shift)); };
+}
+
+/// And back, or from two floats. The sign is dropped.
+Action pack_exponents(Form& form) {
+  const std::uint32_t largest = form.take("SATFINITE") ? 0xfe : 0xff;
+  const bool from_floats = form.require_one_of({"F32", "BF16"}) == 0;
+  form.require_one_of({from_floats ? "PACK_AB_MERGE_C" : "UNPACK_B_MERGE_C"});
+  const bool rounds_up = form.require_one_of({"RZ", "RP"}) == 1;
+  const Result d = form.result();
+  const Source a = form.real();
+  const Source b = from_floats ? form.real() : a;
+  const auto of_lane = [=](std::uint32_t bits) {
+    const std::uint32_t size = bits & ~float_sign;
+    // The least scale is a denormal as a float.
+    const bool goes_up = rounds_up && size % (1U << 23) != 0 && size > 1U << 22;
+    return size > 0x7f800000 ? 0xff : std::min((size >> 23) + (goes_up ? 1 : 0), largest);
+  };
+  return [=, rest = form.integer()](Warp& warp, LaneMask mask) {
+    const Row upper = per_lane(of_lane, warp.read(a) & (from_floats ? ~0U : 0xffff0000));
+    warp.write(d, mask, warp.read(rest) << 16 | upper << 8 | per_lane(of_lane, warp.read(b) << (from_floats ? 0 : 16)));
+  };
+}
+
 Action pack_floats(Form& form) {
-  constexpr std::array<Decoder, 5> by_result{pack_as<f16>, pack_as<bf16>, pack_as<tf32>, pack_as<e4m3>, pack_as<e5m2>};
-  return by_result.at(form.require_one_of({"F16", "BF16", "TF32", "E4M3", "E5M2"}))(form);
+  constexpr std::array<Decoder, 9> by_result{pack_as<f16>,  pack_as<bf16>, pack_as<tf32>, pack_as<e4m3>, pack_as<e5m2>,
+                                             pack_as<e2m3>, pack_as<e3m2>, pack_as<e2m1>, pack_exponents};
+  const int result =
+      form.take_one_of({"F16", "BF16", "TF32", "E4M3", "E5M2", "E2M3", "E3M2", "E2M1", "E8"}).value_or(0);
+  return by_result.at(result) == pack_as<bf16> && form.take("E8") ? unpack_exponents(form) : by_result.at(result)(form);
 }
 
 }  // namespace
 
 void add_conversions(DecoderTable& table) {
-  table.add({Op::F2F}, float_to_float);
-  table.add({Op::FRND}, round_to_whole);
-  table.add({Op::F2I}, float_to_integer);
-  table.add({Op::F2IP}, floats_to_bytes);
-  table.add({Op::I2F, Op::I2FP}, integer_to_float);
+  table.add({Op::F2F, Op::UF2F}, float_to_float);
+  table.add({Op::FRND, Op::UFRND}, round_to_whole);
+  table.add({Op::F2I, Op::UF2I}, float_to_integer);
+  table.add({Op::F2IP, Op::UF2IP}, floats_to_bytes);
+  table.add({Op::I2F, Op::I2FP, Op::UI2F, Op::UI2FP}, integer_to_float);
   table.add({Op::F2FP, Op::UF2FP}, pack_floats);
 }
 

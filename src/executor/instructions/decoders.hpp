@@ -46,6 +46,11 @@ void add_mbarrier_instructions(DecoderTable& table);
 void add_tma_instructions(DecoderTable& table);
 void add_warp_mmas(DecoderTable& table);
 void add_warpgroup_mmas(DecoderTable& table);
+void add_tensor_memory_instructions(DecoderTable& table);
+void add_tcgen_mmas(DecoderTable& table);
+
+/// Ampere arrives at an mbarrier with an opcode of the atomics.
+Action arrive_before_hopper(Form& form);
 
 Decoder find_decoder(Op op);
 

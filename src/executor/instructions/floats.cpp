@@ -27,31 +27,58 @@ Floats flush_if_rounded_up(const Floats& result, const auto& compute_twice) {
                   result, compute_twice());
 }
 
+/// `FADD2` and its kin work on two floats. A source is a pair of registers in either order, or one for both.
+template <std::size_t count>
+std::array<std::array<Source, 3>, 2> take_pairs(Form& form) {
+  std::array<std::array<Source, 3>, 2> halves;
+  for (std::size_t n = 0; n < count; ++n) {
+    const bool is_pair = form.next_has("F32x2");
+    const Source source = form.real(is_pair ? 2 : 1);
+    const bool swaps = form.take_suffix({"F32", "F32x2HI_LO", "F32x2LO_HI"}) == 2;
+    halves[0].at(n) = source.plus_rows(swaps ? 1 : 0);
+    halves[1].at(n) = source.plus_rows(is_pair && !swaps ? 1 : 0);
+  }
+  return halves;
+}
+
 /// `function` takes the warp's sources as floats. It is inlined twice, since most instructions have no modifier.
 template <std::size_t count>
 Action float_arithmetic(Form& form, auto function) {
+  using Sources = std::array<Source, 3>;
   const bool flushes = form.take("FTZ");
   const bool saturates = form.take("SAT");
   const Rounding rounding = form.rounding();
-  const Result d = form.result();
-  std::array<Source, 3> in;
-  for (std::size_t n = 0; n < count; ++n) in.at(n) = form.real();
-  const auto compute = [=](const Warp& warp, bool flush) {
+  const auto compute = [=](const Warp& warp, const Sources& in, bool flush) {
     return per_lane(
         [](float x) { return canonical(x); },
         function(read_floats(warp, in[0], flush), read_floats(warp, in[1], flush), read_floats(warp, in[2], flush)));
   };
-  if (!flushes && !saturates && rounding == Rounding::nearest) {
-    return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, compute(warp, false)); };
-  }
-  return [=, flushes_product = flushes && !form.opcode().is(Op::FADD)](Warp& warp, LaneMask mask) {
-    const RoundingScope scope(rounding);
-    Floats result = flushes ? flushed(compute(warp, true)) : compute(warp, false);
+  const bool flushes_product = flushes && !form.opcode().is(Op::FADD, Op::FADD2, Op::UFADD);
+  const auto with_modifiers = [=](const Warp& warp, const Sources& in) {
+    Floats result = flushes ? flushed(compute(warp, in, true)) : compute(warp, in, false);
     if (flushes_product) {
       const auto given = [&](int n) { return read_floats(warp, in.at(n), true); };
       result = flush_if_rounded_up(result, [&] { return function(given(0) * 2, given(1), given(2) * 2); });
     }
-    warp.write(d, mask, saturates ? per_lane([](float x) { return saturated(x); }, result) : result);
+    return saturates ? per_lane([](float x) { return saturated(x); }, result) : result;
+  };
+  if (form.opcode().is(isa::Trait::two_floats)) {
+    const Result d = form.result(2);
+    return [=, in = take_pairs<count>(form)](Warp& warp, LaneMask mask) {
+      const RoundingScope scope(rounding);
+      const std::array results{with_modifiers(warp, in[0]), with_modifiers(warp, in[1])};
+      for (int n = 0; n < 2; ++n) warp.write(d.plus_rows(n), mask, results.at(n));
+    };
+  }
+  const Result d = form.result();
+  Sources in;
+  for (std::size_t n = 0; n < count; ++n) in.at(n) = form.real();
+  if (!flushes && !saturates && rounding == Rounding::nearest) {
+    return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, compute(warp, in, false)); };
+  }
+  return [=](Warp& warp, LaneMask mask) {
+    const RoundingScope scope(rounding);
+    warp.write(d, mask, with_modifiers(warp, in));
   };
 }
 
@@ -81,6 +108,15 @@ Action float_min_max(Form& form) {
   const Result d = form.result();
   const Source a = form.real();
   const Source b = form.real();
+  if (form.opcode().is(Op::FMNMX3)) {
+    const Source c = form.real();
+    return [=, takes_min = form.predicate()](Warp& warp, LaneMask mask) {
+      const Row is_min = select(warp.read(takes_min), Row(1), Row(0));
+      const Floats first =
+          per_lane(choice, is_min, read_floats(warp, a, flushes), read_floats(warp, b, flushes), Row(0));
+      warp.write(d, mask, per_lane(choice, is_min, first, read_floats(warp, c, flushes), Row(0)));
+    };
+  }
   return [=, takes_min = form.predicate()](Warp& warp, LaneMask mask) {
     const Lanes<float> x = read_floats(warp, a, flushes);
     const Lanes<float> y = read_floats(warp, b, flushes);
@@ -101,7 +137,7 @@ Action float_min_max(Form& form) {
 Action compare_floats(Form& form) {
   const Comparison comparison(form);
   const bool flushes = form.take("FTZ");
-  const bool gives_number = form.opcode().is(Op::FSET) && form.take("BF");
+  const bool gives_number = form.opcode().is(Op::FSET, Op::UFSET) && form.take("BF");
   const Result d = gives_number ? form.result() : Result{};
   const std::array results{form.predicate_result(), form.predicate_result()};
   const Source a = form.real();
@@ -182,11 +218,11 @@ Action compare_doubles(Form& form) {
 }  // namespace
 
 void add_float_instructions(DecoderTable& table) {
-  table.add({Op::FADD}, add_floats);
-  table.add({Op::FMUL}, multiply_floats);
-  table.add({Op::FFMA}, multiply_add_floats);
-  table.add({Op::FMNMX}, float_min_max);
-  table.add({Op::FSET, Op::FSETP}, compare_floats);
+  table.add({Op::FADD, Op::FADD2, Op::UFADD}, add_floats);
+  table.add({Op::FMUL, Op::FMUL2, Op::UFMUL}, multiply_floats);
+  table.add({Op::FFMA, Op::FFMA2, Op::UFFMA}, multiply_add_floats);
+  table.add({Op::FMNMX, Op::FMNMX3, Op::UFMNMX}, float_min_max);
+  table.add({Op::FSET, Op::FSETP, Op::UFSET, Op::UFSETP}, compare_floats);
   table.add({Op::FCHK}, check_division);
   table.add({Op::DADD, Op::DMUL, Op::DFMA}, double_arithmetic);
   table.add({Op::DSETP}, compare_doubles);

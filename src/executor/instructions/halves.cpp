@@ -160,6 +160,29 @@ Action compare_halves(Form& form) {
   };
 }
 
+/// `FHADD` and `FHFMA` add a 16-bit number, or the product of two, to a float.
+Action mixed_arithmetic(Form& form) {
+  const FloatFormat format = form.take("BF16") ? bf16 : f16;
+  const bool saturates = form.take("SAT");
+  const Rounding rounding = form.rounding();
+  const Result d = form.result();
+  const auto take_half = [&] {
+    const Source source = form.real(1, 0x80008000);
+    return std::pair(source, 16 * form.take_suffix({"H0", "H1"}).value_or(0));
+  };
+  const auto a = take_half();
+  const auto b = form.opcode().is(Op::FHFMA) ? take_half() : std::pair(Source{.flip = format.narrow(1)}, 0);
+  return [=, c = form.real()](Warp& warp, LaneMask mask) {
+    const RoundingScope scope(rounding);
+    const auto read = [&](const std::pair<Source, int>& half) {
+      return per_lane([&](std::uint32_t code) { return format.widen(code); }, warp.read(half.first) >> half.second);
+    };
+    warp.write(d, mask,
+               per_lane([=](float x) { return saturates ? saturated(x) : canonical(x); },
+                        fused_multiply_add(read(a), read(b), warp.read<float>(c))));
+  };
+}
+
 template <Decoder for_halves, Decoder for_bfloats>
 Action by_format(Form& form) {
   if (form.opcode().is(Op::HADD2) && form.take("F32")) return widen_half(form);
@@ -170,6 +193,7 @@ Action by_format(Form& form) {
 
 void add_half_instructions(DecoderTable& table) {
   table.add({Op::HADD2, Op::HMUL2, Op::HFMA2}, by_format<half_arithmetic<f16>, half_arithmetic<bf16>>);
+  table.add({Op::FHADD, Op::FHFMA}, mixed_arithmetic);
   table.add({Op::HMNMX2, Op::VHMNMX}, by_format<half_min_max<f16>, half_min_max<bf16>>);
   table.add({Op::HSET2, Op::HSETP2}, by_format<compare_halves<f16>, compare_halves<bf16>>);
 }

@@ -30,9 +30,28 @@ class CarryChain {
 
 HWY_INLINE Row ones_in(LaneMask lanes) { return select(lanes, Row(1), Row(0)); }
 
-Action add_three_wide(Form& form) {
+/// `IADD.64` has two terms and may carry, and `UIADD3.64` has three.
+Action add_wide(Form& form) {
+  const bool extended = form.take("X");
   const Result d = form.result(2);
-  const std::array terms{form.integer(2), form.integer(2), form.integer(2)};
+  const PredicateResult carry_out = form.predicate_result();
+  if (!form.predicate_result().is_discarded()) throw UnknownForm("its second carry");
+  const std::array terms{form.integer(2), form.integer(2), form.opcode().is(Op::IADD) ? Source{} : form.integer(2)};
+  const Predicate carry_in = extended ? form.predicate() : never_true;
+  if (extended || !carry_out.is_discarded()) {
+    if (!terms[2].is_zero()) throw UnknownForm("its carries");
+    return [=](Warp& warp, LaneMask mask) {
+      CarryChain lower(warp.read(terms[0].without_increment()));
+      lower.add(warp.read(terms[1].without_increment()));
+      lower.add(ones_in(warp.read(carry_in)) + (terms[0].increment + terms[1].increment));
+      CarryChain upper(warp.read(terms[0].plus_rows(1).without_increment()));
+      upper.add(warp.read(terms[1].plus_rows(1).without_increment()));
+      upper.add(ones_in(lower.once()) + ones_in(lower.twice()));
+      warp.write(d, mask, lower.sum());
+      warp.write(d.plus_rows(1), mask, upper.sum());
+      warp.write(carry_out, mask, upper.once());
+    };
+  }
   return [=](Warp& warp, LaneMask mask) {
     Row low = terms[0].increment + terms[1].increment + terms[2].increment;
     Row high = 0;
@@ -47,13 +66,13 @@ Action add_three_wide(Form& form) {
 }
 
 Action add_three(Form& form) {
-  if (form.take("64")) return add_three_wide(form);
+  if (form.take("64")) return add_wide(form);
   const bool extended = form.take("X");
   const Result d = form.result();
   const std::array carries_out{form.predicate_result(), form.predicate_result()};
   const Source a = form.integer();
   const Source b = form.integer();
-  const Source c = form.integer();
+  const Source c = form.opcode().is(Op::IADD) ? Source{} : form.integer();
   if (!extended && carries_out[0].is_discarded() && carries_out[1].is_discarded()) {
     return [=](Warp& warp, LaneMask mask) { warp.write(d, mask, warp.read(a) + warp.read(b) + warp.read(c)); };
   }
@@ -156,9 +175,24 @@ Action absolute_value(Form& form) {
   };
 }
 
+template <class Value>
+Action compare_pairs(Form& form, const Comparison& comparison) {
+  const std::array results{form.predicate_result(), form.predicate_result()};
+  const Source a = form.integer(2);
+  const Source b = form.integer(2);
+  return [=, other = form.predicate()](Warp& warp, LaneMask mask) {
+    const LaneMask outcome = comparison.of(warp.read<Value>(a), warp.read<Value>(b));
+    const LaneMask joined_with = warp.read(other);
+    warp.write(results[0], mask, comparison.joined(outcome, joined_with));
+    warp.write(results[1], mask, comparison.joined(~outcome, joined_with));
+  };
+}
+
 /// With `.EX` it compares the upper words of two pairs, and a last predicate says how the lower words compared.
 Action compare_integers(Form& form) {
   const Comparison comparison(form);
+  if (form.take("S64")) return compare_pairs<std::int64_t>(form, comparison);
+  if (form.take("U64")) return compare_pairs<std::uint64_t>(form, comparison);
   const std::uint32_t bias = form.take("U32") ? float_sign : 0;
   const bool extended = form.take("EX");
   const std::array results{form.predicate_result(), form.predicate_result()};
@@ -180,10 +214,10 @@ Action compare_integers(Form& form) {
 }  // namespace
 
 void add_integer_instructions(DecoderTable& table) {
-  table.add({Op::IADD3, Op::UIADD3}, add_three);
+  table.add({Op::IADD, Op::IADD3, Op::UIADD3}, add_three);
   table.add({Op::IMAD, Op::UIMAD}, multiply_add);
   table.add({Op::LEA, Op::ULEA}, shift_and_add);
-  table.add({Op::IABS}, absolute_value);
+  table.add({Op::IABS, Op::UIABS}, absolute_value);
   table.add({Op::ISETP, Op::UISETP}, compare_integers);
 }
 

@@ -96,7 +96,24 @@ Action match(Form& form) {
   };
 }
 
+Action reduce_floats(Form& form) {
+  const int mode = form.require_one_of({"MIN", "MAX", "MINABS", "MAXABS"});
+  const MinMax choice{.keeps_nan = form.take("NAN")};
+  const Result d = form.result();
+  form.set_flow(DataFlow::across_lanes);
+  return [=, a = form.integer()](Warp& warp, LaneMask mask) {
+    Row values = warp.read(a) & (mode < 2 ? ~0U : ~float_sign);
+    const LaneMask partners = gather_partners(warp, mask, values);
+    if (partners == 0) return;
+    const Lanes<float> numbers = values.as<float>();
+    float all = numbers[first_lane(partners)];
+    for (const int lane : SetBits(partners)) all = choice(1 - mode % 2, all, numbers[lane], 0);
+    warp.write(d, all_lanes, Lanes<float>(all));
+  };
+}
+
 Action reduce_lanes(Form& form) {
+  if (form.take("F32")) return reduce_floats(form);
   enum Mode : std::uint8_t { bit_and, bit_or, bit_xor, sum, min, max };
   const auto mode = static_cast<Mode>(form.take_one_of({"AND", "OR", "XOR", "SUM", "MIN", "MAX"}).value_or(0));
   const std::uint32_t bias = form.take("S32") ? float_sign : 0;
@@ -141,7 +158,27 @@ Action move_to_uniform(Form& form) {
   };
 }
 
+/// Eight rows of 32 numbers of 4 bits become bytes, in two registers. Four lanes hold each row.
+Action widen_matrix(Form& form) {
+  const std::uint32_t sign = form.require_one_of({"U4TO8", "S4TO8"}) == 1 ? 8 : 0;
+  const Result d = form.result(2);
+  form.set_flow(DataFlow::across_lanes);
+  return [=, a = form.integer()](Warp& warp, LaneMask mask) {
+    const Row given = warp.read(a);
+    for (int half = 0; half < 2; ++half) {
+      const auto of_lane = [&](std::uint32_t lane) {
+        const std::uint32_t numbers = given[static_cast<int>(lane / 4 * 4 + lane / 2 % 2) + 2 * half] >> lane % 2 * 16;
+        std::uint32_t bytes = 0;
+        for (int n = 0; n < 4; ++n) bytes |= ((((numbers >> 4 * n & 15) ^ sign) - sign) & 0xff) << 8 * n;
+        return bytes;
+      };
+      warp.write(d.plus_rows(half), mask, per_lane(of_lane, lane_numbers()));
+    }
+  };
+}
+
 Action transpose_matrix(Form& form) {
+  if (form.take("M832")) return widen_matrix(form);
   form.require_one_of({"16"});
   form.require_one_of({"MT88"});
   const Result d = form.result();
@@ -155,7 +192,7 @@ void add_lane_exchanges(DecoderTable& table) {
   table.add({Op::SHFL}, shuffle);
   table.add({Op::VOTE, Op::VOTEU}, vote);
   table.add({Op::MATCH}, match);
-  table.add({Op::REDUX}, reduce_lanes);
+  table.add({Op::REDUX, Op::CREDUX}, reduce_lanes);
   table.add({Op::ELECT}, elect);
   table.add({Op::R2UR}, move_to_uniform);
   table.add({Op::MOVM}, transpose_matrix);

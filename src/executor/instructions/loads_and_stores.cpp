@@ -1,6 +1,7 @@
 // Loads and stores in every space, those of 8×8 matrices, and copies from global to shared memory.
 
 #include "executor/instructions/decoders.hpp"
+#include "executor/instructions/shared_matrix.hpp"
 #include "executor/memory_access.hpp"
 
 namespace warpstack::executor {
@@ -138,12 +139,59 @@ Action store_of(Form& form) {
   };
 }
 
+/// An access of 256 bits is two of 128 with a group of registers each. A last immediate may choose among the words,
+/// and a group then has only those.
+Action access_two_quads(Form& form) {
+  constexpr int bytes = 32;
+  const bool loads = form.opcode().is(isa::OpClass::load);
+  const bool is_watched = take_cache_policy(form);
+  form.allow({"256", "ENL2", "EFL2", "ELL2"});
+  const isa::Operand& last = form.decoded().instruction.operands.back();
+  const bool chooses = last.kind == isa::OperandKind::immediate && !last.in_address;
+  const auto words = static_cast<std::uint8_t>(chooses ? last.value : 0xff);
+  // For each word, its register.
+  std::array<Source, 8> from;
+  std::array<Result, 8> to;
+  for (const int group : loads ? std::array{4, 0} : std::array{0, 4}) {
+    const unsigned chosen = words >> group & 15U;
+    const Source source = loads ? Source{} : form.data(std::max(std::popcount(chosen), 1));
+    const Result result = loads ? form.data_result(std::max(std::popcount(chosen), 1)) : Result{};
+    int taken = 0;
+    for (const int n : SetBits(chosen)) {
+      from.at(group + n) = source.plus_rows(taken);
+      to.at(group + n) = result.plus_rows(taken++);
+    }
+  }
+  if (chooses) form.immediate();
+  return [=, address = form.address()](Warp& warp, LaneMask mask) {
+    warp.addresses.compute(warp, address, mask);
+    if (is_watched && !loads ? warp.waits_for_turn()
+                             : waits_for_updates(warp, MemorySpace::global, warp.addresses, bytes, mask))
+      return;
+    const bool has_shapes = warp.launch().has_shapes;
+    for_each_part(warp, MemorySpace::global, warp.addresses, bytes, mask, [&](const AccessPart& part) {
+      for (const int n : SetBits(unsigned{words})) {
+        const LaneMask missing = !has_shapes ? 0
+                                 : loads     ? part.missing_lanes(warp, bytes)
+                                             : warp.missing.in(from.at(n));
+        if (loads && has_shapes) warp.missing.set(to.at(n), 1, part.lanes, missing);
+        for (const int lane : SetBits(loads ? part.lanes & ~missing : part.prepare_write(warp, bytes, missing))) {
+          std::byte* const place = part.origin + part.offsets[lane] + std::ptrdiff_t{4} * n;
+          loads ? std::memcpy(&warp.row(to.at(n))[lane], place, 4) : std::memcpy(place, &warp.row(from.at(n))[lane], 4);
+        }
+      }
+    });
+  };
+}
+
 Action load(Form& form) {
+  if (form.opcode().has(isa::Mod::_256)) return access_two_quads(form);
   constexpr std::array<Decoder, 5> by_size{load_of<1>, load_of<2>, load_of<4>, load_of<8>, load_of<16>};
   return by_size.at(std::countr_zero<unsigned>(form.opcode().access_bytes()))(form);
 }
 
 Action store(Form& form) {
+  if (form.opcode().has(isa::Mod::_256)) return access_two_quads(form);
   constexpr std::array<Decoder, 5> by_size{store_of<1>, store_of<2>, store_of<4>, store_of<8>, store_of<16>};
   return by_size.at(std::countr_zero<unsigned>(form.opcode().access_bytes()))(form);
 }
@@ -151,11 +199,14 @@ Action store(Form& form) {
 /// What `LDSM` and `STSM` move. Eight lanes give the addresses of a matrix's rows, and four lanes hold each row.
 struct Matrices {
   static constexpr int row_bytes = 16;
+  /// Blackwell adds the last three, whose elements are bytes.
+  enum class Layout : std::uint8_t { plain, transposed, bytes, transposed_16x16, transposed_16x8 };
   using Places = std::array<std::byte*, warp_size>;
 
   explicit Matrices(Form& form)
-      : transposed(form.require_one_of({"M88", "MT88"}) == 1), count(form.opcode().matrices_moved()) {
-    form.require_one_of({"16"});
+      : layout(static_cast<Layout>(form.require_one_of({"M88", "MT88", "M816", "MT1616", "MT168"}))),
+        bits(std::array{16, 8, 6, 4}.at(form.require_one_of({"16", "8", "U6x16P32TO8", "U4x16P64TO8"}))),
+        count(form.opcode().matrices_moved()) {
     form.allow({"2", "4"});
   }
 
@@ -170,9 +221,28 @@ struct Matrices {
     return !skips;
   }
 
-  bool transposed;
+  Layout layout;
+  /// Of an element in shared memory.
+  int bits;
   int count;
 };
+
+/// The n-th register of matrices of bytes.
+Row gather_bytes(const Matrices& moved, const Matrices::Places& places, int n) {
+  const auto of_lane = [&](std::uint32_t lane) {
+    std::uint32_t word = 0;
+    for (std::uint32_t byte = 0; byte < 4; ++byte) {
+      const auto row = static_cast<int>(lane / 4);
+      const auto column = static_cast<int>(lane % 4 * 4 + byte);
+      word |= (moved.layout == Matrices::Layout::bytes
+                   ? number_in(places[8 * n + row], column, moved.bits)
+                   : number_in(places[n / 2 * 16 + column], n % 2 * 8 + row, moved.bits))
+              << 8 * byte;
+    }
+    return word;
+  };
+  return per_lane(of_lane, lane_numbers());
+}
 
 Action load_matrices(Form& form) {
   const Matrices moved(form);
@@ -184,11 +254,27 @@ Action load_matrices(Form& form) {
         warp, places, [&](const AccessPart& part) { return part.missing_lanes(warp, Matrices::row_bytes) != 0; });
     if (warp.launch().has_shapes) warp.missing.set(d, moved.count, mask, is_known ? 0 : all_lanes);
     for (int n = 0; n < moved.count && is_known; ++n) {
+      if (moved.bits < 16) {
+        warp.write(d.plus_rows(n), mask, gather_bytes(moved, places, n));
+        continue;
+      }
       Row matrix;
       for (int line = 0; line < 8; ++line) std::memcpy(&matrix[4 * line], places[8 * n + line], Matrices::row_bytes);
-      warp.write(d.plus_rows(n), mask, moved.transposed ? transposed_8x8(matrix) : matrix);
+      warp.write(d.plus_rows(n), mask, moved.layout == Matrices::Layout::transposed ? transposed_8x8(matrix) : matrix);
     }
   };
+}
+
+/// A lane has two neighbouring bytes of a row, and those eight rows below. Each column then lies in four lanes.
+Row transposed_16x8(const Row& matrix) {
+  Row result = 0;
+  for (int lane = 0; lane < warp_size; ++lane) {
+    for (int byte = 0; byte < 4; ++byte) {
+      const int row = lane / 4 + byte / 2 * 8;
+      result[(lane % 4 * 2 + byte % 2) * 4 + row / 4] |= (matrix[lane] >> 8 * byte & 0xff) << row % 4 * 8;
+    }
+  }
+  return result;
 }
 
 Action store_matrices(Form& form) {
@@ -202,7 +288,8 @@ Action store_matrices(Form& form) {
       return part.prepare_write(warp, Matrices::row_bytes, missing) == 0;
     });
     for (int n = 0; n < moved.count && is_known && missing == 0; ++n) {
-      Row matrix = moved.transposed ? transposed_8x8(warp.row(data, n)) : warp.row(data, n);
+      Row matrix = moved.layout == Matrices::Layout::transposed ? transposed_8x8(warp.row(data, n)) : warp.row(data, n);
+      if (moved.bits < 16) matrix = transposed_16x8(matrix);
       for (int line = 0; line < 8; ++line) std::memcpy(places[8 * n + line], &matrix[4 * line], Matrices::row_bytes);
     }
   };

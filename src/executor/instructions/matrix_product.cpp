@@ -47,11 +47,15 @@ MatrixProduct::Accumulator take_accumulator(Form& form) {
 }  // namespace
 
 MatrixElement::MatrixElement(Form& form, const MatrixElement* otherwise) {
-  const std::optional<int> named = form.take_one_of({"F16", "BF16", "TF32", "E4M3", "E5M2", "U8", "S8", "AND"});
+  const std::optional<int> named = form.take_one_of(
+      {"F16", "BF16", "TF32", "E4M3", "E5M2", "U8", "S8", "AND", "XOR", "U4", "S4", "E2M3", "E3M2", "E2M1"});
   kind_ = named ? static_cast<Kind>(*named) : (otherwise == nullptr ? Kind::half : otherwise->kind_);
+  if (kind_ == Kind::byte_e2m1 && form.opcode().is(isa::Op::OMMA)) kind_ = Kind::nibble_e2m1;
 }
 
-int MatrixElement::bits() const { return std::array{16, 16, 32, 8, 8, 8, 8, 1}.at(static_cast<std::size_t>(kind_)); }
+int MatrixElement::bits() const {
+  return std::array{16, 16, 32, 8, 8, 8, 8, 1, 1, 4, 4, 8, 8, 8, 4}.at(static_cast<std::size_t>(kind_));
+}
 
 Lanes<float> MatrixElement::unpack(const Row& words, int n) const {
   const Row codes = words >> n * bits();
@@ -69,8 +73,19 @@ Lanes<float> MatrixElement::unpack(const Row& words, int n) const {
       return widened<e4m3>(codes);
     case Kind::byte_e5m2:
       return widened<e5m2>(codes);
+    case Kind::byte_e2m3:
+      return widened<e2m3>(codes);
+    case Kind::byte_e3m2:
+      return widened<e3m2>(codes);
+    case Kind::byte_e2m1:
+      return widened<e2m1>(codes >> 2);
+    case Kind::nibble_e2m1:
+      return widened<e2m1>(codes);
+    case Kind::sign:
+      return (codes << 31 | std::bit_cast<std::uint32_t>(1.F)).as<float>();
     case Kind::signed_byte:
-      return whole((codes << 24).as<std::int32_t>() >> 24);
+    case Kind::signed_nibble:
+      return whole((codes << (32 - bits())).as<std::int32_t>() >> (32 - bits()));
     default:
       return whole((codes & ((1U << bits()) - 1)).as<std::int32_t>());
   }
@@ -145,6 +160,8 @@ void MatrixProduct::multiply(Warp& warp, const MatrixA& a, const MatrixB& b, con
       warp.write(d.plus_rows(tile), all_lanes, narrowed<f16>(sums[0]) | narrowed<f16>(sums[1]) << 16);
       continue;
     }
+    for (Lanes<float>& sum : std::span(sums).first(a_type.is_sign() ? 2 : 0))
+      sum = (Lanes<float>(static_cast<float>(shape.k)) - sum) * 0.5F;
     const auto add = [&](float sum, std::int32_t earlier) {
       const std::int64_t total = static_cast<std::int32_t>(sum) + std::int64_t{earlier};
       return static_cast<std::int32_t>(saturates ? std::clamp<std::int64_t>(total, INT32_MIN, INT32_MAX) : total);

@@ -21,12 +21,30 @@ class MatrixElement {
   MatrixElement(Form& form, const MatrixElement* otherwise);
 
   [[nodiscard]] int bits() const;
+  /// With `.XOR`, a bit counts as 1 or -1, and the sum tells how many differed.
+  [[nodiscard]] bool is_sign() const { return kind_ == Kind::sign; }
   [[nodiscard]] int per_word() const { return 32 / bits(); }
   /// The n-th element of each lane's word.
   [[nodiscard]] Lanes<float> unpack(const Row& words, int n) const;
 
  private:
-  enum class Kind : std::uint8_t { half, bfloat, tensor_float, byte_e4m3, byte_e5m2, unsigned_byte, signed_byte, bit };
+  enum class Kind : std::uint8_t {
+    half,
+    bfloat,
+    tensor_float,
+    byte_e4m3,
+    byte_e5m2,
+    unsigned_byte,
+    signed_byte,
+    bit,
+    sign,
+    unsigned_nibble,
+    signed_nibble,
+    byte_e2m3,
+    byte_e3m2,
+    byte_e2m1,
+    nibble_e2m1
+  };
 
   Kind kind_ = Kind::half;
 };

@@ -93,11 +93,33 @@ Action mbarrier_instruction(Form& form) {
 /// Once its earlier copies have landed, each lane arrives, or takes back the one byte that it said to expect.
 Action arrive_after_copies(Form& form) {
   form.allow({"LDGSTSBAR", "64"});
+  if (!form.opcode().has(isa::Mod::TRANSCNT, isa::Mod::ARVCNT)) return arrive_before_hopper(form);
   const bool arrives = form.require_one_of({"TRANSCNT", "ARVCNT"}) == 1;
   return [=, address = form.address()](Warp& warp, LaneMask mask) {
     warp.addresses.compute(warp, address, mask);
     for (const int lane : SetBits(mask))
       Mbarrier(warp, warp.addresses[lane], lane).update(arrives ? 1 : 0, arrives ? 0 : 1);
+  };
+}
+
+/// Cluster launch control answers with the first CTA of the cluster that it has cancelled, and whether there was one.
+Action cancel_cluster(Form& form) {
+  const bool tells_all = form.require_one_of({"SELFCAST", "BROADCAST"}) == 1;
+  const AddressOperand answer = form.address();
+  return [=, barrier = form.address()](Warp& warp, LaneMask mask) {
+    const int lane = first_lane(mask);
+    warp.addresses.compute(warp, barrier, mask);
+    const std::optional<std::uint64_t> work = warp.cluster().take_work();
+    const trace::Dim3 first = warp.cluster().first_cta_of(work.value_or(0));
+    const std::array<std::uint32_t, 4> words{first.x, first.y | first.z << 16, work ? 1U : 0U};
+    const Address place = warp.word(answer.uniform) + answer.offset;
+    check_alignment(place, sizeof words, lane);
+    const std::uint64_t all = (std::uint64_t{1} << warp.launch().shape.cluster_shape().volume()) - 1;
+    for (const int rank : SetBits(tells_all ? all : std::uint64_t{1} << warp.cta().rank())) {
+      const Range range = find_range(warp, isa::MemorySpace::shared, in_cta(rank, place), sizeof words, lane);
+      if (range.prepare_write(warp, true, lane)) std::memcpy(range.data, words.data(), sizeof words);
+      Mbarrier(warp, in_cta(rank, warp.addresses[lane]), lane).update(0, sizeof words);
+    }
   };
 }
 
@@ -128,8 +150,24 @@ Action store_asynchronously(Form& form) {
 
 }  // namespace
 
+Action arrive_before_hopper(Form& form) {
+  form.allow({"64"});
+  const Result token = form.has_operand() ? form.result(2) : Result{};
+  return [=, address = form.address()](Warp& warp, LaneMask mask) {
+    warp.addresses.compute(warp, address, mask);
+    Lanes<std::uint64_t> states = 0;
+    for (const int lane : SetBits(mask)) {
+      const Mbarrier barrier(warp, warp.addresses[lane], lane);
+      states[lane] = barrier.state();
+      barrier.arrive_before_hopper();
+    }
+    warp.write(token, mask, states);
+  };
+}
+
 void add_mbarrier_instructions(DecoderTable& table) {
   table.add({Op::SYNCS}, mbarrier_instruction);
+  table.add({Op::UGETNEXTWORKID}, cancel_cluster);
   table.add({Op::ARRIVES}, arrive_after_copies);
   table.add({Op::STAS, Op::REDAS}, store_asynchronously);
 }

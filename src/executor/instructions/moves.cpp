@@ -12,6 +12,18 @@ Action copy_rows(Result d, Source a, int row_count) {
   };
 }
 
+/// Of 128 bits.
+Action load_constants(Form& form) {
+  const Result d = form.result(4);
+  const auto indexed = form.indexed_constant();
+  if (!indexed) throw UnknownForm("its kinds of operands");
+  return [=, bank = indexed->first, place = indexed->second](Warp& warp, LaneMask mask) {
+    warp.addresses.compute(warp, place, mask);
+    const std::uint32_t offset = warp.addresses.low[0];
+    for (int n = 0; n < 4; ++n) warp.write(d.plus_rows(n), mask, Row(warp.launch().constant(bank, offset + 4 * n, 4)));
+  };
+}
+
 Action move(Form& form) {
   const int row_count = form.take("64") ? 2 : 1;
   const Result d = form.result(row_count);
@@ -29,6 +41,7 @@ Action move_return_address(Form& form) {
 }
 
 Action load_constant(Form& form) {
+  if (form.opcode().is(Op::LDCU) && form.take("128")) return load_constants(form);
   const bool is_signed = form.take_one_of({"U8", "S8", "U16", "S16", "32", "", "64"}).value_or(0) % 2 == 1;
   const int bytes = form.opcode().access_bytes();
   const int row_count = form.opcode().data_registers();
@@ -58,6 +71,13 @@ Row own_bits() {
   return per_lane([](std::uint32_t lane) { return 1U << lane; }, lane_numbers());
 }
 
+/// Where a launch can prefer another shape of cluster, this says instead that it did not get that.
+Row cluster_size(const Warp& warp) {
+  const auto& clusters = warp.launch().program.generation->constants.clusters;
+  if (clusters && clusters->has_preferred_shape) return 0;
+  return static_cast<std::uint32_t>(warp.launch().shape.cluster_shape().volume());
+}
+
 SpecialRegister find_special_register(std::string_view name) {
   const std::initializer_list<std::pair<std::string_view, SpecialRegister>> all{
       {"SRZ", [](const Warp&) { return Row(0); }},
@@ -69,8 +89,7 @@ SpecialRegister find_special_register(std::string_view name) {
       {"SR_CTAID.Y", [](const Warp& warp) { return Row(warp.cta().coordinate().y); }},
       {"SR_CTAID.Z", [](const Warp& warp) { return Row(warp.cta().coordinate().z); }},
       {"SR_CgaCtaId", [](const Warp& warp) { return Row(warp.cta().rank()); }},
-      {"SR_CgaSize",
-       [](const Warp& warp) { return Row(static_cast<std::uint32_t>(warp.launch().shape.cluster_shape().volume())); }},
+      {"SR_CgaSize", cluster_size},
       {"SR_EQMASK", [](const Warp&) { return own_bits(); }},
       {"SR_LTMASK", [](const Warp&) { return own_bits() - 1; }},
       {"SR_LEMASK", [](const Warp&) { return (own_bits() << 1) - 1; }},
@@ -93,7 +112,7 @@ SpecialRegister find_special_register(std::string_view name) {
 }
 
 Action read_special_register(Form& form) {
-  const bool is_pair = form.opcode().is(Op::CS2R) && !form.take("32");
+  const bool is_pair = form.opcode().is(Op::CS2R, Op::CS2UR) && !form.take("32");
   const Result d = form.result(is_pair ? 2 : 1);
   const std::string_view name = form.name();
   if (!is_pair)
@@ -111,8 +130,8 @@ Action read_special_register(Form& form) {
 void add_moves(DecoderTable& table) {
   table.add({Op::MOV, Op::UMOV}, move);
   table.add({Op::RPCMOV}, move_return_address);
-  table.add({Op::LDC, Op::ULDC}, load_constant);
-  table.add({Op::S2R, Op::S2UR, Op::CS2R}, read_special_register);
+  table.add({Op::LDC, Op::ULDC, Op::LDCU}, load_constant);
+  table.add({Op::S2R, Op::S2UR, Op::CS2R, Op::CS2UR}, read_special_register);
 }
 
 }  // namespace warpstack::executor

@@ -35,8 +35,18 @@ Action predicate_logic(Form& form) {
   };
 }
 
+Action select_pair(Form& form) {
+  const Result d = form.result(2);
+  const Source a = form.integer(2);
+  const Source b = form.integer(2);
+  return [=, takes_a = form.predicate()](Warp& warp, LaneMask mask) {
+    warp.write(d, mask, select(warp.read(takes_a), warp.read<std::uint64_t>(a), warp.read<std::uint64_t>(b)));
+  };
+}
+
 Action select_by_predicate(Form& form) {
-  const bool is_float = form.opcode().is(Op::FSEL);
+  if (form.take("64")) return select_pair(form);
+  const bool is_float = form.opcode().is(Op::FSEL, Op::UFSEL);
   const bool flushes = is_float && form.take("FTZ");
   const Result d = form.result();
   const Source a = is_float ? form.real() : form.integer();
@@ -80,7 +90,7 @@ Action register_to_predicates(Form& form) {
 
 void add_predicate_instructions(DecoderTable& table) {
   table.add({Op::PLOP3, Op::UPLOP3}, predicate_logic);
-  table.add({Op::SEL, Op::USEL, Op::FSEL}, select_by_predicate);
+  table.add({Op::SEL, Op::USEL, Op::FSEL, Op::UFSEL}, select_by_predicate);
   table.add({Op::P2R, Op::UP2UR}, predicates_to_register);
   table.add({Op::R2P, Op::UR2UP}, register_to_predicates);
 }

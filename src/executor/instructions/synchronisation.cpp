@@ -99,7 +99,7 @@ void add_synchronisation(DecoderTable& table) {
   table.add({Op::USETMAXREG}, set_register_count);
   table.add({Op::CCTL, Op::CCTLL, Op::UTMACCTL}, control_cache);
   table.add({Op::NOP, Op::PMTRIG, Op::FENCE, Op::ERRBAR, Op::CGAERRBAR, Op::DEPBAR, Op::LDGDEPBAR, Op::UTMACMDFLUSH,
-             Op::WARPGROUP, Op::WARPGROUPSET, Op::USETSHMSZ, Op::PREEXIT, Op::ACQBULK},
+             Op::WARPGROUP, Op::WARPGROUPSET, Op::USETSHMSZ, Op::PREEXIT, Op::ACQBULK, Op::UVIRTCOUNT, Op::ACQSHMINIT},
             only_timing);
 }
 

@@ -14,11 +14,12 @@ constexpr std::uint32_t piece_bytes = 16;
 /// A last uniform register holds the CTAs of a multicast above its lower half.
 constexpr int multicast_bit = 16;
 
-/// Visits the CTAs that receive a copy, with the same shared address in each.
-void for_each_receiver(Address shared, Address mbarrier, std::uint64_t multicast, const auto& visit) {
+/// Visits the CTAs that receive a copy, with the same shared address in each. In a pair, the mbarrier's address says
+/// which of the two hears of it.
+void for_each_receiver(Address shared, Address mbarrier, std::uint64_t multicast, bool is_paired, const auto& visit) {
   if (multicast == 0) return visit(shared, mbarrier);
   for (const Address rank : SetBits(multicast))
-    visit(rank << 24 | (shared & 0xffffff), rank << 24 | (mbarrier & 0xffffff));
+    visit(in_cta(rank, shared), in_cta(is_paired ? (rank & ~1U) | (mbarrier >> 24 & 1) : rank, mbarrier));
 }
 
 /// A reduction into global memory has its turn, and a plain copy comes after the cluster's own updates.
@@ -36,7 +37,7 @@ void deliver(Warp& warp, int lane, const trace::BulkCopy& copy, isa::MemorySpace
   check_alignment(copy.source, piece_bytes, lane);
   check_alignment(copy.destination, piece_bytes, lane);
   const Range source = find_range(warp, from, copy.source, copy.bytes, lane);
-  for_each_receiver(copy.destination, copy.mbarrier, copy.multicast, [&](Address destination, Address barrier) {
+  for_each_receiver(copy.destination, copy.mbarrier, copy.multicast, false, [&](Address destination, Address barrier) {
     const Range target = find_range(warp, to, destination, copy.bytes, lane);
     const bool known = source.is_known(warp) && (!update || target.is_known(warp));
     if (target.prepare_write(warp, known, lane)) move_bytes(target.data, source.data, copy.bytes, update);
@@ -82,16 +83,17 @@ class TileCopy {
         copy_(copy),
         start_(static_cast<std::uint32_t>(shared)),
         row_bytes_(map_.box[0] * map_.element_bytes),
+        piece_data_(map_.numbers_per_element == piece_bytes ? map_.element_bytes : piece_bytes),
         // A row that is narrower than its swizzle takes the room of a whole one.
-        pitch_(std::max<std::int64_t>(row_bytes_, format_.swizzle_bytes)) {
-    if (map_.interleaved || row_bytes_ % piece_bytes != 0 || row_bytes_ > pitch_ ||
+        pitch_(std::max<std::int64_t>(row_bytes_ / piece_data_ * piece_bytes, format_.swizzle_bytes)) {
+    if (map_.interleaved || row_bytes_ % piece_data_ != 0 ||
         (format_.swizzle_bytes != 0 && pitch_ != format_.swizzle_bytes)) {
       throw LaneFault(FaultKind::instruction, lane,
                       "uses a tensor map that is interleaved or not valid, which the executor cannot");
     }
     check_alignment(shared, 128, lane);
-    check_alignment(map_.base + copy.coordinates[0] * map_.element_bytes, piece_bytes, lane);
-    tile_ = find_range(warp, isa::MemorySpace::shared, shared, map_.tile_bytes / row_bytes_ * pitch_, lane);
+    check_alignment(map_.base + copy.coordinates[0] / map_.numbers_per_element * map_.element_bytes, piece_bytes, lane);
+    tile_ = find_range(warp, isa::MemorySpace::shared, shared, map_.bytes_of(copy) / row_bytes_ * pitch_, lane);
     const DeviceMemory::Allocation* const tensor = warp.launch().memory.find(map_.base);
     is_shape_ = tensor != nullptr && tensor->data == nullptr;
     Address last = map_.element_bytes;
@@ -99,7 +101,7 @@ class TileCopy {
     is_in_bounds_ = tensor != nullptr && tensor->holds(map_.base, last);
   }
 
-  [[nodiscard]] std::int64_t bytes() const { return map_.tile_bytes; }
+  [[nodiscard]] std::int64_t bytes() const { return map_.bytes_of(copy_); }
 
   void load() const {
     tile_.prepare_write(warp_, !is_shape_, lane_);
@@ -146,11 +148,12 @@ class TileCopy {
       for (std::uint64_t at_byte = 0; row.data != nullptr && at_byte < row.bytes; at_byte += 64) {
         prefetch(reinterpret_cast<const void*>(reinterpret_cast<Address>(row.data) + 8 * map_.strides[1] + at_byte));
       }
-      for (std::int64_t offset = 0; offset < row_bytes_ && !is_shape_; offset += piece_bytes) {
+      std::uint32_t place = row_start;
+      for (std::int64_t offset = 0; offset < row_bytes_ && !is_shape_; offset += piece_data_, place += piece_bytes) {
         const std::int64_t from = std::max(offset, first);
-        const std::int64_t to = std::min<std::int64_t>(offset + piece_bytes, end);
+        const std::int64_t to = std::min<std::int64_t>(offset + piece_data_, end);
         const bool is_inside = from < to && row.data != nullptr;
-        std::byte* const piece = tile_.data + (swizzled(row_start + offset, format_.swizzle_bytes) - start_);
+        std::byte* const piece = tile_.data + (swizzled(place, format_.swizzle_bytes, format_.atom_bytes) - start_);
         visit(piece, is_inside ? row.part(from - first, to - from) : Range{}, from - offset);
       }
       row_start += pitch_;
@@ -164,6 +167,8 @@ class TileCopy {
   const trace::TensorCopy& copy_;
   std::uint32_t start_;
   std::int64_t row_bytes_;
+  /// Less than a piece, where narrow numbers are padded.
+  std::int64_t piece_data_;
   std::int64_t pitch_;
   Range tile_;
   bool is_shape_ = false;
@@ -174,10 +179,13 @@ class TileCopy {
 /// coordinates. The second points at the tensor map.
 Action tensor_copy(Form& form) {
   const Op op = form.opcode().op();
-  const int rank = form.require_one_of({"1D", "2D", "3D", "4D", "5D"}) + 1;
+  form.require_one_of({"1D", "2D", "3D", "4D", "5D"});
+  const int rank = form.opcode().tensor_rank();
   form.allow({"L2"});
   const bool multicasts = form.take("MULTICAST");
   const bool im2col = form.take("IM2COL");
+  const bool is_paired = form.take("2CTA");
+  const bool has_four_rows = form.take_one_of({"GATHER4", "SCATTER4"}).has_value();
   const std::optional<Update::Kind> kind = take_update_kind(form);
   if (kind) form.note_communication();
   const int before = isa::registers_before_coordinates(form.opcode());
@@ -192,7 +200,8 @@ Action tensor_copy(Form& form) {
                            .shared = before >= 1 ? word(0) : 0,
                            .mbarrier = before >= 2 ? word(1) : 0,
                            .multicast = multicasts ? warp.word(last) >> multicast_bit : 0,
-                           .im2col_offsets = im2col ? warp.word(last) % (1 << multicast_bit) : 0};
+                           .im2col_offsets = im2col ? warp.word(last) % (1 << multicast_bit) : 0,
+                           .has_four_rows = has_four_rows ? 1U : 0U};
     for (int d = 0; d < rank; ++d) copy.coordinates.at(d) = static_cast<std::int32_t>(word(before + d));
     TensorMapBytes map;
     const Range stored = find_range(warp, isa::MemorySpace::global, copy.map_address, map.size(), lane);
@@ -206,7 +215,7 @@ Action tensor_copy(Form& form) {
 
     if (op == Op::UTMAPF) return;
     if (op != Op::UTMALDG) return TileCopy(warp, lane, map, copy, copy.shared).store(kind);
-    for_each_receiver(copy.shared, copy.mbarrier, copy.multicast, [&](Address destination, Address barrier) {
+    for_each_receiver(copy.shared, copy.mbarrier, copy.multicast, is_paired, [&](Address destination, Address barrier) {
       const TileCopy tile(warp, lane, map, copy, destination);
       tile.load();
       Mbarrier(warp, barrier, lane).update(0, tile.bytes());
@@ -214,9 +223,24 @@ Action tensor_copy(Form& form) {
   };
 }
 
+/// `UMEMSETS` clears shared memory, in units of 8 bytes.
+Action clear_shared(Form& form) {
+  form.require_one_of({"64"});
+  const AddressOperand address = form.address();
+  if (!form.integer().is_zero()) throw UnknownForm("its value");
+  return [=, count = form.integer()](Warp& warp, LaneMask mask) {
+    const int lane = first_lane(mask);
+    warp.addresses.compute(warp, address, mask);
+    const Range range = find_range(warp, isa::MemorySpace::shared, in_cta(warp.cta().rank(), warp.addresses[lane]),
+                                   std::uint64_t{8} * warp.word(count), lane);
+    if (range.prepare_write(warp, true, lane)) std::fill_n(range.data, range.bytes, std::byte{});
+  };
+}
+
 }  // namespace
 
 void add_tma_instructions(DecoderTable& table) {
+  table.add({Op::UMEMSETS}, clear_shared);
   table.add({Op::UBLKCP, Op::UBLKRED, Op::UBLKPF}, bulk_copy);
   table.add({Op::UTMALDG, Op::UTMASTG, Op::UTMAREDG, Op::UTMAPF}, tensor_copy);
 }

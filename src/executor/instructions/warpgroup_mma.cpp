@@ -2,52 +2,24 @@
 
 #include "executor/instructions/decoders.hpp"
 #include "executor/instructions/matrix_product.hpp"
-#include "executor/memory_access.hpp"
-#include "executor/tensor_maps.hpp"
+#include "executor/instructions/shared_matrix.hpp"
 
 namespace warpstack::executor {
 namespace {
 
-/// An operand in shared memory, as PTX's matrix descriptor gives it. It is made of 8×8 matrices of 16-bit elements,
-/// which are read as `LDSM` would. K always takes 32 bytes, so two of them.
-class SharedMatrix {
- public:
-  SharedMatrix(std::uint64_t descriptor, bool transposed)
-      : start_(field(descriptor, 0)),
-        leading_(field(descriptor, 16)),
-        stride_(field(descriptor, 32)),
-        swizzle_(descriptor >> 62 == 0 ? 0 : 256 >> (descriptor >> 62)),
-        pattern_start_((descriptor >> 49 & 7) * 128),
-        transposed_(transposed) {}
-
-  /// The `block`-th eight rows of A or columns of B, and the first or second half of K. Nothing if it is missing.
-  [[nodiscard]] std::optional<Row> read(Warp& warp, std::uint32_t block, std::uint32_t half) const {
-    const std::uint32_t pitch = std::max(swizzle_, 16U);
-    std::uint32_t first = start_ + block * stride_ + half * (swizzle_ == 0 ? leading_ : 16);
-    if (transposed_ && swizzle_ != 0)
-      first = start_ + block / (pitch / 16) * leading_ + block % (pitch / 16) * 16 + half * stride_;
-    Row matrix;
-    for (int line = 0; line < 8; ++line) {
-      const std::uint32_t address = swizzled(first + line * pitch - pattern_start_, swizzle_) + pattern_start_;
-      const Range range = address + 16 <= warp.launch().shared_bytes
-                              ? Range{warp.cta().shared_memory() + address, 16}
-                              : find_range(warp, isa::MemorySpace::shared, warp.cta().rank() << 24 | address, 16, 0);
-      if (!range.is_known(warp)) return std::nullopt;
-      std::memcpy(&matrix[4 * line], range.data, 16);
-    }
-    return transposed_ ? transposed_8x8(matrix) : matrix;
+/// The `block`-th eight rows of A or columns of B, and the first or second half of K's 32 bytes, as `LDSM` would read
+/// them. Nothing if they are missing.
+std::optional<Row> read_8x8(Warp& warp, const SharedMatrix& shared, std::uint32_t block, std::uint32_t half) {
+  const std::uint32_t first =
+      shared.is_transposed() ? shared.plain_address(8 * half, block) : shared.plain_address(8 * block, half);
+  Row matrix;
+  for (int line = 0; line < 8; ++line) {
+    const std::byte* const piece = shared.piece_at(warp, warp.cta(), first + line * shared.pitch());
+    if (piece == nullptr) return std::nullopt;
+    std::memcpy(&matrix[4 * line], piece, SharedMatrix::piece_bytes);
   }
-
- private:
-  static std::uint32_t field(std::uint64_t descriptor, int first) { return (descriptor >> first & 0x3fff) * 16; }
-
-  std::uint32_t start_;
-  std::uint32_t leading_;
-  std::uint32_t stride_;
-  std::uint32_t swizzle_;
-  std::uint32_t pattern_start_;
-  bool transposed_;
-};
+  return shared.is_transposed() ? transposed_8x8(matrix) : matrix;
+}
 
 class WarpgroupMma {
  public:
@@ -107,8 +79,8 @@ class WarpgroupMma {
     MatrixB& b = matrix_scratch().b;
     b.resize(product_.shape.k, product_.shape.n);
     for (int block = 0; block < product_.shape.n / 8; ++block) {
-      const std::optional<Row> first = matrix.read(warp, block, 0);
-      const std::optional<Row> second = first ? matrix.read(warp, block, 1) : std::nullopt;
+      const std::optional<Row> first = read_8x8(warp, matrix, block, 0);
+      const std::optional<Row> second = first ? read_8x8(warp, matrix, block, 1) : std::nullopt;
       if (!first || !second) return false;
       b.unpack(std::array{*first, *second}.data(), product_.b_type, product_.shape.k, block);
     }
@@ -119,9 +91,9 @@ class WarpgroupMma {
     if (a_ && warp.launch().has_shapes && warp.missing.in(*a_, 4) != 0) return false;
     std::array<Row, 4> given;
     for (std::uint32_t n = 0; n < given.size(); ++n) {
-      const std::optional<Row> part =
-          a_ ? warp.row(*a_, static_cast<int>(n))
-             : SharedMatrix(warp.pair(descriptors_), transposes_a_).read(warp, warp.number() % 4 * 2 + n % 2, n / 2);
+      const std::optional<Row> part = a_ ? warp.row(*a_, static_cast<int>(n))
+                                         : read_8x8(warp, SharedMatrix(warp.pair(descriptors_), transposes_a_),
+                                                    warp.number() % 4 * 2 + n % 2, n / 2);
       if (!part) return false;
       given.at(n) = *part;
     }

@@ -44,12 +44,18 @@ fs::path compile(const fs::path& source, const DeviceProperties& device, const T
   }
   std::ofstream(folder / "program.cu") << "#include \"" << included << "\"\n";
   const std::vector<std::string> command{
-      nvcc->string(),        fmt::format("-gencode=arch=compute_{0}a,code=sm_{0}a", device.architecture),
-      "-std=c++20",          "-O2",
-      "-lineinfo",           "-cudart=none",
-      "-cudadevrt=none",     "-Xlinker",
-      folder / runtime_name, "-o",
-      folder / "program",    folder / "program.cu"};
+      nvcc->string(),
+      fmt::format("-gencode=arch=compute_{0},code=sm_{0}", isa::nearest_generation(device.architecture).nvcc_target),
+      "-std=c++20",
+      "-O2",
+      "-lineinfo",
+      "-cudart=none",
+      "-cudadevrt=none",
+      "-Xlinker",
+      folder / runtime_name,
+      "-o",
+      folder / "program",
+      folder / "program.cu"};
   if (run_in_foreground({.command = command, .output = STDERR_FILENO}).status_unless_interrupted() != 0) {
     throw InputError("nvcc could not compile {}", source.string());
   }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "executor/runtime/runtime.hpp"
+#include "isa/features.hpp"
 
 namespace warpstack::executor::runtime {
 namespace {
@@ -48,7 +49,7 @@ cudaDeviceProp properties_of(const DeviceProperties& device) {
       .reservedSharedMemPerBlock = static_cast<std::size_t>(device.sm.reserved_shared_bytes),
       .hostRegisterSupported = 1,
       .memoryPoolsSupported = 1,
-      .clusterLaunch = 1,
+      .clusterLaunch = isa::has_feature(device.architecture, isa::Feature::clusters) ? 1 : 0,
       .unifiedFunctionPointers = 1};
   device.name.copy(properties.name, sizeof properties.name - 1);
   return properties;

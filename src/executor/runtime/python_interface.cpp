@@ -139,7 +139,7 @@ const char* warpstack_gpu_load(PythonGpu* gpu, const char* content, std::uint64_
   return message_if_failing([&] {
     const std::uint32_t architecture = gpu->context.gpu().device().architecture;
     LoadedFile file;
-    isa::for_each_cubin({content, bytes}, architecture, [&](const isa::Cubin& cubin) {
+    isa::for_each_cubin_of_card({content, bytes}, architecture, [&](const isa::Cubin& cubin) {
       Module* const module = file.modules.emplace_back(&gpu->context.gpu().load(cubin));
       for (const isa::Symbol& symbol : cubin.symbols()) {
         if (symbol.kind != isa::Symbol::Kind::kernel) continue;
@@ -147,7 +147,8 @@ const char* warpstack_gpu_load(PythonGpu* gpu, const char* content, std::uint64_
       }
     });
     if (file.kernels.empty()) {
-      throw InputError("it has no kernel in machine code for sm_{0}; compile with -arch=sm_{0}a", architecture);
+      throw InputError("it has no kernel in machine code for sm_{}; compile with -arch=sm_{}", architecture,
+                       isa::nearest_generation(architecture).nvcc_target);
     }
     *loaded = &gpu->files.emplace_back(std::move(file));
   });

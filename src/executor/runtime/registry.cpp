@@ -13,14 +13,14 @@ Module& Registry::module_of(Fatbin& fatbin, const std::string& wanted) {
   const std::uint32_t architecture = gpu_.device().architecture;
   // Of sm_90 and sm_90a, the second has all that the first has.
   std::optional<isa::Cubin> largest;
-  isa::for_each_cubin(std::string(isa::fatbin_at(fatbin.bytes)), architecture, [&](const isa::Cubin& cubin) {
+  isa::for_each_cubin_of_card(std::string(isa::fatbin_at(fatbin.bytes)), architecture, [&](const isa::Cubin& cubin) {
     if (!largest || cubin.elf().bytes().size() > largest->elf().bytes().size()) largest = cubin;
   });
   if (!largest) {
     call([&](Runtime& runtime) {
-      runtime.report(
-          fmt::format("the program has no machine code for sm_{0} of {1}; build it with 'nvcc -arch=sm_{0}a'",
-                      architecture, trace::short_name(wanted)));
+      runtime.report(fmt::format("the program has no machine code for sm_{} of {}; build it with 'nvcc -arch=sm_{}'",
+                                 architecture, trace::short_name(wanted),
+                                 isa::nearest_generation(architecture).nvcc_target));
     });
     throw Refusal(cudaErrorNoKernelImageForDevice);
   }

@@ -55,7 +55,7 @@ namespace warpstack::gpu {
   X(tensor_fp16_flops, "operations", "Tensor-core adds and multiplies on FP16 inputs.")                        \
   X(tensor_bf16_flops, "operations", "Tensor-core adds and multiplies on BF16 inputs.")                        \
   X(tensor_tf32_flops, "operations", "Tensor-core adds and multiplies on TF32 inputs.")                        \
-  X(tensor_fp8_flops, "operations", "Tensor-core adds and multiplies on FP8 inputs.")                          \
+  X(tensor_fp8_flops, "operations", "Tensor-core adds and multiplies on FP8, FP6 and FP4 inputs.")             \
   X(tensor_fp64_flops, "operations", "Tensor-core adds and multiplies on FP64 inputs.")                        \
   X(tensor_integer_flops, "operations", "Tensor-core adds and multiplies on integers or bits.")                \
   X(fp16_lanes, "lanes", "Active lanes of FP16 instructions.")                                                 \

@@ -25,6 +25,29 @@ struct TmaSettings {
   int descriptors = in.integer("descriptors", "tensor maps", {1, 1024}, "Tensor maps that an SM's TMA unit caches.");
 };
 
+/// Only a machine of Blackwell's data-centre chips, such as sm_100, uses these.
+struct TensorMemorySettings {
+  Section in;
+  int columns = in.integer("columns", "columns", {32, 65536}, "Size of an SM's tensor memory. A column has 512 bytes.");
+  int mma_rate = in.integer(
+      "mma_rate", "multiply-adds/SM cycle", {1, 1e6},
+      "16-bit throughput of one sub-core's tensor core for a tcgen05 MMA (UTCHMMA). Other types scale by width.");
+  int least_interval =
+      in.integer("least_interval", "SM cycles", {1, 1e4},
+                 "The least time for which a tcgen05 MMA occupies the tensor cores, however small it is.");
+  int shared_interval = in.integer("shared_interval", "SM cycles", {1, 1e4},
+                                   "The same for a tcgen05 MMA whose A operand is in shared memory.");
+  int mma_latency = in.integer("mma_latency", "SM cycles", {0, 1e4},
+                               "From a tcgen05 MMA leaving the tensor cores until its commit reaches an mbarrier.");
+  int queue =
+      in.integer("queue", "instructions", {1, 1024}, "tcgen05 MMAs that can be issued ahead of the tensor cores.");
+  int access_latency =
+      in.integer("access_latency", "SM cycles", {1, 1e4},
+                 "Of a load from tensor memory or a store to it, without the time that its data take.");
+  int access_width = in.integer("access_width", "bytes/SM cycle", {1, 65536},
+                                "Data that one sub-core can move between its registers and tensor memory.");
+};
+
 struct SyncSettings {
   Section in;
   int mbarrier_latency = in.integer("mbarrier_latency", "SM cycles", {1, 1e4},

@@ -37,6 +37,9 @@ struct LaunchSettings {
       in.integer("sm_interval", "SM cycles", {0, 1e4}, "The least time between two CTA launches on one SM.");
   int cta_latency =
       in.integer("cta_latency", "SM cycles", {0, 1e5}, "From an SM taking a CTA to its first instruction.");
+  int cancel_latency =
+      in.integer("cancel_latency", "SM cycles", {1, 1e5},
+                 "From a request for another cluster's work to its answer, on a machine with cluster launch control.");
   int retire_latency = in.integer("retire_latency", "SM cycles", {1, 1e5},
                                   "From a CTA's end until the dispatcher can give its room to another.");
   double retire_interval =

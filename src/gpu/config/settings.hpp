@@ -36,6 +36,7 @@ struct Settings {
   SmSettings sm{in.section("sm")};
   PipesSettings pipes{in.section("pipes")};
   TensorSettings tensor{in.section("tensor")};
+  TensorMemorySettings tensor_memory{in.section("tensor_memory")};
   FetchSettings fetch{in.section("fetch")};
   SharedSettings shared{in.section("shared")};
   L1Settings l1{in.section("l1")};

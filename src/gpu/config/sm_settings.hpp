@@ -33,6 +33,9 @@ struct SmSettings {
                                   "Added to a result's latency when it goes from one pipe to another.");
   int guard_latency = in.integer("guard_latency", "SM cycles", {0, 100},
                                  "Added to a predicate's latency when it guards an instruction or a branch.");
+  bool runs_unknown_opcodes = in.flag(
+      "runs_unknown_opcodes",
+      "Whether an instruction of an unknown opcode is timed as an integer instruction. Otherwise it stops the run.");
   int drain_latency =
       in.integer("drain_latency", "SM cycles", {1, 1000},
                  "How long a warp pauses after an instruction whose control bits say to let the pipes drain.");

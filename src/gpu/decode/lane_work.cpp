@@ -7,22 +7,16 @@ namespace {
 
 using isa::OpClass;
 
-/// In the order of `isa::MatrixType`.
-constexpr std::array flops_by_matrix_type{Counter::tensor_fp64_flops,    Counter::tensor_tf32_flops,
-                                          Counter::tensor_bf16_flops,    Counter::tensor_fp16_flops,
-                                          Counter::tensor_fp8_flops,     Counter::tensor_integer_flops,
-                                          Counter::tensor_integer_flops, Counter::tensor_integer_flops};
-
 std::array<LaneCount, 2> matrix_product(const isa::Opcode& opcode, int warps) {
   const auto [m, n, k] = opcode.matrix_shape();
   const int flops = 2 * m * n * k / (warps * isa::warp_size);
-  return {{{Counter::tensor_flops, flops},
-           {flops_by_matrix_type.at(static_cast<std::size_t>(opcode.matrix_type())), flops}}};
+  return {{{Counter::tensor_flops, flops}, {flops_counter(opcode.matrix_type()), flops}}};
 }
 
 std::array<LaneCount, 2> work_of_class(const isa::Opcode& opcode) {
   const int flops = opcode.is(isa::Trait::two_flops) ? 2 : opcode.is(isa::Trait::one_flop) ? 1 : 0;
   if (opcode.is(OpClass::fp16)) return {{{Counter::fp16_lanes, 1}, {Counter::fp16_flops, 2 * flops}}};
+  if (opcode.is(isa::Trait::two_floats)) return {{{Counter::fp32_lanes, 2}, {Counter::fp32_flops, 2 * flops}}};
   if (opcode.is(OpClass::fp32)) return {{{Counter::fp32_lanes, 1}, {Counter::fp32_flops, flops}}};
   if (opcode.is(OpClass::fp64)) return {{{Counter::fp64_lanes, 1}, {Counter::fp64_flops, flops}}};
   if (opcode.is(OpClass::integer)) return {{{Counter::integer_lanes, 1}}};
@@ -43,6 +37,14 @@ std::array<LaneCount, 2> work_of_class(const isa::Opcode& opcode) {
 }
 
 }  // namespace
+
+Counter flops_counter(isa::MatrixType type) {
+  using enum Counter;
+  constexpr std::array by_type{tensor_fp64_flops,    tensor_tf32_flops,    tensor_bf16_flops,
+                               tensor_fp16_flops,    tensor_fp8_flops,     tensor_integer_flops,
+                               tensor_integer_flops, tensor_integer_flops, tensor_fp8_flops};
+  return by_type.at(static_cast<std::size_t>(type));
+}
 
 LaneWork lane_work_of(const isa::Instruction& instruction, int reused) {
   const auto [first, second] = work_of_class(instruction.opcode);

@@ -18,4 +18,7 @@ using LaneWork = std::array<LaneCount, 4>;
 /// `reused` of the source registers come from the reuse cache.
 LaneWork lane_work_of(const isa::Instruction& instruction, int reused);
 
+/// The one for an MMA of that type, beside `tensor_flops`.
+Counter flops_counter(isa::MatrixType type);
+
 }  // namespace warpstack::gpu

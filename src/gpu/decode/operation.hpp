@@ -61,6 +61,12 @@ enum class Action : std::uint8_t {
   take_registers,
   trigger_dependents,
   predecessor_wait,
+  tcgen_mma,
+  tcgen_copy,
+  tcgen_commit,
+  take_columns,
+  give_columns,
+  cancel_cluster,
 };
 
 /// What each active lane of an instruction does to an mbarrier.
@@ -153,13 +159,15 @@ struct Operation {
   enum class AtomicKind : std::uint8_t { plain, increment, compare_and_swap } atomic_kind{};
 
   /// A barrier's number and its warps (0 for all), a wait's counter and the groups that it allows, an MMA's
-  /// shared-memory passes, or the registers that a warp asks for.
+  /// shared-memory passes (of a `tcgen_mma`, whether A takes any), or the registers that a warp asks for.
   std::uint8_t barrier = 0;
   std::uint16_t count = 0;
   /// The trace gives a barrier's thread count but not its number.
   bool barrier_unknown = false;
   bool closes_group = false;
   bool multicasts = false;
+  /// It acts for a pair of CTAs.
+  bool is_paired = false;
   /// In x, or within its cluster. The card counts that as a wavefront of shared memory.
   bool reads_cta_index = false;
   MbarrierEffect mbarrier;

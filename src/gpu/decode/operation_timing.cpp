@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "isa/tensor_memory.hpp"
 #include "trace/values.hpp"
 
 namespace warpstack::gpu {
@@ -24,6 +25,13 @@ Operation in_pipe(Pipe pipe, Unit unit, const PipeSettings& timing, Stall stall 
           .result_stall = stall,
           .interval = narrow(timing.interval),
           .latency = narrow(timing.latency)};
+}
+
+/// An instruction on two floats saves an issue, and no time in the pipe.
+Operation fp32_operation(const Opcode& opcode, const PipesSettings& pipes) {
+  Operation operation = in_pipe(pipes.fp32_pipes > 1 ? Pipe::fp32 : Pipe::fp32_first, Unit::fp32, pipes.fp32);
+  if (opcode.is(Trait::two_floats)) operation.interval = narrow(std::int64_t{2} * operation.interval);
+  return operation;
 }
 
 Operation holding_warp(std::int64_t cycles, Stall stall) {
@@ -130,6 +138,7 @@ Operation tma_operation(const Opcode& opcode) {
   Operation operation =
       with_own_unit(opcode.is(Trait::tensor_copy) ? Action::tensor_copy : Action::bulk_copy, 1, Stall::global_memory);
   operation.multicasts = opcode.has(Mod::MULTICAST);
+  operation.is_paired = opcode.has(Mod::_2CTA);
   const bool to_shared = opcode.is(Op::UTMALDG) || opcode.modifier(0) == Mod::S;
   if (opcode.is(Trait::prefetch)) {
     operation.type = RequestType::prefetch;
@@ -172,6 +181,30 @@ Operation register_change(const isa::Instruction& instruction, const Opcode& opc
   return operation;
 }
 
+Operation tcgen_operation(Action action, const Opcode& opcode, int count = 0) {
+  Operation operation = with_own_unit(action, 1, Stall::tensor);
+  operation.count = narrow(count);
+  operation.multicasts = opcode.has(Mod::MULTICAST, Mod::BROADCAST);
+  operation.is_paired = opcode.has(Mod::_2CTA);
+  return operation;
+}
+
+/// The first attempt waits until it succeeds, so the program's retries have nothing left to take.
+Operation column_allocation(const isa::Instruction& instruction, const Settings& settings) {
+  const Action takes = instruction.in_polling_loop ? Action::compute : Action::take_columns;
+  return with_own_unit(instruction.opcode.has(Mod::FIND_AND_SET) ? takes : Action::give_columns,
+                       settings.pipes.special_register.latency, Stall::tensor);
+}
+
+Operation tensor_memory_access(const Opcode& opcode, const TensorMemorySettings& memory) {
+  const int interval = divide_up(isa::TensorMemoryShape(opcode).bytes(), memory.access_width);
+  return {.pipe = Pipe::tensor,
+          .unit = Unit::auxiliary,
+          .result_stall = Stall::tensor,
+          .interval = narrow(interval),
+          .latency = narrow(memory.access_latency + interval)};
+}
+
 }  // namespace
 
 /// The timer counts in powers of two.
@@ -188,7 +221,7 @@ Operation time_instruction(const isa::Instruction& instruction, const Settings& 
     case OpClass::warpgroup_arrive:
       return {};
     case OpClass::fp32:
-      return in_pipe(pipes.fp32_pipes > 1 ? Pipe::fp32 : Pipe::fp32_first, Unit::fp32, pipes.fp32);
+      return fp32_operation(opcode, pipes);
     case OpClass::fp16:
       return in_pipe(Pipe::fp32_first, Unit::imad_fp16, pipes.fp16);
     case OpClass::unknown:
@@ -221,6 +254,25 @@ Operation time_instruction(const isa::Instruction& instruction, const Settings& 
       return warpgroup_mma(instruction, opcode, settings);
     case OpClass::warpgroup_wait:
       return {.action = Action::warpgroup_wait, .count = narrow(instruction.immediate(0))};
+    case OpClass::tcgen_mma:
+      // A descriptor of shared memory is a pair of registers.
+      return tcgen_operation(Action::tcgen_mma, opcode,
+                             !instruction.operands.empty() && instruction.operands[0].width == 2 ? 1 : 0);
+    case OpClass::tcgen_copy:
+      return tcgen_operation(
+          Action::tcgen_copy, opcode,
+          opcode.is(Op::UTCCP) ? isa::TensorMemoryShape(opcode).bytes() / (4 * settings.shared.banks) : 0);
+    case OpClass::tcgen_commit:
+      return tcgen_operation(Action::tcgen_commit, opcode);
+    case OpClass::tcgen_allocation:
+      return column_allocation(instruction, settings);
+    case OpClass::tcgen_load:
+    case OpClass::tcgen_store:
+      return tensor_memory_access(opcode, settings.tensor_memory);
+    case OpClass::launch_control:
+      return tcgen_operation(Action::cancel_cluster, opcode);
+    case OpClass::shared_fill:
+      return with_own_unit(Action::compute, 1, Stall::shared_memory);
     case OpClass::convergence:
       return holding_warp(opcode.is(Op::BSSY) ? 1 : settings.sm.branch_latency, Stall::branch);
     case OpClass::branch:

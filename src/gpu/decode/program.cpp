@@ -6,6 +6,7 @@
 #include "gpu/decode/operand_reads.hpp"
 #include "gpu/decode/operation_timing.hpp"
 #include "gpu/decode/stall_counts.hpp"
+#include "gpu/decode/supported_code.hpp"
 
 namespace warpstack::gpu {
 namespace {
@@ -62,6 +63,7 @@ Program::Program(const trace::Code& code, const isa::Generation& generation, con
       parameter_bytes_(generation.constants.parameters),
       operations_(code.instructions.size()),
       lane_work_(code.instructions.size()) {
+  check_supported(code, settings);
   const bool has_control_bits =
       std::ranges::all_of(code.instructions, [](const auto& one) { return one.control.has_value(); });
   OperandReads reads(settings.sm.register_banks);
@@ -109,7 +111,7 @@ Program::Program(const trace::Code& code, const isa::Generation& generation, con
     share_among_ports(settings.sm.register_ports, operation);
   }
   if (has_control_bits) {
-    adapt_stall_counts(code, settings, operations_);
+    adapt_stall_counts(code, generation, settings, operations_);
     mark_counted_in_order(operations_);
     mark_checks_ahead(code, operations_);
   }

@@ -9,10 +9,23 @@
 namespace warpstack::gpu {
 namespace {
 
-/// The card that the compiler scheduled for. Only its traces have control bits.
-const Settings& compilers_card() {
-  static const Settings card = load_machine("h100");
-  return card;
+/// The card that the compiler scheduled for: the first built-in machine of the code's generation, if there is one.
+const Settings* compilers_card(const isa::Generation& generation) {
+  if (&generation == &isa::hopper) {
+    // Most runs need no other machine.
+    static const Settings card = load_machine("h100");
+    return &card;
+  }
+  static const std::map<int, Settings> cards = [] {
+    std::map<int, Settings> all;
+    for (const std::string& name : built_in_machines()) {
+      Settings card = load_machine(name);
+      all.try_emplace(card.architecture, std::move(card));
+    }
+    return all;
+  }();
+  const auto found = cards.find(static_cast<int>(generation.architecture));
+  return found == cards.end() ? nullptr : &found->second;
 }
 
 bool has_latencies_of(const Settings& card, const Settings& machine) {
@@ -37,10 +50,10 @@ struct OldAndNew {
 /// Goes through the code in address order, as one warp would that takes no branch.
 class Rescheduler {
  public:
-  explicit Rescheduler(const Settings& settings) : settings_(settings) {}
+  Rescheduler(const Settings& card, const Settings& settings) : card_(card), settings_(settings) {}
 
   void add(const isa::Instruction& instruction, Operation& operation) {
-    const Operation on_card = time_instruction(instruction, compilers_card());
+    const Operation on_card = time_instruction(instruction, card_);
     if (previous_ != nullptr) place(instruction, operation);
     if (operation.is_branch) results_.clear();
     for (const isa::Operand& operand : instruction.operands) {
@@ -104,7 +117,7 @@ class Rescheduler {
         return is_guard ? sm.guard_latency : result.pipe != bypass_group(reader.pipe) ? sm.bypass_latency : 0;
       };
       const Cycle distance = now_.compiled - result.issued.compiled;
-      const Cycle needed = result.latency.compiled + extra(compilers_card().sm);
+      const Cycle needed = result.latency.compiled + extra(card_.sm);
       const Cycle change = result.latency.adapted + extra(settings_.sm) - needed;
       // The compiler knows latencies that the model lacks, which are at most this much longer.
       constexpr Cycle margin = 2;
@@ -114,6 +127,7 @@ class Rescheduler {
     }
   }
 
+  const Settings& card_;
   const Settings& settings_;
   std::map<Register, Result> results_;
   OldAndNew now_;
@@ -126,9 +140,11 @@ class Rescheduler {
 
 }  // namespace
 
-void adapt_stall_counts(const trace::Code& code, const Settings& settings, std::span<Operation> operations) {
-  if (has_latencies_of(compilers_card(), settings)) return;
-  Rescheduler rescheduler(settings);
+void adapt_stall_counts(const trace::Code& code, const isa::Generation& generation, const Settings& settings,
+                        std::span<Operation> operations) {
+  const Settings* const card = compilers_card(generation);
+  if (card == nullptr || has_latencies_of(*card, settings)) return;
+  Rescheduler rescheduler(*card, settings);
   for (const std::size_t index : code.address_order()) rescheduler.add(code.instructions[index], operations[index]);
 }
 

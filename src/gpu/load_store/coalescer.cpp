@@ -18,7 +18,8 @@ class LineGatherer {
   /// Accesses are aligned to their size, so one never leaves its sector. Returns the line's position.
   int add(Address address, int bytes) {
     const int position = position_of(line_of(address));
-    bytes_[position][address % line_bytes / sector_bytes] |= ((1U << bytes) - 1) << address % sector_bytes;
+    bytes_[position][address % line_bytes / sector_bytes] |= whole_sector >> (sector_bytes - bytes)
+                                                                                 << address % sector_bytes;
     return position;
   }
 

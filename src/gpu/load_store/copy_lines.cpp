@@ -24,7 +24,7 @@ void append_range(Address first, std::int64_t bytes, Fifo<LineAccess>& lines) {
 }
 
 std::int64_t append_tile(const trace::TensorMap& map, const trace::TensorCopy& copy, Fifo<LineAccess>& lines) {
-  std::int64_t rows_outside = map.tile_bytes / (map.box[0] * map.element_bytes);
+  std::int64_t rows_outside = map.bytes_of(copy) / (map.box[0] * map.element_bytes);
   map.for_each_row(copy, [&](Address first, std::int64_t bytes) {
     append_range(first, bytes, lines);
     --rows_outside;

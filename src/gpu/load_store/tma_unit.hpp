@@ -26,6 +26,8 @@ class TmaUnit {
     std::uint32_t multicast = 0;
     Cycle at = 0;
     bool waited_for_flash = false;
+    /// Of each receiver's pair, the CTA hears of the data whose rank is as even or odd as the mbarrier's.
+    bool is_paired = false;
   };
 
   struct Job {

@@ -27,7 +27,7 @@ void AsyncCopies::copy_tensor(const Warp& warp, const Operands& operands) {
   }
   if (warp.operation->multicasts && copy.multicast == 0) return;
   const trace::TensorMap& map = launch.tensor_maps[copy.tensor_map];
-  const std::int32_t bytes = checked_copy_size(map.tile_bytes, warp);
+  const std::int32_t bytes = checked_copy_size(map.bytes_of(copy), warp);
   const std::int64_t rows_outside = append_tile(map, copy, tma_.lines());
   if (warp.operation->type == RequestType::bulk_read) tma_.append_zeros(rows_outside);
   start(warp, copy.map_address, {.mbarrier = SharedAddress(copy.mbarrier), .bytes = bytes}, copy.multicast);
@@ -62,6 +62,7 @@ void AsyncCopies::start(const Warp& warp, Address descriptor, TmaUnit::Delivery 
   const RequestType type = warp.operation->type;
   if (modifies(type)) shared_memory_.share_banks(delivery.bytes, sm_.now, sm_.counts_of(warp));
   delivery.cta = sm_.cta_of(warp).handle;
+  delivery.is_paired = warp.operation->is_paired;
   delivery.multicast = static_cast<std::uint16_t>(multicast);
   submit(warp, {.type = type, .descriptor = descriptor, .delivery = delivery});
 }
@@ -89,10 +90,22 @@ void AsyncCopies::deliver() {
     if (cta == nullptr) continue;
     const RemoteUpdate update{
         {.barrier = load.mbarrier, .bytes = -load.bytes, .waited_for_flash = load.waited_for_flash}, load.bytes};
+    if (load.is_paired) {
+      deliver_to_pairs(*cta, load, update.update);
+      continue;
+    }
     if (load.multicast == 0) sync_.update_mbarrier(*cta, load.mbarrier.rank(), update, load.at);
     for (const int rank : SetBits(load.multicast)) sync_.update_mbarrier(*cta, rank, update, load.at);
   }
   tma_.delivered.clear();
+}
+
+void AsyncCopies::deliver_to_pairs(Cta& cta, const TmaUnit::Delivery& load, const MbarrierUpdate& update) {
+  for (const int rank : SetBits(load.multicast == 0 ? 1U << cta.rank : load.multicast)) {
+    const int listener = (rank & ~1) | (load.mbarrier.rank() & 1);
+    if (rank != cta.rank) sync_.update_mbarrier(cta, rank, {.data_bytes = load.bytes}, load.at);
+    sync_.update_mbarrier(cta, listener, {update}, load.at);
+  }
 }
 
 void AsyncCopies::store_remotely(const Warp& warp, trace::LaneMask mask, const Operands& operands) {

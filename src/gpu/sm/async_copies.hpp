@@ -25,6 +25,7 @@ class AsyncCopies {
   void copy_in_cluster(const Warp& warp, SharedAddress mbarrier, std::int32_t bytes);
   void start(const Warp& warp, Address descriptor, TmaUnit::Delivery delivery, std::uint64_t multicast);
   void deliver();
+  void deliver_to_pairs(Cta& cta, const TmaUnit::Delivery& load, const MbarrierUpdate& update);
 
   SmState& sm_;
   TmaUnit& tma_;

@@ -207,6 +207,18 @@ void IssueStage::execute_in_unit(int warp, trace::LaneMask mask) {
       return units_.copies.submit(issuing, {.flush = {issuing.operation, warp}});
     case Action::invalidate_l1:
       return units_.load_store.l1().invalidate();
+    case Action::tcgen_mma:
+      return units_.tcgen.multiply(issuing, operands_);
+    case Action::tcgen_copy:
+      return units_.tcgen.copy(issuing);
+    case Action::tcgen_commit:
+      return units_.tcgen.commit(issuing, operands_);
+    case Action::take_columns:
+      return units_.tcgen.take_columns(warp, operands_);
+    case Action::give_columns:
+      return resume(units_.tcgen.give_columns(issuing, operands_));
+    case Action::cancel_cluster:
+      return units_.sync.cancel_cluster(issuing, operands_);
     default:
       if (issuing.operation->gap_stall != Stall::sleep) return;
       issuing.earliest =

@@ -7,7 +7,7 @@
 #include "gpu/sm/cta_manager.hpp"
 #include "gpu/sm/fetch_unit.hpp"
 #include "gpu/sm/flash_stalls.hpp"
-#include "gpu/sm/tensor_unit.hpp"
+#include "gpu/sm/tcgen_unit.hpp"
 
 namespace warpstack::gpu {
 
@@ -24,6 +24,7 @@ class IssueStage {
     BlockingWaits& waits;
     SyncUnit& sync;
     AsyncCopies& copies;
+    TcgenUnit& tcgen;
   };
 
   IssueStage(SmState& sm, const Units& units) : sm_(sm), units_(units) {}

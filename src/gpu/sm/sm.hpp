@@ -37,7 +37,8 @@ class Sm {
 
   /// Between windows, when all that is meant for other components has been delivered.
   void serialize(auto& archive) {
-    archive(state_, inbox_, latest_launch_, port_, fetch_, load_store_, tma_, ctas_, tensor_, waits_, sync_, issue_);
+    archive(state_, inbox_, latest_launch_, port_, fetch_, load_store_, tma_, ctas_, tensor_, waits_, sync_, tcgen_,
+            issue_);
   }
 
  private:
@@ -56,9 +57,10 @@ class Sm {
   CtaManager ctas_{state_, load_store_.l1(), tma_};
   TensorUnit tensor_{state_, load_store_};
   BlockingWaits waits_{state_, [this](int warp) { issue_.check_ready(warp); }};
-  SyncUnit sync_{state_, waits_, load_store_};
+  SyncUnit sync_{state_, waits_, load_store_, tensor_};
+  TcgenUnit tcgen_{state_, tensor_, sync_};
   AsyncCopies copies_{state_, tma_, load_store_, sync_};
-  IssueStage issue_{state_, {ctas_, fetch_, load_store_, tensor_, waits_, sync_, copies_}};
+  IssueStage issue_{state_, {ctas_, fetch_, load_store_, tensor_, waits_, sync_, copies_, tcgen_}};
 };
 
 }  // namespace warpstack::gpu

@@ -75,6 +75,15 @@ void SyncUnit::trigger_dependents(const Warp& warp) {
       .kind = DispatchMessage::Kind::triggered, .kernel = warp.launch->slot, .sm = sm_.id, .at = sm_.now});
 }
 
+void SyncUnit::cancel_cluster(const Warp& warp, const Operands& operands) {
+  constexpr int answer_bytes = 16;
+  Cta& cta = sm_.cta_of(warp);
+  const RemoteUpdate answer{{SharedAddress(operands.addresses[0]), 0, -answer_bytes}};
+  const Cycle at = sm_.now + sm_.settings.launch.cancel_latency;
+  if (!warp.operation->multicasts || cta.cluster.empty()) return update_mbarrier(cta, cta.rank, answer, at);
+  for (int rank = 0; rank < std::ssize(cta.cluster); ++rank) update_mbarrier(cta, rank, answer, at);
+}
+
 void SyncUnit::announce(Cta& cta, std::optional<ClusterBarrier::Round> round) {
   if (!round) return;
   if (cta.cluster.empty()) send(cta.handle, sm_.now, ClusterArrival{0, *round});
@@ -96,6 +105,9 @@ void SyncUnit::read_messages() {
       shared_memory_.share_banks(remote->data_bytes, sm_.now, sm_.counts_of(sm_.warps[*SetBits(cta->warps)]));
     } else if (const auto* arrival = std::get_if<ClusterArrival>(&message.content)) {
       cta->cluster_barrier.hear(arrival->rank, arrival->round, message.at);
+    } else if (const auto* work = std::get_if<PairedWork>(&message.content)) {
+      tensor_.occupy(work->shared_passes, work->duration, message.at - sm_.settings.sync.cluster_latency,
+                     sm_.counts_of(sm_.warps[*SetBits(cta->warps)]));
     }
   }
   inbox_.clear();

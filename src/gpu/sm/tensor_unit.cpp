@@ -28,8 +28,7 @@ Release TensorUnit::issue(int warp, trace::LaneMask mask) {
 }
 
 void TensorUnit::enqueue(const Operation& operation, Counts& counts) {
-  const Cycle start = std::max(free_at_, sm_.now);
-  free_at_ = shared_memory_.read_matrices(operation.count, start, operation.interval, counts);
+  occupy(operation.count, operation.interval, sm_.now, counts);
   const Cycle room = free_at_ - Cycle{sm_.settings.tensor.warpgroup_queue - 1} * operation.interval;
   for (SubCore& sub_core : sm_.sub_cores) {
     sub_core.set_free_at(Pipe::tensor, std::max(sm_.now + 1, room), sm_.now);

@@ -13,6 +13,12 @@ class TensorUnit {
   /// Returns the other warps of the group, if they waited for this one.
   Release issue(int warp, trace::LaneMask mask);
 
+  /// Takes the tensor cores for `duration` or until its operands are read, after all earlier work. Returns its end.
+  Cycle occupy(int shared_passes, int duration, Cycle from, Counts& counts) {
+    return free_at_ = shared_memory_.read_matrices(shared_passes, std::max(free_at_, from), duration, counts);
+  }
+  [[nodiscard]] Cycle free_at() const { return free_at_; }
+
   void serialize(auto& archive) { archive(free_at_); }
 
  private:

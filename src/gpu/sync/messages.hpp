@@ -23,6 +23,12 @@ struct RemoteUpdate {
   int data_bytes = 0;
 };
 
+/// What a pair's first CTA has started in the other's tensor cores.
+struct PairedWork {
+  int shared_passes = 0;
+  int duration = 0;
+};
+
 struct ClusterArrival {
   int rank = 0;
   ClusterBarrier::Round round = 0;
@@ -35,7 +41,7 @@ struct RetrySpinWaits {};
 struct ClusterMessage {
   CtaHandle to;
   Cycle at = 0;
-  std::variant<RemoteUpdate, ClusterArrival, RetrySpinWaits> content;
+  std::variant<RemoteUpdate, ClusterArrival, RetrySpinWaits, PairedWork> content;
 
   void serialize(auto& archive) { archive.bytes_of(this); }
 };

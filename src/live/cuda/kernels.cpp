@@ -33,6 +33,8 @@ Kernels::Kernel& Kernels::find(const instrument::Launch& launch) {
     kernel.registers = driver_.attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
     kernel.static_shared_bytes = driver_.attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     const isa::KernelCode code = isa::read_kernel(isa::Cubin(*image), launch.name, isa::Disassembler());
+    if (code.generation != &isa::hopper)
+      throw InputError("its code is for sm_{}, and only sm_90 is supported", code.generation->architecture);
     kernel.generation = code.generation;
     kernel.has_tensor_copies = code.uses(isa::Trait::tensor_copy);
     kernel.may_wait = may_wait_for_other_ctas(code);

@@ -78,7 +78,7 @@ ListedCopy list_tile(const Kernel& kernel, const isa::Instruction& instruction, 
   if (tile.tensor_map >= kernel.tensor_maps.size()) refuse_copy(kernel, instruction);
   const TensorMap map(kernel.tensor_maps[tile.tensor_map]);
   if (map.tile_bytes > max_copy_bytes) refuse_copy(kernel, instruction);
-  ListedCopy copy(tile.mbarrier, tile.multicast, map.tile_bytes);
+  ListedCopy copy(tile.mbarrier, tile.multicast, map.bytes_of(tile));
   map.for_each_row(tile, [&](Address first, std::int64_t bytes) { copy.add(first, bytes); });
   return copy;
 }

@@ -34,7 +34,7 @@ auto fields(Is<Kernel> auto& r) {
   return std::tie(r.id, r.name, r.origin, r.grid, r.block, r.cluster, r.registers_per_thread, r.shared_bytes,
                   r.carveout_bytes, r.cooperative, r.dependent_launch, r.launch, r.architecture, r.shared_window,
                   r.local_window, r.layer, r.phase, r.ranges, r.tensor_maps, r.traced_ctas, r.warp_instructions,
-                  r.sample_class, r.is_repeat, r.context_sms, r.access_policy, r.context);
+                  r.sample_class, r.is_repeat, r.context_sms, r.access_policy, r.context, r.cancelled_ctas);
 }
 auto fields(Is<Copy> auto& r) {
   return std::tie(r.kind, r.destination, r.source, r.bytes, r.rows, r.destination_pitch, r.source_pitch,

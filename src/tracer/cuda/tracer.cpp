@@ -239,6 +239,8 @@ Tracer::Instrumented& Tracer::instrument(Context& context, const instrument::Lau
   try {
     isa::Cubin cubin(*image);
     const Plan& plan = instrumented.plan.emplace(isa::read_kernel(cubin, launch.name, isa::Disassembler()));
+    if (!plan.kernel.generation->was_run_on_a_card)
+      throw InputError("its code is for sm_{}, and only sm_90 is supported", cubin.architecture());
     add_logging(cubin, plan, context.log->place());
     instrumented.copy.emplace(driver_, driver_.function_of(launch.function), std::move(cubin), launch.name);
     if (plan.kernel.calls_stored_pointers) {

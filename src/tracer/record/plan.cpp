@@ -42,6 +42,7 @@ std::optional<Operand> condition_of(const Instruction& instruction) {
 std::optional<isa::MemoryOperand> address_of(const isa::Decoded& decoded) {
   const Opcode& opcode = decoded.instruction.opcode;
   if (decoded.addresses.empty() || opcode.is(OpClass::tma_copy, Op::QSPC)) return std::nullopt;
+  if (opcode.is(isa::Trait::tensor_memory) && !opcode.is(OpClass::tcgen_commit)) return std::nullopt;
   isa::MemoryOperand address = decoded.addresses.back();
   // The upper half of an asynchronous store's pair is its mbarrier.
   if (opcode.is(OpClass::remote_store)) address.wide_reg = false;
@@ -126,7 +127,11 @@ class SitePlanner {
   /// Where a probe can learn all that the trace needs to know of instruction `n`.
   [[nodiscard]] CodeRange span_for(std::uint32_t n, CodeRange block) const {
     const Instruction& instruction = code_[n];
-    if (instruction.has_addresses || instruction.has_values || condition_of(instruction)) return {n, n};
+    // The compiler pads a fence with loads that never run.
+    const bool is_padding = is_collective_[n] && instruction.guard && !is_variable_predicate(*instruction.guard) &&
+                            instruction.guard->negated;
+    if ((instruction.has_addresses && !is_padding) || instruction.has_values || condition_of(instruction))
+      return {n, n};
     if (!instruction.guard || !is_variable_predicate(*instruction.guard)) return block;
     CodeRange span{n, n};
     while (span.first > block.first && !overwrites(code_[span.first - 1], *instruction.guard)) --span.first;
@@ -167,6 +172,8 @@ class SitePlanner {
     const Instruction& instruction = decoded.instruction;
     site.address = address_of(decoded);
     site.values = trace::value_layout(instruction);
+    if (site.values == ValueLayout::tcgen_mma)
+      return log_uniforms(site, decoded.addresses.at(isa::tcgen_operand::descriptor).uniform, 1);
     for (const isa::MemoryOperand& address : decoded.addresses) {
       log_uniforms(site, address.uniform, address.wide_uniform ? 2 : 1);
       if (address.reg != isa::zero_register) find_or_add(site.lane_registers, {address.reg, address.wide_reg});
@@ -175,7 +182,8 @@ class SitePlanner {
     const bool from_lanes = site.values == ValueLayout::mbarrier || site.values == ValueLayout::named_barrier ||
                             site.values == ValueLayout::sleep;
     const bool from_uniforms = site.values == ValueLayout::mbarrier || site.values == ValueLayout::warpgroup_mma ||
-                               site.values == ValueLayout::tensor_copy || site.values == ValueLayout::bulk_copy;
+                               site.values == ValueLayout::tensor_copy || site.values == ValueLayout::bulk_copy ||
+                               site.values == ValueLayout::tcgen_operand;
     for (const Operand& operand : instruction.operands) {
       if (operand.written) continue;
       if (from_uniforms && operand.kind == OperandKind::uniform_reg) log_uniforms(site, operand.index, operand.width);

@@ -45,7 +45,8 @@ class ValueReader {
                            .shared = before >= 1 ? record_.uniform(block) : 0,
                            .mbarrier = before >= 2 ? record_.uniform(block + 1) : 0,
                            .multicast = opcode.has(isa::Mod::MULTICAST) ? extra >> multicast_shift : 0,
-                           .im2col_offsets = opcode.has(isa::Mod::IM2COL) ? extra & below_multicast : 0};
+                           .im2col_offsets = opcode.has(isa::Mod::IM2COL) ? extra & below_multicast : 0,
+                           .has_four_rows = opcode.has(isa::Mod::GATHER4, isa::Mod::SCATTER4) ? 1U : 0U};
     for (int n = 0; n < opcode.tensor_rank(); ++n) {
       copy.coordinates[n] = static_cast<std::int32_t>(record_.uniform(block + before + n));
     }
@@ -168,6 +169,9 @@ void read_step_values(const Record& record, const isa::Decoded& decoded, trace::
       return reader.add_shared_addresses(out);
     case async_store:
       return reader.add_mbarriers(out);
+    case tcgen_mma:
+      return out.push_back(record.uniform(decoded.addresses.at(isa::tcgen_operand::descriptor).uniform));
+    case tcgen_operand:
     case sleep:
       return reader.add_operand(out);
   }

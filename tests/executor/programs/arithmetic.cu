@@ -37,24 +37,25 @@
   SIGNS(X, "mul24.hi", "32 d,a,b") SIGNS(X, "sad", "32 d,a,b,c") X("or.b32 t,b,1; div.u32 d,a,t") \
   X("or.b32 t,b,2; and.b32 t,t,-2; div.s32 d,a,t") X("or.b32 t,b,1; rem.u32 d,a,t") X("or.b32 t,b,2; rem.s32 d,a,t") \
   SIGNS(X, "div", "32 d,a,7") SIGNS(X, "div", "32 d,a,16") SIGNS(X, "min", "32 d,a,b") SIGNS(X, "max", "32 d,a,b") \
-  X("min.relu.s32 d,a,b") X("max.relu.s16x2 d,a,b") SIGNS(X, "min", "16x2 d,a,b") SIGNS(X, "max", "16x2 d,a,b") \
-  X("add.s16x2 d,a,b") X("max.s32 t,a,b; max.s32 d,t,c") X("min.u32 t,a,b; min.u32 d,t,c") \
-  X("add.s32 t,a,b; min.s32 d,t,c") X("sub.s32 t,a,b; max.u32 d,t,c") X("add.s32 t,a,c; max.relu.s32 d,t,b") \
-  X("add.s16x2 t,a,c; max.s16x2 d,t,b") X("min.u16x2 t,a,c; min.u16x2 d,t,b") \
-  X("max.s16x2 t,a,c; max.relu.s16x2 d,t,b") X("popc.b32 d,a") X("not.b32 t,a; popc.b32 d,t") X("clz.b32 d,a") \
-  SIGNS(X, "bfind", "32 d,a") SIGNS(X, "bfind.shiftamt", "32 d,a") X("brev.b32 d,a") \
-  X("and.b32 t,b,31; fns.b32 d,a,t,1") SIGNS(X, "bfe", "32 d,a,b,c") SIGNS(X, "bfe", "32 d,a,5,9") \
-  X("bfi.b32 d,a,b,c,11") X("bfi.b32 d,a,b,7,c") SIGNS(X, "szext.clamp", "32 d,a,b") \
-  SIGNS(X, "szext.wrap", "32 d,a,b") X("bmsk.clamp.b32 d,a,b") X("bmsk.wrap.b32 d,a,b") \
-  SIGNS(X, "dp4a.s32", "32 d,a,b,c") SIGNS(X, "dp4a.u32", "32 d,a,b,c") SIGNS(X, "dp2a.lo.s32", "32 d,a,b,c") \
-  SIGNS(X, "dp2a.hi.u32", "32 d,a,b,c") X("vabsdiff4.u32.u32.u32 d,a,b,c") X("vabsdiff4.u32.u32.u32.add d,a,b,c") \
-  X("vabsdiff4.s32.s32.s32.add d,a,b,c") X("vadd4.u32.u32.u32.sat d,a,b,c") X("vsub2.s32.s32.s32.sat d,a,b,c") \
-  X("and.b32 d,a,b") X("not.b32 d,a") X("cnot.b32 d,a") X("lop3.b32 d,a,b,c,0x96") X("lop3.b32 d,a,b,c,0xe8") \
-  X("lop3.b32 d,a,b,c,0x1b") X("lop3.b32 d,a,b,c,0x6d") X("and.b32 t,a,b; setp.ne.u32 q,t,0") \
-  X("lop3.or.b32 d|q,a,b,c,0x80,p") X("lop3.and.b32 d|q,a,b,c,0x40,p") X("shl.b32 d,a,b") SIGNS(X, "shr", "32 d,a,b") \
-  X("shf.l.wrap.b32 d,a,c,b") X("shf.r.wrap.b32 d,a,c,b") X("shf.l.clamp.b32 d,a,c,b") X("shf.r.clamp.b32 d,a,c,b") \
-  X("shl.b32 t,a,3; add.s32 d,t,b") X("shl.b32 t,a,3; sub.s32 d,b,t") X("shl.b32 t,a,5; sub.s32 d,t,b") \
-  X("shr.u32 t,a,3; add.s32 d,t,b") X("shr.s32 t,a,3; add.s32 d,t,b") X("shr.s32 t,a,7; sub.s32 d,t,b") \
+  SINCE_90(X("min.relu.s32 d,a,b")) SINCE_90(X("max.relu.s16x2 d,a,b")) SINCE_90(SIGNS(X, "min", "16x2 d,a,b")) \
+  SINCE_90(SIGNS(X, "max", "16x2 d,a,b")) SINCE_90(X("add.s16x2 d,a,b")) X("max.s32 t,a,b; max.s32 d,t,c") \
+  X("min.u32 t,a,b; min.u32 d,t,c") X("add.s32 t,a,b; min.s32 d,t,c") X("sub.s32 t,a,b; max.u32 d,t,c") \
+  SINCE_90(X("add.s32 t,a,c; max.relu.s32 d,t,b")) SINCE_90(X("add.s16x2 t,a,c; max.s16x2 d,t,b")) \
+  SINCE_90(X("min.u16x2 t,a,c; min.u16x2 d,t,b")) SINCE_90(X("max.s16x2 t,a,c; max.relu.s16x2 d,t,b")) \
+  X("popc.b32 d,a") X("not.b32 t,a; popc.b32 d,t") X("clz.b32 d,a") SIGNS(X, "bfind", "32 d,a") \
+  SIGNS(X, "bfind.shiftamt", "32 d,a") X("brev.b32 d,a") X("and.b32 t,b,31; fns.b32 d,a,t,1") \
+  SIGNS(X, "bfe", "32 d,a,b,c") SIGNS(X, "bfe", "32 d,a,5,9") X("bfi.b32 d,a,b,c,11") X("bfi.b32 d,a,b,7,c") \
+  SIGNS(X, "szext.clamp", "32 d,a,b") SIGNS(X, "szext.wrap", "32 d,a,b") X("bmsk.clamp.b32 d,a,b") \
+  X("bmsk.wrap.b32 d,a,b") SIGNS(X, "dp4a.s32", "32 d,a,b,c") SIGNS(X, "dp4a.u32", "32 d,a,b,c") \
+  SIGNS(X, "dp2a.lo.s32", "32 d,a,b,c") SIGNS(X, "dp2a.hi.u32", "32 d,a,b,c") X("vabsdiff4.u32.u32.u32 d,a,b,c") \
+  X("vabsdiff4.u32.u32.u32.add d,a,b,c") X("vabsdiff4.s32.s32.s32.add d,a,b,c") X("vadd4.u32.u32.u32.sat d,a,b,c") \
+  X("vsub2.s32.s32.s32.sat d,a,b,c") X("and.b32 d,a,b") X("not.b32 d,a") X("cnot.b32 d,a") X("lop3.b32 d,a,b,c,0x96") \
+  X("lop3.b32 d,a,b,c,0xe8") X("lop3.b32 d,a,b,c,0x1b") X("lop3.b32 d,a,b,c,0x6d") \
+  X("and.b32 t,a,b; setp.ne.u32 q,t,0") X("lop3.or.b32 d|q,a,b,c,0x80,p") X("lop3.and.b32 d|q,a,b,c,0x40,p") \
+  X("shl.b32 d,a,b") SIGNS(X, "shr", "32 d,a,b") X("shf.l.wrap.b32 d,a,c,b") X("shf.r.wrap.b32 d,a,c,b") \
+  X("shf.l.clamp.b32 d,a,c,b") X("shf.r.clamp.b32 d,a,c,b") X("shl.b32 t,a,3; add.s32 d,t,b") \
+  X("shl.b32 t,a,3; sub.s32 d,b,t") X("shl.b32 t,a,5; sub.s32 d,t,b") X("shr.u32 t,a,3; add.s32 d,t,b") \
+  X("shr.s32 t,a,3; add.s32 d,t,b") X("shr.s32 t,a,7; sub.s32 d,t,b") \
   X("cvt.s64.s32 T,a; shl.b64 T,T,2; add.s64 D,T,B") X("prmt.b32 d,a,c,b") X("prmt.b32 d,a,b,0x7610") \
   X("prmt.b32 d,a,b,0x9a13") X("prmt.b32.f4e d,a,c,b") X("prmt.b32.b4e d,a,c,b") X("prmt.b32.rc8 d,a,c,b") \
   X("prmt.b32.ecl d,a,c,b") X("prmt.b32.ecr d,a,c,b") X("prmt.b32.rc16 d,a,c,b") X("selp.b32 d,a,b,p") \
@@ -71,16 +72,17 @@
   ROUNDINGS(X, "cvt", ".f32.s32 d,a") ROUNDINGS(X, "cvt", ".f32.u32 d,a") SIGNS(X, "cvt.rn.f64", "32 D,a") \
   SIGNS(X, "cvt.rn.f32", "16 d,ha") SIGNS(X, "cvt.rn.f32", "8 d,a") X("shr.u32 t,a,16; cvt.rn.f32.s8 d,t") \
   X("shr.u32 t,a,16; cvt.rn.f32.s16 d,t") ROUNDINGS(X, "cvt", ".f16.s32 hd,a") X("cvt.rn.f16.u16 hd,ha") \
-  ROUNDINGS(X, "cvt", ".bf16.s32 hd,a") X("cvt.rn.f16.s8 hd,a") X("cvt.rn.f64.s16 D,ha") \
+  SINCE_90(ROUNDINGS(X, "cvt", ".bf16.s32 hd,a")) X("cvt.rn.f16.s8 hd,a") X("cvt.rn.f64.s16 D,ha") \
   X("shfl.sync.idx.b32 d|q,a,b,31,-1") X("shfl.sync.up.b32 d|q,a,3,0,-1") X("shfl.sync.down.b32 d|q,a,b,31,-1") \
   X("shfl.sync.bfly.b32 d|q,a,5,31,-1") X("shfl.sync.idx.b32 d|q,a,b,c,-1") X("shfl.sync.up.b32 d|q,a,b,c,-1") \
   X("shfl.sync.down.b32 d|q,a,b,c,-1") X("shfl.sync.bfly.b32 d|q,a,b,c,-1") X("vote.sync.ballot.b32 d,p,-1") \
   X("setp.lt.u32 r,a,3; vote.sync.all.pred q,r,-1") X("setp.lt.u32 r,a,3; vote.sync.any.pred q,r,-1") \
   X("setp.lt.u32 r,a,3; vote.sync.uni.pred q,r,-1") X("match.any.sync.b32 d,b,-1") X("match.all.sync.b32 d|q,a,-1") \
   X("redux.sync.add.s32 d,b,-1") SIGNS(X, "redux.sync.min", "32 d,b,-1") SIGNS(X, "redux.sync.max", "32 d,b,-1") \
-  X("redux.sync.and.b32 d,a,-1") X("redux.sync.or.b32 d,a,-1") X("redux.sync.xor.b32 d,b,-1") X("elect.sync d|q,-1") \
-  X("movmatrix.sync.aligned.m8n8.trans.b16 d,b") X("activemask.b32 d") X("mov.u32 d,%%lanemask_lt") \
-  X("mov.u32 d,%%lanemask_le") X("mov.u32 d,%%lanemask_gt") X("mov.u32 d,%%lanemask_ge") X("mov.u32 d,%%lanemask_eq")
+  X("redux.sync.and.b32 d,a,-1") X("redux.sync.or.b32 d,a,-1") X("redux.sync.xor.b32 d,b,-1") \
+  SINCE_90(X("elect.sync d|q,-1")) X("movmatrix.sync.aligned.m8n8.trans.b16 d,b") X("activemask.b32 d") \
+  X("mov.u32 d,%%lanemask_lt") X("mov.u32 d,%%lanemask_le") X("mov.u32 d,%%lanemask_gt") X("mov.u32 d,%%lanemask_ge") \
+  X("mov.u32 d,%%lanemask_eq")
 
 #define LONG_CASES(X) \
   X("add.s64 D,A,B") X("sub.s64 D,A,B") X("add.s64 T,A,C; add.s64 D,T,B") X("sub.s64 T,A,C; sub.s64 D,T,B") \
@@ -96,7 +98,7 @@
   ORDERS(X, "setp", ".u64 q,A,B") ORDERS(X, "setp", ".or.s64 q,A,C,p") X("cvt.sat.s32.s64 d,A") \
   X("match.any.sync.b64 d,B,-1") X("match.all.sync.b64 d|q,A,-1") ROUNDINGS(X, "cvt", ".f32.s64 d,A") \
   ROUNDINGS(X, "cvt", ".f32.u64 d,A") ROUNDINGS(X, "cvt", ".f64.s64 D,A") ROUNDINGS(X, "cvt", ".f64.u64 D,A") \
-  X("cvt.rn.f16.s64 hd,A") X("cvt.rn.bf16.u64 hd,A")
+  X("cvt.rn.f16.s64 hd,A") SINCE_90(X("cvt.rn.bf16.u64 hd,A"))
 
 #define FLOAT_CASES(X) \
   ROUNDINGS(X, "add", ".f32 d,a,b") ROUNDINGS(X, "mul", ".f32 d,a,b") ROUNDINGS(X, "fma", ".f32 d,a,b,c") \
@@ -111,8 +113,8 @@
   X("add.ftz.f32 t,c,c; mul.ftz.f32 d,t,a") X("neg.ftz.f32 t,a; abs.ftz.f32 d,b; selp.f32 d,t,d,p") \
   X("mul.f32 t,b,0f40000000; mul.f32 d,t,c") X("copysign.f32 d,a,b") ROUNDINGS(X, "div", ".f32 d,a,b") \
   X("div.rn.ftz.f32 d,a,b") ROUNDINGS(X, "rcp", ".f32 d,a") ROUNDINGS(X, "sqrt", ".f32 d,a") X("min.f32 d,a,b") \
-  X("max.f32 d,a,b") X("min.ftz.f32 d,a,b") X("max.NaN.f32 d,a,b") X("min.xorsign.abs.f32 d,a,b") \
-  X("max.NaN.xorsign.abs.f32 d,a,b") X("abs.f32 t,a; max.f32 d,t,b") FLOAT_ORDERS(X, "setp", ".f32 q,a,b") \
+  X("max.f32 d,a,b") X("min.ftz.f32 d,a,b") X("max.NaN.f32 d,a,b") SINCE_86(X("min.xorsign.abs.f32 d,a,b")) \
+  SINCE_86(X("max.NaN.xorsign.abs.f32 d,a,b")) X("abs.f32 t,a; max.f32 d,t,b") FLOAT_ORDERS(X, "setp", ".f32 q,a,b") \
   X("setp.eq.ftz.f32 q,a,b") FLOAT_ORDERS(X, "setp", ".or.f32 q,a,c,p") \
   FLOAT_ORDERS(X, "setp", ".and.ftz.f32 q,b,c,p") X("setp.gtu.xor.f32 q,a,b,p") X("set.lt.f32.f32 d,a,b") \
   X("set.geu.u32.f32 d,a,b") X("set.ne.ftz.f32.f32 d,a,b") X("selp.f32 d,a,b,p") X("neg.f32 t,a; selp.f32 d,t,b,p") \
@@ -127,9 +129,10 @@
   X("cvt.rn.f16x2.f32 d,a,b") X("cvt.rz.f16x2.f32 d,a,b") X("cvt.rn.relu.f16x2.f32 d,a,b") \
   X("cvt.rn.satfinite.f16x2.f32 d,a,b") X("cvt.rn.bf16x2.f32 d,a,b") X("cvt.rz.relu.bf16x2.f32 d,a,b") \
   X("cvt.rn.satfinite.bf16x2.f32 d,a,b") X("cvt.rn.sat.f16.f32 hd,a") X("cvt.rna.tf32.f32 d,a") \
-  X("cvt.rn.tf32.f32 d,a") X("cvt.rz.relu.tf32.f32 d,a") X("cvt.rn.satfinite.e4m3x2.f32 hd,a,b") \
-  X("cvt.rn.satfinite.e5m2x2.f32 hd,a,b") X("cvt.rn.satfinite.relu.e4m3x2.f32 hd,a,b") \
-  X("cvt.rn.satfinite.e4m3x2.f32 hd,a,c; cvt.rn.satfinite.e4m3x2.f32 ht,b,c; mov.b32 d,{hd,ht}")
+  SINCE_90(X("cvt.rn.tf32.f32 d,a")) SINCE_90(X("cvt.rz.relu.tf32.f32 d,a")) \
+  SINCE_89(X("cvt.rn.satfinite.e4m3x2.f32 hd,a,b")) SINCE_89(X("cvt.rn.satfinite.e5m2x2.f32 hd,a,b")) \
+  SINCE_89(X("cvt.rn.satfinite.relu.e4m3x2.f32 hd,a,b")) \
+  SINCE_89(X("cvt.rn.satfinite.e4m3x2.f32 hd,a,c; cvt.rn.satfinite.e4m3x2.f32 ht,b,c; mov.b32 d,{hd,ht}"))
 
 #define DOUBLE_CASES(X) \
   ROUNDINGS(X, "add", ".f64 D,A,B") ROUNDINGS(X, "mul", ".f64 D,A,B") ROUNDINGS(X, "fma", ".f64 D,A,B,C") \
@@ -140,31 +143,34 @@
   TO_INTEGER(X, ".f64.f64 D,A") TO_INTEGER(X, ".s32.f64 d,A") TO_INTEGER(X, ".u32.f64 d,A") \
   TO_INTEGER(X, ".s64.f64 D,A") TO_INTEGER(X, ".u64.f64 D,A") X("cvt.rzi.s16.f64 hd,A") \
   ROUNDINGS(X, "cvt", ".f32.f64 d,A") X("cvt.rn.ftz.f32.f64 d,A") ROUNDINGS(X, "cvt", ".f16.f64 hd,A") \
-  X("cvt.rn.bf16.f64 hd,A") X("cvt.sat.f64.f64 D,A")
+  SINCE_90(X("cvt.rn.bf16.f64 hd,A")) X("cvt.sat.f64.f64 D,A")
 
-#define SIXTEEN_BIT_CASES(X, type) \
-  X("add.rn." type "x2 d,a,b") X("sub.rn." type "x2 d,a,b") X("mul.rn." type "x2 d,a,b") \
-  X("fma.rn." type "x2 d,a,b,c") X("fma.rn.relu." type "x2 d,a,b,c") X("add.rn." type " hd,ha,hb") \
-  X("mul.rn." type " hd,ha,hb") X("fma.rn." type " hd,ha,hb,hc") X("mov.b32 {hd,ht},a; fma.rn." type " hd,ht,hb,hc") \
-  X("neg." type "x2 d,a") X("abs." type "x2 d,a") X("mov.b32 t,0x3c00c100; add.rn." type "x2 d,a,t") \
+// Before sm_90, bfloats lack the cases that go to Y.
+#define SIXTEEN_BIT_CASES(X, Y, type) \
+  Y("add.rn." type "x2 d,a,b") Y("sub.rn." type "x2 d,a,b") Y("mul.rn." type "x2 d,a,b") \
+  X("fma.rn." type "x2 d,a,b,c") X("fma.rn.relu." type "x2 d,a,b,c") Y("add.rn." type " hd,ha,hb") \
+  Y("mul.rn." type " hd,ha,hb") X("fma.rn." type " hd,ha,hb,hc") X("mov.b32 {hd,ht},a; fma.rn." type " hd,ht,hb,hc") \
+  X("neg." type "x2 d,a") X("abs." type "x2 d,a") Y("mov.b32 t,0x3c00c100; add.rn." type "x2 d,a,t") \
   X("mov.b32 t,0x3f80c100; fma.rn." type "x2 d,a,t,c") X("min." type "x2 d,a,b") X("max." type "x2 d,a,b") \
-  X("max.NaN." type "x2 d,a,b") X("min.xorsign.abs." type "x2 d,a,b") X("min." type " hd,ha,hb") \
-  X("max." type "x2 t,a,c; max." type "x2 d,t,b") FLOAT_ORDERS(X, "setp", "." type " q,ha,hb") \
-  X("setp.lt.or." type "x2 r|q,a,b,p; selp.b32 d,1,2,r") X("setp.eq." type "x2 r|q,a,b; and.pred q,q,r") \
-  FLOAT_ORDERS(X, "setp", ".or." type " q,ha,hc,p") X("set.gt." type "x2." type "x2 d,a,b") \
-  X("set.leu.u32." type "x2 d,a,b") X("cvt.f32." type " d,ha") X("mov.b32 {hd,ht},a; cvt.f32." type " d,ht") \
-  X("cvt.f64." type " D,ha") TO_INTEGER(X, ".s32." type " d,ha") TO_INTEGER(X, "." type "." type " hd,ha") \
-  X("cvt.rzi.u16." type " hd,ha") X("cvt.rni.s64." type " D,ha")
+  X("max.NaN." type "x2 d,a,b") SINCE_86(X("min.xorsign.abs." type "x2 d,a,b")) X("min." type " hd,ha,hb") \
+  X("max." type "x2 t,a,c; max." type "x2 d,t,b") FLOAT_ORDERS(Y, "setp", "." type " q,ha,hb") \
+  Y("setp.lt.or." type "x2 r|q,a,b,p; selp.b32 d,1,2,r") Y("setp.eq." type "x2 r|q,a,b; and.pred q,q,r") \
+  FLOAT_ORDERS(Y, "setp", ".or." type " q,ha,hc,p") Y("set.gt." type "x2." type "x2 d,a,b") \
+  Y("set.leu.u32." type "x2 d,a,b") X("cvt.f32." type " d,ha") X("mov.b32 {hd,ht},a; cvt.f32." type " d,ht") \
+  Y("cvt.f64." type " D,ha") TO_INTEGER(Y, ".s32." type " d,ha") TO_INTEGER(Y, "." type "." type " hd,ha") \
+  Y("cvt.rzi.u16." type " hd,ha") Y("cvt.rni.s64." type " D,ha")
 
-#define HALF_CASES(X) SIXTEEN_BIT_CASES(X, "f16") \
-  X("add.ftz.f16x2 d,a,b") X("mul.sat.f16x2 d,a,b") X("mul.ftz.f16x2 d,a,c") X("mul.ftz.sat.f16 hd,hb,hc") \
+#define HALF_CASES(X) \
+  SIXTEEN_BIT_CASES(X, X, "f16") X("add.ftz.f16x2 d,a,b") X("mul.sat.f16x2 d,a,b") X("mul.ftz.f16x2 d,a,c") \
+  X("mul.ftz.sat.f16 hd,hb,hc") \
   X("and.b32 t,a,0x80038003; or.b32 t,t,0x04000400; and.b32 d,b,0x70007; sub.u32 d,0x3c003c00,d; mul.ftz.f16x2 d,d,t") \
-  X("fma.rn.ftz.sat.f16x2 d,a,b,c") X("min.ftz.f16x2 d,a,b") \
-  X("setp.eq.ftz.f16 q,ha,hb") X("cvt.rn.satfinite.e4m3x2.f16x2 hd,a") X("cvt.rn.satfinite.e5m2x2.f16x2 hd,a") \
-  X("cvt.rn.f16x2.e4m3x2 d,hc") X("cvt.rn.f16x2.e5m2x2 d,hc") X("cvt.rn.relu.f16x2.e4m3x2 d,ha") \
-  X("mov.b32 {hd,ht},a; cvt.rn.f16x2.e4m3x2 d,ht") X("cvt.rn.bf16.f16 hd,ha")
+  X("fma.rn.ftz.sat.f16x2 d,a,b,c") X("min.ftz.f16x2 d,a,b") X("setp.eq.ftz.f16 q,ha,hb") \
+  SINCE_89(X("cvt.rn.satfinite.e4m3x2.f16x2 hd,a")) SINCE_89(X("cvt.rn.satfinite.e5m2x2.f16x2 hd,a")) \
+  SINCE_89(X("cvt.rn.f16x2.e4m3x2 d,hc")) SINCE_89(X("cvt.rn.f16x2.e5m2x2 d,hc")) \
+  SINCE_89(X("cvt.rn.relu.f16x2.e4m3x2 d,ha")) SINCE_89(X("mov.b32 {hd,ht},a; cvt.rn.f16x2.e4m3x2 d,ht")) \
+  SINCE_90(X("cvt.rn.bf16.f16 hd,ha"))
 
-#define BFLOAT_CASES(X) SIXTEEN_BIT_CASES(X, "bf16") X("cvt.rn.f16.bf16 hd,ha")
+#define BFLOAT_CASES(X) SIXTEEN_BIT_CASES(X, X_SINCE_90(X), "bf16") SINCE_90(X("cvt.rn.f16.bf16 hd,ha"))
 
 // Each leaves a float in d. The bounds after it are twice those of the PTX manual, since either side may use them up.
 #define APPROXIMATE_CASES(X) \
@@ -178,8 +184,8 @@
   X("cvt.sat.f32.f32 t,a; mul.f32 t,t,0fc0400000; cos.approx.f32 d,t", 0x1p-19, 0) \
   X("cvt.rn.f16.f32 ht,a; ex2.approx.f16 ht,ht; cvt.f32.f16 d,ht", 0x1p-24, 0x1p-9) \
   X("cvt.rn.f16x2.f32 t,a,c; tanh.approx.f16x2 t,t; mov.b32 {hd,ht},t; mov.b16 hd,0; cvt.f32.f16 d,ht", 0x1p-10, 0) \
-  X("cvt.rn.bf16.f32 ht,a; ex2.approx.ftz.bf16 ht,ht; cvt.f32.bf16 d,ht", 0, 0x1p-6) \
-  X("cvt.rn.bf16.f32 ht,a; tanh.approx.bf16 ht,ht; cvt.f32.bf16 d,ht", 0x1p-7, 0) \
+  SINCE_90(X("cvt.rn.bf16.f32 ht,a; ex2.approx.ftz.bf16 ht,ht; cvt.f32.bf16 d,ht", 0, 0x1p-6)) \
+  SINCE_90(X("cvt.rn.bf16.f32 ht,a; tanh.approx.bf16 ht,ht; cvt.f32.bf16 d,ht", 0x1p-7, 0)) \
   X("cvt.f64.f32 T,a; rcp.approx.ftz.f64 T,T; cvt.rn.f32.f64 d,T", 3e-45, 0x1p-18) \
   X("cvt.f64.f32 T,a; rsqrt.approx.ftz.f64 T,T; cvt.rn.f32.f64 d,T", 0, 0x1p-18)
 

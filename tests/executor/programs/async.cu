@@ -9,6 +9,15 @@
 
 namespace cg = cooperative_groups;
 
+// For sm_120, the driver's own code makes the copies that may reach another CTA.
+#if __CUDA_ARCH_LIST__ < 1200
+#define SHARED "shared::cluster"
+#define WITH_CLUSTER_COPIES(...) __VA_ARGS__
+#else
+#define SHARED "shared::cta"
+#define WITH_CLUSTER_COPIES SKIP
+#endif
+
 constexpr int threads = 64;
 constexpr int tile_words = 2048;
 
@@ -188,14 +197,14 @@ extern "C" __global__ void __cluster_dims__(2)
   const bool waits = copy < store_2d && (blockIdx.x == 0 || copy == multicast);
   if (threadIdx.x == 0 && waits) expect_bytes(&tile.barrier, bytes);
   if (threadIdx.x == 0 && blockIdx.x == 0) {
-    COPY(load_1d, "prefetch.tensormap [%1];" LOAD("1d.shared::cluster.global", "%2", ""))
+    COPY(load_1d, "prefetch.tensormap [%1];" LOAD("1d." SHARED ".global", "%2", ""))
     COPY(load_2d,
-         "cp.async.bulk.prefetch.tensor.2d.L2.global [%1,{%2,%3}];" LOAD("2d.shared::cluster.global", "%2,%3", ""))
-    COPY(load_3d, LOAD("3d.shared::cluster.global", "%2,%3,%4", ""))
-    COPY(load_4d, LOAD("4d.shared::cluster.global", "%2,%3,%4,%5", ""))
-    COPY(load_5d, LOAD("5d.shared::cluster.global", "%2,%3,%4,%5,%6", ""))
+         "cp.async.bulk.prefetch.tensor.2d.L2.global [%1,{%2,%3}];" LOAD("2d." SHARED ".global", "%2,%3", ""))
+    COPY(load_3d, LOAD("3d." SHARED ".global", "%2,%3,%4", ""))
+    COPY(load_4d, LOAD("4d." SHARED ".global", "%2,%3,%4,%5", ""))
+    COPY(load_5d, LOAD("5d." SHARED ".global", "%2,%3,%4,%5,%6", ""))
     COPY(multicast, LOAD("2d.shared::cluster.global", "%2,%3", ".multicast::cluster") ",3")
-    COPY(im2col, LOAD("4d.shared::cluster.global.im2col", "%2,%3,%4,%5", "") ",{1,2}")
+    COPY(im2col, LOAD("4d." SHARED ".global.im2col", "%2,%3,%4,%5", "") ",{1,2}")
     COPY(store_2d, "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%1,{%2,%3}],[%0]")
     COPY(store_3d, "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1,{%2,%3,%4}],[%0]")
     COPY(max_2d, "cp.reduce.async.bulk.tensor.2d.global.shared::cta.max.bulk_group [%1,{%2,%3}],[%0]")
@@ -262,7 +271,7 @@ void run(const TensorCase& one) {
 int main() {
   for (const auto& [name, kernel] : {std::pair("mbarrier states", &mbarrier_states),
                                      {"copies by threads", thread_copies},
-                                     {"copies in a cluster", cluster_copies}}) {
+                                     WITH_CLUSTER_COPIES({"copies in a cluster", cluster_copies})}) {
     const Buffer<u32> in(finite_words(tile_words));
     const Buffer<u32> out(2 * tile_words);
     kernel<<<2, threads>>>(in, out);
@@ -325,7 +334,9 @@ int main() {
       {"add bfloats", add_2d, bfloats, 2, {40, 30}, {16, 8}, {{8, 4}}},
       {"store im2col", store_im2col, halves, 2, {32, 7, 5, 2}, {16, 50}, {{16, 2, 1, 0}}},
   };
-  for (const TensorCase& one : cases) run(one);
+  for (const TensorCase& one : cases) {
+    if (one.copy != multicast || __CUDA_ARCH_LIST__ < 1200) run(one);
+  }
 
   const Buffer<u32> out(256);
   moves_registers<<<1, 256>>>(out);

@@ -59,7 +59,7 @@ constexpr int registers = 16;
   X(MMA("m16n8k8.row.col.f32.bf16.bf16.f32", D4, "a0,a1", "b0"), bf16, bf16, f32) \
   X(MMA("m16n8k8.row.col.f32.tf32.tf32.f32", D4, "a0,a1,a2,a3", "b0,b1"), tf32, tf32, f32) \
   X(MMA("m16n8k4.row.col.f32.tf32.tf32.f32", D4, "a0,a1", "b0"), tf32, tf32, f32) \
-  X(MMA("m16n8k32.row.col.f32.e4m3.e5m2.f32", D4, "a0,a1,a2,a3", "b0,b1"), e4m3, e5m2, f32) \
+  SINCE_89(X(MMA("m16n8k32.row.col.f32.e4m3.e5m2.f32", D4, "a0,a1,a2,a3", "b0,b1"), e4m3, e5m2, f32)) \
   X(MMA("m16n8k32.row.col.s32.s8.u8.s32", D4, "a0,a1,a2,a3", "b0,b1"), bits, bits, bits) \
   X(MMA("m16n8k16.row.col.satfinite.s32.u8.u8.s32", D4, "a0,a1", "b0"), bits, bits, bits) \
   X(MMA("m8n8k16.row.col.s32.s8.s8.s32", D2, "a0", "b0"), bits, bits, bits) \
@@ -69,9 +69,9 @@ constexpr int registers = 16;
   X(DMMA("m8n8k4", "{D0,D1}", "A0", "B0"), f64, f64, f64) \
   X(MMA("m8n8k4.row.col.rz.f64.f64.f64.f64", "{D0,D1}", "A0", "B0") \
     "; mov.b64 {d0,d1},D0; mov.b64 {d2,d3},D1", f64, f64, f64) \
-  X(DMMA("m16n8k4", "{D0,D1,D2,D3}", "A0,A1", "B0"), f64, f64, f64) \
-  X(DMMA("m16n8k8", "{D0,D1,D2,D3}", "A0,A1,A2,A3", "B0,B1"), f64, f64, f64) \
-  X(DMMA("m16n8k16", "{D0,D1,D2,D3}", "A0,A1,A2,A3,A4,A5,A6,A7", "B0,B1,B2,B3"), f64, f64, f64)
+  SINCE_90(X(DMMA("m16n8k4", "{D0,D1,D2,D3}", "A0,A1", "B0"), f64, f64, f64)) \
+  SINCE_90(X(DMMA("m16n8k8", "{D0,D1,D2,D3}", "A0,A1,A2,A3", "B0,B1"), f64, f64, f64)) \
+  SINCE_90(X(DMMA("m16n8k16", "{D0,D1,D2,D3}", "A0,A1,A2,A3,A4,A5,A6,A7", "B0,B1,B2,B3"), f64, f64, f64))
 
 // SA and SB are the descriptors of matrices in shared memory.
 #define WGMMA(form, operands) "wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned." form " " operands \
@@ -114,7 +114,7 @@ constexpr int tile_words = 4096;
 extern "C" __global__ void multiply(int which, u32 swizzle, const u32* a, const u32* b, u32* d) {
   __shared__ alignas(1024) u32 tiles[2][tile_words];
   for (int n = threadIdx.x; n < tile_words; n += threads) tiles[0][n] = a[n], tiles[1][n] = b[n];
-  asm volatile("fence.proxy.async;" ::: "memory");
+  SINCE_90(asm volatile("fence.proxy.async;" ::: "memory");)
   __syncthreads();
   // Only a row of 128 or 64 bytes has room for a start that is not its own.
   const u32 start = swizzle == 1 || swizzle == 2 ? 32 * (swizzle % 2) : 0;
@@ -126,7 +126,7 @@ extern "C" __global__ void multiply(int which, u32 swizzle, const u32* a, const 
   const u64 b_place = describe(tiles[1]);
   const int mine = threadIdx.x * registers;
   WARP_CASES(RUN)
-  WARPGROUP_CASES(RUN)
+  ONLY_90(WARPGROUP_CASES(RUN))
 }
 
 std::vector<u32> result_of(int which, const Case& one, u32 swizzle, bool fractions) {
@@ -138,7 +138,7 @@ std::vector<u32> result_of(int which, const Case& one, u32 swizzle, bool fractio
 }
 
 int main() {
-  const std::vector<Case> cases{WARP_CASES(DESCRIBE) WARPGROUP_CASES(DESCRIBE)};
+  const std::vector<Case> cases{WARP_CASES(DESCRIBE) ONLY_90(WARPGROUP_CASES(DESCRIBE))};
   for (std::size_t n = 0; n < cases.size(); ++n) {
     const Case& one = cases[n];
     const std::string code = one.code;

@@ -12,6 +12,7 @@ constexpr int slot = 16;
 
 // A case is a piece of PTX. M is the address of the thread's slot, which holds random bytes. The operands are B and C,
 // or their lower parts b, c, hb and hc. It may write D, E, d and hd.
+// Other compilers than that for sm_90 move a `.nc` load before the store that fills the slot, as they may.
 // clang-format off
 #define ACCESSES(X, space) \
   X("ld" space ".u8 d,[M+3]") X("ld" space ".s8 d,[M+5]") X("ld" space ".u16 d,[M+6]") X("ld" space ".s16 d,[M+2]") \
@@ -26,31 +27,33 @@ constexpr int slot = 16;
   X("atom" space ".exch.b32 d,[M],b") X("atom" space ".exch.b64 D,[M],B") X("atom" space ".cas.b32 d,[M],b,c") \
   X("atom" space ".cas.b64 D,[M],B,C") X("atom" space ".cas.b16 hd,[M],hb,hc") X("atom" space ".add.f32 d,[M],b") \
   X("atom" space ".add.f64 D,[M],B") X("atom" space ".add.noftz.f16x2 d,[M],b") \
-  X("atom" space ".add.noftz.bf16x2 d,[M],b") X("atom" space ".add.noftz.f16 hd,[M+2],hb") \
+  SINCE_90(X("atom" space ".add.noftz.bf16x2 d,[M],b")) X("atom" space ".add.noftz.f16 hd,[M+2],hb") \
   X("red" space ".add.u32 [M],b") X("red" space ".add.u32 [M],1") X("red" space ".add.f32 [M],b") \
-  X("red" space ".max.s32 [M],b") X("red" space ".add.f64 [M],B") X("red" space ".add.noftz.bf16x2 [M],b") \
-  X(".reg .b128 W,V; mov.b128 W,{B,C}; atom" space ".exch.b128 V,[M],W; mov.b128 {D,E},V") \
-  X(".reg .b128 W,V; mov.b128 W,{B,C}; mov.b128 V,{C,B}; atom" space ".cas.b128 V,[M],W,V; mov.b128 {D,E},V")
+  X("red" space ".max.s32 [M],b") X("red" space ".add.f64 [M],B") SINCE_90(X("red" space ".add.noftz.bf16x2 [M],b")) \
+  SINCE_90(X(".reg .b128 W,V; mov.b128 W,{B,C}; atom" space ".exch.b128 V,[M],W; mov.b128 {D,E},V")) \
+  SINCE_90(X(".reg .b128 W,V; mov.b128 W,{B,C}; mov.b128 V,{C,B}; atom" space ".cas.b128 V,[M],W,V; mov.b128 {D,E},V"))
 #define GLOBAL_CASES(X) \
-  ACCESSES(X, ".global") UPDATES(X, ".global") X("ld.global.nc.L1::no_allocate.L2::256B.u32 d,[M]") \
+  ACCESSES(X, ".global") UPDATES(X, ".global") ONLY_90(X("ld.global.nc.L1::no_allocate.L2::256B.u32 d,[M]")) \
   X("ld.global.cs.u32 d,[M]") X("ld.global.lu.u32 d,[M]") X("ld.global.L1::evict_last.L2::64B.u32 d,[M]") \
   X("ld.global.L1::evict_unchanged.u32 d,[M]") X("ld.acquire.sys.global.u32 d,[M]") \
   X("ld.relaxed.cta.global.u32 d,[M]") X("ld.mmio.relaxed.sys.global.u32 d,[M]") \
-  X("st.release.cluster.global.u32 [M],b") X("st.global.cs.u32 [M],b") X("st.global.wt.u32 [M],b") \
-  X("prefetch.global.L2 [M]") X("prefetch.global.L1 [M]") X("ld.global.nc.L2::128B.v2.u64 {D,E},[M]") \
+  SINCE_90(X("st.release.cluster.global.u32 [M],b")) X("st.global.cs.u32 [M],b") X("st.global.wt.u32 [M],b") \
+  X("prefetch.global.L2 [M]") X("prefetch.global.L1 [M]") ONLY_90(X("ld.global.nc.L2::128B.v2.u64 {D,E},[M]")) \
   X("pmevent 1; fence.sc.sys; ld.relaxed.gpu.global.u64 D,[M]") \
   X("createpolicy.fractional.L2::evict_last.b64 E,0.5; ld.global.L2::cache_hint.u32 d,[M],E; mov.b64 E,0") \
-  X("red.global.add.v2.f32 [M],{b,c}") X(".reg .b32 t; atom.global.add.v4.f32 {d,t,t,t},[M],{b,c,c,b}") \
-  X("red.global.add.noftz.v2.f16x2 [M],{b,c}") X("red.global.max.noftz.v4.bf16x2 [M],{b,c,c,b}") \
-  X(".reg .b16 t; atom.global.min.noftz.v2.f16 {hd,t},[M],{hb,hc}") X("atom.acq_rel.sys.global.add.u32 d,[M],b") \
-  X("st.volatile.global.u32 [M],b; ld.global.u32 d,[M]") X("red.global.add.u32 [M],b; ld.global.u64 D,[M]")
+  SINCE_90(X("red.global.add.v2.f32 [M],{b,c}")) \
+  SINCE_90(X(".reg .b32 t; atom.global.add.v4.f32 {d,t,t,t},[M],{b,c,c,b}")) \
+  SINCE_90(X("red.global.add.noftz.v2.f16x2 [M],{b,c}")) SINCE_90(X("red.global.max.noftz.v4.bf16x2 [M],{b,c,c,b}")) \
+  SINCE_90(X(".reg .b16 t; atom.global.min.noftz.v2.f16 {hd,t},[M],{hb,hc}")) \
+  X("atom.acq_rel.sys.global.add.u32 d,[M],b") X("st.volatile.global.u32 [M],b; ld.global.u32 d,[M]") \
+  X("red.global.add.u32 [M],b; ld.global.u64 D,[M]")
 #define SHARED_CASES(X) \
   ACCESSES(X, ".shared") UPDATES(X, ".shared") X("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {d},[M]") \
   X(".reg .b32 t<4>; ldmatrix.sync.aligned.m8n8.x4.shared.b16 {t0,t1,t2,t3},[M]; mov.b64 D,{t0,t1}; " \
     "mov.b64 E,{t2,t3}") \
   X(".reg .b32 t<2>; ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {t0,t1},[M]; mov.b64 D,{t0,t1}") \
-  X("stmatrix.sync.aligned.m8n8.x2.shared.b16 [M],{b,c}") \
-  X("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [M],{b,c,c,b}")
+  SINCE_90(X("stmatrix.sync.aligned.m8n8.x2.shared.b16 [M],{b,c}")) \
+  SINCE_90(X("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [M],{b,c,c,b}"))
 #define SPACE_TESTS(X) \
   X(".reg .pred q; isspacep.shared q,M; selp.b32 d,1,2,q; isspacep.global q,M; selp.b64 D,1,2,q; " \
     "isspacep.local q,M; selp.b64 E,1,2,q")
@@ -141,9 +144,11 @@ extern "C" __global__ void variables(const __grid_constant__ Parameters given, i
 // clang-format off
 #define SPECIAL_REGISTERS(X) \
   X(tid.x) X(tid.y) X(tid.z) X(ntid.x) X(ntid.y) X(ntid.z) X(ctaid.x) X(ctaid.y) X(ctaid.z) X(nctaid.x) X(nctaid.y) \
-  X(nctaid.z) X(laneid) X(nwarpid) X(clusterid.x) X(clusterid.y) X(clusterid.z) X(nclusterid.x) X(nclusterid.y) \
-  X(nclusterid.z) X(cluster_ctaid.x) X(cluster_ctaid.y) X(cluster_ctaid.z) X(cluster_nctaid.x) X(cluster_nctaid.y) \
-  X(cluster_nctaid.z) X(cluster_ctarank) X(cluster_nctarank) X(dynamic_smem_size) X(total_smem_size) X(aggr_smem_size) \
+  X(nctaid.z) X(laneid) ONLY_90(X(nwarpid)) SINCE_90(X(clusterid.x)) SINCE_90(X(clusterid.y)) SINCE_90(X(clusterid.z)) \
+  SINCE_90(X(nclusterid.x)) SINCE_90(X(nclusterid.y)) SINCE_90(X(nclusterid.z)) SINCE_90(X(cluster_ctaid.x)) \
+  SINCE_90(X(cluster_ctaid.y)) SINCE_90(X(cluster_ctaid.z)) SINCE_90(X(cluster_nctaid.x)) \
+  SINCE_90(X(cluster_nctaid.y)) SINCE_90(X(cluster_nctaid.z)) SINCE_90(X(cluster_ctarank)) \
+  SINCE_90(X(cluster_nctarank)) X(dynamic_smem_size) X(total_smem_size) SINCE_90(X(aggr_smem_size)) \
   X(reserved_smem_offset_begin) X(reserved_smem_offset_end) X(reserved_smem_offset_cap)
 #define READ_SPECIAL(name) asm volatile("mov.u32 %0,%%" #name ";" : "=r"(value)); *out = value; out += size;
 #define NAME_SPECIAL(name) #name,
@@ -154,7 +159,8 @@ extern "C" __global__ void specials(u32* out) {
   out += cg::this_grid().thread_rank();
   u32 value = 0;
   SPECIAL_REGISTERS(READ_SPECIAL)
-  asm volatile("{.reg .pred q; mov.pred q,%%is_explicit_cluster; selp.u32 %0,1,0,q;}" : "=r"(value));
+  value = 0;
+  SINCE_90(asm volatile("{.reg .pred q; mov.pred q,%%is_explicit_cluster; selp.u32 %0,1,0,q;}" : "=r"(value));)
   u32 sm, sms, warp;
   asm volatile("mov.u32 %0,%%smid; mov.u32 %1,%%nsmid; mov.u32 %2,%%warpid;" : "=r"(sm), "=r"(sms), "=r"(warp));
   u64 before, after;
@@ -324,6 +330,6 @@ int main() {
   variables<<<1, threads>>>({{1, -2, 3, -4, 5, -6, 7, -8, 9, -10, 11, -12, 13}, {11, 22, 33, 44, ~0ULL}}, 3, out);
   report("variables", out.read());
   run_specials("", 1, 0);
-  run_specials("in clusters: ", {2, 2, 2}, 1000);
+  SINCE_90(run_specials("in clusters: ", {2, 2, 2}, 1000);)
   run_control_flow();
 }

@@ -19,6 +19,31 @@
     }                                                                             \
   } while (false)
 
+// Cases for some generations only.
+#define SKIP(...)
+#if __CUDA_ARCH_LIST__ >= 860
+#define SINCE_86(...) __VA_ARGS__
+#else
+#define SINCE_86 SKIP
+#endif
+#if __CUDA_ARCH_LIST__ >= 890
+#define SINCE_89(...) __VA_ARGS__
+#else
+#define SINCE_89 SKIP
+#endif
+#if __CUDA_ARCH_LIST__ >= 900
+#define SINCE_90(...) __VA_ARGS__
+#define X_SINCE_90(X) X
+#else
+#define SINCE_90 SKIP
+#define X_SINCE_90(X) SKIP
+#endif
+#if __CUDA_ARCH_LIST__ == 900
+#define ONLY_90(...) __VA_ARGS__
+#else
+#define ONLY_90 SKIP
+#endif
+
 using u8 = std::uint8_t;
 using u16 = std::uint16_t;
 using u32 = std::uint32_t;

@@ -1,23 +1,24 @@
-// The encoding of sm_90. To check an entry, assemble it and read it back with nvdisasm, as the tests do.
+#pragma once
 
 #include <array>
 
 #include "base/units.hpp"
 #include "isa/generation.hpp"
 
+/// The encoding of sm_90, from which the other generations' tables start. To check an entry, assemble it and read it
+/// back with nvdisasm, as the tests do.
 namespace warpstack::isa {
-namespace {
 
-constexpr DistanceField hopper_branch{{16, 8}, {34, 48}, 4};
+inline constexpr DistanceField hopper_branch{{16, 8}, {34, 48}, 4};
 
-constexpr std::array hopper_relative_opcodes{
+inline constexpr std::array hopper_relative_opcodes{
     RelativeOpcode{Op::BRA, hopper_branch},           RelativeOpcode{Op::BRX, hopper_branch},
     RelativeOpcode{Op::BRXU, hopper_branch},          RelativeOpcode{Op::CALL, hopper_branch, Mod::REL},
     RelativeOpcode{Op::RET, hopper_branch, Mod::REL}, RelativeOpcode{Op::WARPSYNC, hopper_branch, Mod::COLLECTIVE},
     RelativeOpcode{Op::BSSY, {{}, {34, 30}, 4}},      RelativeOpcode{Op::LEPC, {{}, {24, 58}, 1}},
 };
 
-constexpr std::array hopper_plain_forms{
+inline constexpr std::array hopper_plain_forms{
     PlainForm{Op::LDG, 0x381, {0x3f'00000000, 0x0c001000}},
     PlainForm{Op::LD, 0x980, {0, 0x0c001000}, {32, 32}},
     PlainForm{Op::ST, 0x385, {0, 0x0c00103f}, {32, 32}, {64, 8}},
@@ -27,13 +28,13 @@ constexpr std::array hopper_plain_forms{
     PlainForm{Op::ATOMG, 0x3a8, {0, 0x080000ff}},
 };
 
-}  // namespace
-
-constexpr Generation hopper{
+inline constexpr Generation hopper_table{
     .architecture = 90,
     .name = "SM90a",
     .nvcc_target = "90a",
+    .was_run_on_a_card = true,
     .zero_uniform = 63,
+    .first_shared_address = kib,
     .sm = {.ctas = 32,
            .warps = 64,
            .sub_cores = 4,
@@ -112,12 +113,27 @@ constexpr Generation hopper{
                   .stack_top = 0x28,
                   .own_address = 0xc0,
                   .parameters_address = 0x198,
-                  .parameters = 0x210},
+                  .parameters = 0x210,
+                  .shared_window = 0x18,
+                  .dynamic_shared_bytes = 0x2c,
+                  .grid_id = 0x30,
+                  .grid_workspace = 0x44,
+                  .reserved_shared_end = 0x68,
+                  .module_constants = 0xd0,
+                  .sms = 0x10c,
+                  .reserved_shared_bytes = 0x114,
+                  .is_cooperative = 0x110,
+                  .clusters = {{.shared_bytes = 0x13c,
+                                .is_explicit = 0x140,
+                                .shape = 0x144,
+                                .inverse_shape = 0x150,
+                                .grid = 0x15c,
+                                .size = 0x188,
+                                .shared_window = 0x16c}}},
     .special = {.lane = 0x00, .thread_x = 0x21, .cta_x = 0x25, .shared_window_high = 0x2f, .cta_in_cluster = 0x88},
     .branch_distance = hopper_branch,
     .relative_opcodes = hopper_relative_opcodes,
     .plain_forms = hopper_plain_forms,
 };
-static_assert(hopper.zero_uniform < max_uniform_registers);
 
 }  // namespace warpstack::isa
