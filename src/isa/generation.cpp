@@ -54,6 +54,8 @@ const Generation* find_generation(std::uint32_t architecture) {
 }
 
 const Generation& nearest_generation(std::uint32_t architecture) {
+  // A trace that does not say runs on the default machine.
+  if (architecture == 0) return hopper;
   const Generation* nearest = generations().front();
   for (const Generation* one : generations()) nearest = one->architecture <= architecture ? one : nearest;
   return *nearest;
