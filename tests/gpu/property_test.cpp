@@ -192,7 +192,7 @@ TEST(Parameters, EveryOneChangesSomeResult) {
     return changed;
   };
   // These describe the machine in results, warnings and refusals, and are tested there.
-  const std::set<std::string> labels{"sm.runs_unknown_opcodes", "name", "validated", "architecture"};
+  const std::set<std::string> labels{"compared", "sm.runs_unknown_opcodes", "name", "validated", "architecture"};
   // These decide what fits and what `dram.channels` is, and are tested with the memory plan.
   const std::set<std::string> package{"dram.stacks", "dram.stack_capacity", "dram.stack_channels", "dram.reserved"};
   for (const Parameter& parameter : usual.in.declared()) {

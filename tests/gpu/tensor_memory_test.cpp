@@ -29,7 +29,7 @@ double interval_of(const SassBench& bench, int m, int n, const std::string& star
   return bench.cycles_of([&](Sass& code, int /*round*/) { multiply(code, m, n, start); });
 }
 
-Sass& commit(Sass& code) { return code.op("UTCBAR [UR4], URZ").at(done).with({0}); }
+Sass& commit(Sass& code, Address rank = 0) { return code.op("UTCBAR [UR4], URZ").at(rank << 24 | done).with({0}); }
 
 TEST(TensorMemory, AnMmaTakesTheLongerOfItsArithmeticAndItsReads) {
   const SassBench bench = blackwell();
@@ -80,7 +80,7 @@ TEST(TensorMemory, APairSharesItsReadsOfBAndOccupiesBothSms) {
         multiply(code.go_to(100), 256, 64, "UTCHMMA.2CTA gdesc[UR8]");
       code.go_to(101).sync_cluster();
       // The other CTA's own MMA has to queue behind those of the pair.
-      if (cta == 1) commit(multiply(code, 128, 64)).await(done, 0);
+      if (cta == 1) commit(multiply(code, 128, 64), 1).await(done, 0);
       return code.go_to(200);
     };
     const SassBench bench = blackwell({"tensor_memory.queue=1000"});
