@@ -147,6 +147,8 @@ Action elect(Form& form) {
 /// Takes the first lane's value. The predicate is true in the lanes that hold another, or with `.OR` was true already.
 Action move_to_uniform(Form& form) {
   const bool accumulates = form.take("OR");
+  // These say why the compiler knows that all lanes agree.
+  form.take_one_of({"BROADCAST", "FILL"});
   const PredicateResult differs = form.predicate_result();
   const Result d = form.result();
   form.set_flow(DataFlow::across_lanes);

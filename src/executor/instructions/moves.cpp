@@ -25,6 +25,7 @@ Action load_constants(Form& form) {
 }
 
 Action move(Form& form) {
+  form.take("SPILL");
   const int row_count = form.take("64") ? 2 : 1;
   const Result d = form.result(row_count);
   return copy_rows(d, form.integer(row_count), row_count);
