@@ -29,7 +29,7 @@ install(DIRECTORY python/warpstack DESTINATION share/warpstack/python COMPONENT 
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/share/warpstack/python SYMBOLIC)
 
 # The component `library` is for find_package. Each part comes before those that it uses.
-set(library_parts output run power gpu gpu_node gpu_collective gpu_copy gpu_tier gpu_sm gpu_load_store gpu_dispatch
+set(library_parts output findings run power gpu gpu_node gpu_collective gpu_copy gpu_tier gpu_sm gpu_load_store gpu_dispatch
   gpu_sync gpu_noc gpu_cache gpu_dram gpu_decode gpu_config engine flash trace isa policies base)
 install(FILES include/warpstack/warpstack.hpp ${policy_header} DESTINATION include/warpstack COMPONENT library)
 install(FILES cmake/plugin_symbols.list DESTINATION lib/warpstack COMPONENT library)

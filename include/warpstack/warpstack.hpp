@@ -9,6 +9,7 @@
 /// Bad input throws `InputError`, and any other failure `Failure`. Each name's own header has its contract.
 
 #include "base/error.hpp"
+#include "findings/find.hpp"
 #include "flash/profiles/profiles.hpp"
 #include "gpu/config/machines.hpp"
 #include "output/report.hpp"
@@ -45,6 +46,9 @@ using gpu::Options;
 using run::simulate;
 
 // What comes out.
+using findings::find_causes;
+using findings::Finding;
+using findings::measure_gains;
 using gpu::Counter;
 using gpu::Stall;
 using output::Report;

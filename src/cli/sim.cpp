@@ -16,7 +16,9 @@ void run_sim(const run::RunSpec& spec, const Command& command) {
   const gpu::Settings machine = gpu::make_settings(std::move(files.values));
   simulation.load(machine, files.paths);
   simulation.run(machine, options, true, warn, [&](const output::Report& report) {
-    (spec.details ? output::write_details : output::write_summary)(report, print);
+    (spec.details       ? output::write_details
+     : spec.all_kernels ? output::write_all_kernels
+                        : output::write_summary)(report, print);
   });
 }
 

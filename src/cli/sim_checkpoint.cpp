@@ -24,7 +24,8 @@ void note_stopping_signals() {
 }
 
 std::string job_of(const Command& command, const Paths& inputs) {
-  constexpr std::array changes_no_result{"--threads=", "--details=", "--json=", "--csv=", "--checkpoint", "--plugin="};
+  constexpr std::array changes_no_result{"--threads=", "--details=", "--all-kernels=", "--source-folder=",
+                                         "--json=",    "--csv=",     "--checkpoint",   "--plugin="};
   std::string job = run::digest_of_files(inputs);
   for (const std::string& option : command.given_options()) {
     if (std::ranges::none_of(changes_no_result, [&](const char* start) { return option.starts_with(start); }))

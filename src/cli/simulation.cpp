@@ -47,16 +47,22 @@ Simulation::Simulation(const run::RunSpec& spec, const Command& command, bool ha
   refuse_shared_outputs(outputs_);
   refuse_unseen_output(has_tables);
   spec.check();
+  for (const std::string& folder : spec.source_folders) {
+    if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
+      throw InputError("{}: is not a folder", folder);
+  }
 }
 
 /// An option whose output has nowhere to go must not seem to have acted.
 void Simulation::refuse_unseen_output(bool has_tables) const {
   if (has_tables && spec_.json != "-" && spec_.csv != "-") return;
   if (spec_.details) throw InputError("--details prints tables, so --json and --csv need a file");
+  if (spec_.all_kernels) throw InputError("--all-kernels prints tables, so --json and --csv need a file");
   if (!spec_.json.empty()) return;
   const char* const shown = has_tables ? "a CSV holds" : "the statistics hold";
   if ((spec_.timeline || spec_.interval) && spec_.perfetto.empty())
     throw InputError("{} no timeline; add --json FILE or --perfetto FILE", shown);
+  if (spec_.gains || spec_.source) throw InputError("{} no findings and no source view; add --json FILE", shown);
   if (spec_.step()) throw InputError("{} no figures per token; add --json FILE", shown);
 }
 
@@ -103,15 +109,24 @@ void Simulation::pass_on_warnings(const run::Result& result, const Warn& warn) {
   if (!mnemonics.empty()) warn(run::describe_unknown_opcodes(mnemonics));
 }
 
+/// What a plug-in prints must not get into a result.
+std::unique_ptr<StandardOutputDiversion> Simulation::divert_standard_output() const {
+  return json_.is_standard_output() || csv_.is_standard_output() ? std::make_unique<StandardOutputDiversion>()
+                                                                 : nullptr;
+}
+
+std::vector<findings::Finding> Simulation::explain(const findings::Run& run) const {
+  if (!spec_.gains) return findings::find_causes(run);
+  const auto diversion = divert_standard_output();
+  return findings::measure_gains(run, ProgressBar("replaying").listener());
+}
+
 run::Result Simulation::simulate(const gpu::Settings& machine, gpu::Options options, const power::Choice& power) {
-  const auto checkpoint = spec_.checkpoint.empty() ? nullptr : open_checkpoint(spec_, command_, inputs_);
-  options.checkpointer = checkpoint.get();
   std::optional<interop::RamulatorTrace> dram_trace;
   if (dram_trace_.wanted()) options.observers.push_back(&dram_trace.emplace(dram_trace_.sink()));
   std::optional<output::PerfettoWriter> events;
   if (perfetto_.wanted()) events.emplace(*trace_, options, perfetto_.sink());
-  std::optional<StandardOutputDiversion> diversion;
-  if (json_.is_standard_output() || csv_.is_standard_output()) diversion.emplace();
+  const auto diversion = divert_standard_output();
   return run::simulate(*trace_, machine, options, ProgressBar("simulating").listener(), events ? &*events : nullptr,
                        power);
 }
@@ -127,6 +142,8 @@ void Simulation::write_chakra(const run::Result& result, std::deque<Destination>
 
 void Simulation::run(const gpu::Settings& machine, gpu::Options options, bool may_throttle, const Warn& warn,
                      const std::function<void(const output::Report&)>& print_result) {
+  if (spec_.gains && options.limits != gpu::RunLimits{})
+    throw InputError("--gains compares whole runs, so they cannot stop at a limit");
   power::Choice power = spec_.load_power(machine);
   power.throttling = spec_.throttling(power);
   if (!may_throttle && power.throttling == power::Throttling::once_it_reacts)
@@ -146,9 +163,13 @@ void Simulation::run(const gpu::Settings& machine, gpu::Options options, bool ma
   pass_on_warnings(run::preflight(*trace_, machine), warn);
   flush_standard_output();
 
+  const auto checkpoint = spec_.checkpoint.empty() ? nullptr : open_checkpoint(spec_, command_, inputs_);
+  options.checkpointer = checkpoint.get();
   run::Result result = simulate(machine, options, power);
   pass_on_warnings(result, warn);
   result.warnings.insert(result.warnings.begin(), warnings_.begin(), warnings_.end());
+  const gpu::Settings& simulated = result.throttled ? *result.throttled : machine;
+  std::vector<findings::Finding> found = explain({*trace_, simulated, options, result});
 
   const HostUsage usage = host_usage();
   const output::Host host{
@@ -157,8 +178,15 @@ void Simulation::run(const gpu::Settings& machine, gpu::Options options, bool ma
       .wall_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(),
       .cpu_seconds = usage.cpu_seconds,
       .peak_memory_bytes = usage.peak_memory_bytes};
-  const output::Report report{
-      *trace_, result.throttled ? *result.throttled : machine, options, result, host, *spec_.repeat, spec_.step()};
+  const output::Report report{*trace_,
+                              simulated,
+                              options,
+                              result,
+                              host,
+                              *spec_.repeat,
+                              spec_.step(),
+                              std::move(found),
+                              {spec_.source_folders.begin(), spec_.source_folders.end()}};
   if (json_.wanted()) output::write_json(report, json_.sink());
   if (csv_.wanted()) output::write_csv(report, csv_.sink());
   std::deque<Destination> chakra_files;

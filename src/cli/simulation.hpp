@@ -53,6 +53,8 @@ class Simulation {
   void warn_of_idle_plugins(const gpu::Settings& machine, const Warn& warn) const;
   void pass_on_warnings(const run::Result& result, const Warn& warn);
   run::Result simulate(const gpu::Settings& machine, gpu::Options options, const power::Choice& power);
+  [[nodiscard]] std::vector<findings::Finding> explain(const findings::Run& run) const;
+  [[nodiscard]] std::unique_ptr<StandardOutputDiversion> divert_standard_output() const;
 
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   const run::RunSpec& spec_;

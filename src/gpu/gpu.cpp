@@ -100,6 +100,7 @@ void Gpu::finish(const Launch& launch, Time at, KernelRun& run) {
   events_.kernel_ended(launch, at);
   run.counts = statistics_.counts_of(launch);
   run.instructions = statistics_.instructions_of(launch);
+  run.profile = statistics_.profile_of(launch);
   sms_.for_each_built(
       [&](Sm& sm) { run.counts[Counter::occupied_sm_cycles] += sm.ctas().uncounted_occupied_cycles(launch.slot); });
   statistics_.close(launch);

@@ -214,6 +214,8 @@ std::unique_ptr<Launch> Host::open_launch(std::size_t command) {
     launch->usable_sms = shares_.of(launch->kernel);
     launch->spread = trace_.body_of(command).alteration.spread;
     launch->gpc_sizes = gpc_sizes_for(trace_, command, settings_);
+    if (options_.alter_code) options_.alter_code(launch->kernel, launch->reader->code(), launch->program);
+    launch->profiles_stalls = options_.profiles_stalls;
     launch->watched_warps = options_.watched_warps;
     launch->watches_all_warps =
         std::ranges::any_of(options_.observers, [](const Observer* one) { return one->subscriptions().issues; });

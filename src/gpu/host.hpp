@@ -106,7 +106,7 @@ class Host {
   trace::SetUp set_up_{trace_.commands()};
   SmShares shares_{trace_.commands(), trace_.devices().empty() ? 0 : trace_.devices().front().sms, settings_};
   HostMemory host_{trace_.commands(), settings_};
-  bool uses_host_ = host_.is_used();
+  bool uses_host_ = host_.is_used() && !options_.host_memory_in_hbm;
   Rank rank_;
   std::vector<std::size_t> kernel_commands_;
   /// Kernels, and the copies and collectives that take time.

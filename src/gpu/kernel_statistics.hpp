@@ -16,7 +16,7 @@ class KernelStatistics {
   Statistics& of_thread(int thread = 0) { return threads_[thread]; }
 
   void open(const Launch& launch) {
-    for (Statistics& thread : threads_) thread.open(launch.slot, launch.program.operations().size());
+    for (Statistics& thread : threads_) thread.open(launch.slot, launch.program.operations().size(), launch.profiles_stalls);
   }
   void close(const Launch& launch) {
     for (Statistics& thread : threads_) thread.close(launch.slot);
@@ -34,10 +34,13 @@ class KernelStatistics {
   }
   [[nodiscard]] std::vector<InstructionCounts> instructions_of(const Launch& launch) const {
     std::vector<InstructionCounts> sums(launch.program.operations().size());
-    for (const Statistics& thread : threads_) {
-      for (std::size_t n = 0; n < sums.size(); ++n) sums[n] += thread.of_instructions(launch.slot)[n];
-    }
+    for (const Statistics& thread : threads_) add_each(sums, thread.of_instructions(launch.slot));
     return sums;
+  }
+  [[nodiscard]] CodeProfile profile_of(const Launch& launch) const {
+    CodeProfile sum;
+    for (const Statistics& thread : threads_) sum += thread.profile_of(launch.slot);
+    return sum;
   }
 
   /// What copies have done since the last call.
@@ -54,8 +57,11 @@ class KernelStatistics {
     if (archive.restores()) open(launch);
     Counts counts = counted_for(launch);
     std::vector<InstructionCounts> instructions = instructions_of(launch);
-    archive(counts, instructions);
-    if (archive.restores()) of_thread().set(launch.slot, counts, std::move(instructions));
+    CodeProfile profile = profile_of(launch);
+    archive(counts, instructions, profile);
+    if (!archive.restores()) return;
+    of_thread().set(launch.slot, counts, std::move(instructions));
+    of_thread().profile_of(launch.slot) = std::move(profile);
   }
 
  private:

@@ -25,6 +25,7 @@ struct KernelRun {
   Counts counts;
   /// In the order of `Code::instructions`.
   std::vector<InstructionCounts> instructions;
+  CodeProfile profile;
   /// What happened in each `Options::timeline_interval` from `start` on. They add up to `counts`.
   std::vector<Counts> timeline;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace warpstack::gpu {
 
 struct FlashOptions;
 class Checkpointer;
+class Program;
 
 /// How a trace is run, as opposed to the machine that it runs on.
 struct Options {
@@ -37,6 +39,14 @@ struct Options {
   bool cold_keeps_copies = false;
   /// They hear of this replay, and are part of its checkpoints.
   std::vector<Observer*> observers;
+  /// Keep each instruction's stalls by reason, and charge them to the loads that caused them. It changes no time.
+  bool profiles_stalls = false;
+
+  // These ask what a cause of delay costs, by leaving it out.
+  /// It may change a launch's operations before the launch starts.
+  std::function<void(const trace::Kernel& kernel, const trace::Code& code, Program& program)> alter_code;
+  /// What kernels read and write of the host's memory is in HBM instead.
+  bool host_memory_in_hbm = false;
 };
 
 }  // namespace warpstack::gpu

@@ -78,10 +78,6 @@ class CostSurvey {
       }
       *answer = results[first + weights.size() - 1];
       answer->cost = cost;
-      // All that DRAM delivers also passes L2's ports, which then seem as busy.
-      constexpr double saturated = 0.75;
-      const double dram_use = cost.figures(machine_).unit_use[static_cast<std::size_t>(gpu::Unit::dram)];
-      if (dram_use > saturated) answer->bound = "dram";
     }
   }
 

@@ -1,1 +1,1 @@
-warpstack_part(output USES warpstack_run)
+warpstack_part(output USES warpstack_findings)

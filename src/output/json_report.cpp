@@ -151,7 +151,9 @@ void write_json(const Report& report, const TextSink& out) {
     write_plugins(json.key("plugins"), parameters);
     write_trace(json.key("trace"), report.trace, result.device);
     json.key("peaks").map(run::peaks_of(report.settings));
+    write_findings_json(json.key("findings"), report);
     write_work(json, report, result);
+    if (report.options.profiles_stalls) write_source_json(json.key("source"), report);
     if (result.has_ranks()) write_ranks(json, report);
     if (result.sample) write_sample(json.key("sample"), *result.sample, result.total);
     if (report.step) write_tokens_json(json.key("tokens"), *report.step, result);

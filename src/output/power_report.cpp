@@ -76,7 +76,7 @@ void write_power_json(JsonWriter& json, const Report& report) {
   });
 }
 
-void write_power_summary(const Report& report, const TextSink& out) {
+void write_power_summary(const Report& report, const Rows& rows, const TextSink& out) {
   const run::Result& result = report.result;
   if (!result.power.model || !result.total.power) {
     if (!result.power.why_none.empty()) out(fmt::format("\nNo power: {}\n", trace::printable(result.power.why_none)));
@@ -84,12 +84,12 @@ void write_power_summary(const Report& report, const TextSink& out) {
   }
   TextTable table(
       {numeric("id"), numeric("power (W)"), numeric("energy (mJ)"), numeric("sustained MHz"), "largest above idle"});
-  report.for_each_row([&](const std::string& id, const std::string& /*name*/, const run::Figures& figures) {
-    const std::optional<run::PowerFigures>& power = figures.power;
-    if (!power) return;
-    table.add({id, fmt::format("{:.0f}", power->draw.watts()), fmt::format("{:.3f}", 1e3 * power->draw.joules()),
+  for (const Row& row : rows) {
+    const std::optional<run::PowerFigures>& power = row.figures.power;
+    if (!power) continue;
+    table.add({row.id, fmt::format("{:.0f}", power->draw.watts()), fmt::format("{:.3f}", 1e3 * power->draw.joules()),
                with_commas(std::llround(power->sustained_megahertz)), largest_consumers(power->draw)});
-  });
+  }
   table.write_apart(out);
   write_power_notes(report, *result.power.model, *result.total.power, out);
 }

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "base/text_sink.hpp"
+#include "findings/find.hpp"
 #include "gpu/config/settings.hpp"
 #include "gpu/options.hpp"
 #include "run/result.hpp"
@@ -30,25 +33,22 @@ struct Report {
   /// How often the trace's layers were repeated.
   int repeats = 1;
   std::optional<run::ModelStep> step;
+  std::vector<findings::Finding> findings;
+  /// With `Options::profiles_stalls`: where else than the trace says its source files may be.
+  std::vector<std::filesystem::path> source_folders;
 
   [[nodiscard]] const trace::Kernel& launch_of(const run::KernelResult& kernel) const {
     return trace.kernel_at(kernel.command);
-  }
-  /// Calls `add_row(id, name, figures)` for each kernel that is listed, and for the total of several.
-  void for_each_row(const auto& add_row) const {
-    for (const run::KernelResult& kernel : result.kernels) {
-      if (kernel.estimated != run::Estimated::repeat)
-        add_row(std::to_string(launch_of(kernel).id), launch_of(kernel).name, kernel.figures);
-    }
-    if (result.kernels.size() != 1) add_row("all", "", result.total);
   }
 };
 
 /// docs/reference/sim.md describes each format.
 void write_json(const Report& report, const TextSink& out);
 void write_csv(const Report& report, const TextSink& out);
-/// For a terminal: a line for each kernel, or a page.
+/// For a terminal: the kernels that take longest with like launches together, a line for each launch, or a page for
+/// each.
 void write_summary(const Report& report, const TextSink& out);
+void write_all_kernels(const Report& report, const TextSink& out);
 void write_details(const Report& report, const TextSink& out);
 
 }  // namespace warpstack::output

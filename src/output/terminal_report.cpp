@@ -89,22 +89,38 @@ void write_heading(const Report& report, const TextSink& out) {
   if (const std::string gaps = run::describe_gaps(report.trace); !gaps.empty())
     out(fmt::format("incomplete: {}, so times and totals cover only what the trace holds\n", gaps));
   if (!report.result.sample) return;
-  out(fmt::format("sampled: times with ~ are estimates, and {} that repeat others are not listed\n",
+  out(fmt::format("sampled: times with ~ are estimates, and {} that repeat others have no row of their own\n",
                   counted(report.result.kernels.size() - report.result.sample->kernels, "kernel")));
 }
 
-void write_times(const Report& report, const TextSink& out) {
+void write_times(const Report& report, const Rows& rows, const TextSink& out) {
   using enum gpu::Counter;
-  TextTable table({numeric("id"), "kernel", numeric("cycles"), numeric("launch"), numeric("time (us)"), numeric("IPC"),
-                   numeric("L1 hit"), numeric("L2 hit"), "bound by"});
-  report.for_each_row([&](const std::string& id, const std::string& name, const run::Figures& figures) {
+  const bool has_groups = std::ranges::any_of(rows, [](const Row& row) { return row.launches > 1 && row.id != "all"; });
+  std::vector<TextTable::Column> columns{
+      numeric("id"),  "kernel",          numeric("cycles"), numeric("launch"), numeric("time (us)"),
+      numeric("IPC"), numeric("L1 hit"), numeric("L2 hit"), "bound by"};
+  if (has_groups) columns.insert(columns.begin() + 2, {numeric("launches"), numeric("share")});
+  TextTable table(columns);
+  Time all{};
+  for (const run::KernelResult& kernel : report.result.kernels) all += kernel.figures.duration;
+  for (const auto& [id, name, launches, figures, kernel] : rows) {
     const gpu::Counts& counts = figures.counts;
-    table.add({id, trace::short_name(name), with_commas(figures.cycles), with_commas(figures.launch_cycles),
-               time_of(figures), fmt::format("{:.2f}", quotient(counts[warp_instructions], figures.cycles)),
-               hit_rate(counts[l1_read_sectors], counts[l1_read_misses]),
-               hit_rate(counts[l2_read_sectors], counts[l2_read_misses]), figures.bound});
-  });
+    std::vector<std::string> cells{id,
+                                   name,
+                                   with_commas(figures.cycles),
+                                   with_commas(figures.launch_cycles),
+                                   time_of(figures),
+                                   fmt::format("{:.2f}", quotient(counts[warp_instructions], figures.cycles)),
+                                   hit_rate(counts[l1_read_sectors], counts[l1_read_misses]),
+                                   hit_rate(counts[l2_read_sectors], counts[l2_read_misses]),
+                                   figures.bound};
+    const std::string share =
+        id == "all" ? "" : fmt::format("{:.1f}%", 100 * quotient(figures.duration.count(), all.count()));
+    if (has_groups) cells.insert(cells.begin() + 2, {with_commas(launches), share});
+    table.add(std::move(cells));
+  }
   table.write_apart(out);
+  if (has_groups) out("launches of the same name and shape are added up; --all-kernels lists each\n");
   const run::CopyTotals& copies = report.result.copies;
   if (copies.copies > 0) {
     out(fmt::format("{} copies and fills move {} bytes in {} us, and add {} us to the total\n",
@@ -117,13 +133,13 @@ void write_times(const Report& report, const TextSink& out) {
   }
 }
 
-void write_causes(const Report& report, const TextSink& out) {
+void write_causes(const Rows& rows, const TextSink& out) {
   TextTable table({numeric("id"), "top stalls", "busiest units"});
-  report.for_each_row([&](const std::string& id, const std::string& /*name*/, const run::Figures& figures) {
-    NamedShares stalls = stall_shares(figures);
+  for (const Row& row : rows) {
+    NamedShares stalls = stall_shares(row.figures);
     std::erase_if(stalls, [](const NamedShare& one) { return one.name == "issued"; });
-    table.add({id, top_shares(stalls), top_shares(unit_shares(figures))});
-  });
+    table.add({row.id, top_shares(stalls), top_shares(unit_shares(row.figures))});
+  }
   table.write_apart(out);
 }
 
@@ -156,9 +172,8 @@ void write_breakdown(const Report& report, const run::Figures& figures, const Te
   table.write_apart(out, "  ");
 }
 
-void write_layers(const Report& report, const TextSink& out) {
+void write_layers(const Report& report, std::size_t most_rows, const TextSink& out) {
   if (report.result.layers.empty()) return;
-  constexpr std::size_t most_rows = 40;
   const std::vector<run::LayerResult> layers =
       report.result.layers.size() <= most_rows
           ? report.result.layers
@@ -203,25 +218,44 @@ void write_sparklines(const Report& report, const run::KernelResult& kernel, con
   out(fmt::format("  {:18} |{}| up to {} W\n", "power_w", sparkline(watts, width), std::ranges::max(watts)));
 }
 
-}  // namespace
-
-void write_summary(const Report& report, const TextSink& out) {
+void write_tables(const Report& report, const Rows& rows, std::size_t most_layers, const TextSink& out) {
   write_heading(report, out);
-  write_times(report, out);
-  write_causes(report, out);
-  write_power_summary(report, out);
-  write_layers(report, out);
+  write_times(report, rows, out);
+  write_causes(rows, out);
+  write_power_summary(report, rows, out);
+  write_layers(report, most_layers, out);
   write_ranks_summary(report, out);
   if (report.result.flash) write_flash_summary(report, *report.result.flash, out);
   if (report.step) write_tokens_summary(*report.step, report.result, out);
-  for (const run::KernelResult& kernel : report.result.kernels) write_sparklines(report, kernel, out);
+  for (const Row& row : rows) {
+    if (row.kernel != nullptr) write_sparklines(report, *row.kernel, out);
+  }
+  write_source_summary(report, out);
+}
+
+/// With more layers than this, those that differ only in a number share a row.
+constexpr std::size_t layers_of_summary = 12;
+constexpr std::size_t layers_of_listing = 40;
+
+}  // namespace
+
+void write_summary(const Report& report, const TextSink& out) {
+  constexpr std::size_t most_findings = 5;
+  write_tables(report, rows_of_summary(report), layers_of_summary, out);
+  write_findings_summary(report, most_findings, out);
+}
+
+void write_all_kernels(const Report& report, const TextSink& out) {
+  write_tables(report, rows_of_all_launches(report), layers_of_listing, out);
+  write_findings_summary(report, report.findings.size(), out);
 }
 
 void write_details(const Report& report, const TextSink& out) {
+  const Rows rows = rows_of_all_launches(report);
   write_heading(report, out);
-  write_times(report, out);
-  write_power_summary(report, out);
-  write_layers(report, out);
+  write_times(report, rows, out);
+  write_power_summary(report, rows, out);
+  write_layers(report, layers_of_listing, out);
   write_ranks_summary(report, out);
   for (const run::KernelResult& kernel : report.result.kernels) {
     if (kernel.estimated == run::Estimated::repeat) continue;
@@ -239,6 +273,8 @@ void write_details(const Report& report, const TextSink& out) {
   }
   if (report.result.flash) write_flash_summary(report, *report.result.flash, out);
   if (report.step) write_tokens_summary(*report.step, report.result, out);
+  write_source_summary(report, out);
+  write_findings_summary(report, report.findings.size(), out);
 }
 
 }  // namespace warpstack::output

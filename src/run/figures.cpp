@@ -16,16 +16,14 @@ namespace {
 using gpu::Stall;
 using gpu::Unit;
 
-/// A unit that is this busy sets the pace: no real kernel keeps one fed from its first cycle to its last.
-constexpr double saturated = 0.6;
-
 /// How many of the unit the chip has, and how many of those the kernel had within reach.
 struct Copies {
   int on_chip;
   int in_reach;
 };
 
-Copies copies_of(Unit unit, const gpu::Settings& settings, std::int64_t ctas) {
+Copies copies_of(Unit unit, const gpu::Settings& settings, const gpu::Counts& counts) {
+  const std::int64_t ctas = counts[gpu::Counter::spread_ctas] > 0 ? settings.sms() : counts[gpu::Counter::ctas];
   const auto spread_over = [&](int places, int in_each) {
     return Copies{places * in_each, static_cast<int>(std::clamp<std::int64_t>(ctas, 1, places)) * in_each};
   };
@@ -66,6 +64,15 @@ Copies copies_of(Unit unit, const gpu::Settings& settings, std::int64_t ctas) {
   return everywhere(1);
 }
 
+/// L2's write ports also take all that comes from DRAM, so a stream of reads keeps both about as busy. The ports are to
+/// blame only if they are full while DRAM has room.
+bool streams_from_dram(const Figures& figures) {
+  const double dram = figures.unit_use[static_cast<std::size_t>(Unit::dram)];
+  const double ports = figures.unit_use[static_cast<std::size_t>(Unit::l2_writes)];
+  return figures.counts[gpu::Counter::dram_read_sectors] > figures.counts[gpu::Counter::l2_write_sectors] &&
+         dram > (ports > 0.9 ? 0.75 : 0.5);
+}
+
 std::string longest_stall(const gpu::Counts& counts) {
   // Neither of the first two is a wait for anything.
   static_assert(gpu::all_stalls[0].key == Stall::issued && gpu::all_stalls[1].key == Stall::not_selected);
@@ -100,19 +107,19 @@ Figures figures_of(Time duration, Time launch_cost, Cycle sm_active_cycles, cons
                   .counts = counts};
   const Time working = std::max({duration - launch_cost, clock.time_of(sm_active_cycles), clock.period()});
 
-  const std::int64_t ctas = counts[gpu::Counter::spread_ctas] > 0 ? settings.sms() : counts[gpu::Counter::ctas];
   double highest_pressure = saturated;
   for (std::size_t n = 0; n < gpu::all_units.size(); ++n) {
     const auto& unit = gpu::all_units[n];
     const double busy = static_cast<double>(counts[unit.key]) *
                         static_cast<double>(gpu::counts_sm_cycles(unit.key) ? clock.period().count() : 1) /
                         static_cast<double>(working.count());
-    const Copies copies = copies_of(unit.key, settings, ctas);
+    const Copies copies = copies_of(unit.key, settings, counts);
     figures.unit_use[n] = std::min(1.0, busy / copies.on_chip);
     if (busy / copies.in_reach <= highest_pressure) continue;
     highest_pressure = busy / copies.in_reach;
     figures.bound = unit.name;
   }
+  if (figures.bound == "l2_writes" && streams_from_dram(figures)) figures.bound = "dram";
   if (launch_cost > working) figures.bound = "launch";
   const char* const after_warps = counts[gpu::Counter::flash_write_sectors] > 0 ? "flash latency" : "write latency";
   if (figures.bound.empty())
@@ -126,6 +133,34 @@ Figures completed(const Figures& sums, const gpu::Settings& settings) {
   figures.error = sums.error;
   figures.power = sums.power;
   return figures;
+}
+
+double crowding_of(Unit unit, const gpu::Counts& counts, const gpu::Settings& settings) {
+  const Copies copies = copies_of(unit, settings, counts);
+  return static_cast<double>(copies.on_chip) / copies.in_reach;
+}
+
+Figures sum_of(std::span<const KernelResult* const> kernels, const gpu::Settings& settings) {
+  Figures sum;
+  TimeByBound times;
+  for (const KernelResult* kernel : kernels) {
+    const Figures& figures = kernel->figures;
+    times[figures.bound] += figures.duration;
+    sum.duration += figures.duration;
+    sum.launch_cycles += figures.launch_cycles;
+    sum.sm_active_cycles += figures.sm_active_cycles;
+    sum.counts += figures.counts;
+    if (figures.power && sum.power) {
+      extend_draw(sum.power->draw, figures.power->draw);
+      sum.power->sustained_megahertz = std::min(sum.power->sustained_megahertz, figures.power->sustained_megahertz);
+    } else {
+      sum.power = figures.power;
+    }
+    if (figures.error) sum.error = sum.error.value_or(Time{}) + *figures.error;
+  }
+  sum = completed(sum, settings);
+  sum.bound = longest_in(times);
+  return sum;
 }
 
 std::string main_bound_of(std::span<const KernelResult> kernels) {
@@ -152,37 +187,25 @@ std::vector<HotInstruction> hottest_of(const trace::Code& code, std::span<const 
 std::vector<LayerResult> sum_by_layer(const trace::Trace& trace, std::span<const KernelResult> kernels,
                                       const gpu::Settings& settings, bool joins_repeats) {
   std::vector<LayerResult> layers;
-  std::map<std::size_t, TimeByBound> bounds;
+  std::map<std::size_t, std::vector<const KernelResult*>> members;
   std::map<std::pair<std::string, trace::Phase>, std::size_t> positions;
   for (const KernelResult& kernel : kernels) {
     const auto& launch = std::get<trace::Kernel>(trace.commands()[kernel.command].action);
     const std::string name = joins_repeats ? trace::without_layer_numbers(launch.layer) : launch.layer;
     const auto [position, is_new] = positions.try_emplace({name, launch.phase}, layers.size());
     if (is_new) layers.push_back({name, launch.phase});
-    LayerResult& layer = layers[position->second];
-    bounds[position->second][kernel.figures.bound] += kernel.figures.duration;
-    ++layer.kernels;
-    layer.figures.duration += kernel.figures.duration;
-    layer.figures.launch_cycles += kernel.figures.launch_cycles;
-    layer.figures.sm_active_cycles += kernel.figures.sm_active_cycles;
-    layer.figures.counts += kernel.figures.counts;
-    if (const auto& power = kernel.figures.power; power && layer.figures.power) {
-      extend_draw(layer.figures.power->draw, power->draw);
-    } else {
-      layer.figures.power = power;
-    }
-    if (kernel.figures.error) layer.figures.error = layer.figures.error.value_or(Time{}) + *kernel.figures.error;
+    members[position->second].push_back(&kernel);
   }
   if (layers.size() == 1 && layers[0].layer.empty() && layers[0].phase == trace::Phase::unknown) return {};
 
-  for (const auto& [position, times] : bounds) {
-    layers[position].figures = completed(layers[position].figures, settings);
-    layers[position].figures.bound = longest_in(times);
+  for (const auto& [position, its_kernels] : members) {
+    layers[position].kernels = its_kernels.size();
+    layers[position].figures = sum_of(its_kernels, settings);
   }
   return layers;
 }
 
-std::array<Peak, 6> peaks_of(const gpu::Settings& settings) {
+std::vector<Peak> peaks_of(const gpu::Settings& settings) {
   const gpu::PipesSettings& pipes = settings.pipes;
   const gpu::DramSettings& dram = settings.dram;
   const double sub_core_cycles = settings.sm.clock * 1e6 * settings.sms() * settings.sm.sub_cores;
@@ -193,12 +216,19 @@ std::array<Peak, 6> peaks_of(const gpu::Settings& settings) {
   const int tensor_rate =
       std::max({settings.tensor.mma_rate, has(isa::Feature::warpgroup_mma) ? settings.tensor.warpgroup_rate : 0,
                 has(isa::Feature::tensor_memory) ? settings.tensor_memory.mma_rate : 0});
-  return {{{"fp16_flops_per_s", multiply_adds(2, pipes.fp16.interval)},
-           {"fp32_flops_per_s", multiply_adds(1, static_cast<double>(pipes.fp32.interval) / pipes.fp32_pipes)},
-           {"fp64_flops_per_s", multiply_adds(1, pipes.fp64.interval)},
-           {"tensor_flops_per_s", 2 * tensor_rate * sub_core_cycles},
-           {"dram_bytes_per_s", 2 * dram.clock * 1e6 * dram.bus_width / 8 * dram.pseudo_channels * dram.channels},
-           {"l2_bytes_per_s", settings.l2.clock * 1e6 * settings.l2.read_width * settings.l2.slices}}};
+  const double tensor_peak = 2 * tensor_rate * sub_core_cycles;
+  return {{"fp16_flops_per_s", multiply_adds(2, pipes.fp16.interval)},
+          {"fp32_flops_per_s", multiply_adds(1, static_cast<double>(pipes.fp32.interval) / pipes.fp32_pipes)},
+          {"fp64_flops_per_s", multiply_adds(1, pipes.fp64.interval)},
+          {"tensor_flops_per_s", tensor_peak},
+          {"tensor_fp64_flops_per_s", 2 * settings.tensor.fp64_rate * sub_core_cycles},
+          {"tensor_tf32_flops_per_s", tensor_peak / 2},
+          {"tensor_bf16_flops_per_s", tensor_peak},
+          {"tensor_fp16_flops_per_s", tensor_peak},
+          {"tensor_fp8_flops_per_s", 2 * tensor_peak},
+          {"tensor_integer_flops_per_s", 2 * tensor_peak},
+          {"dram_bytes_per_s", 2 * dram.clock * 1e6 * dram.bus_width / 8 * dram.pseudo_channels * dram.channels},
+          {"l2_bytes_per_s", settings.l2.clock * 1e6 * settings.l2.read_width * settings.l2.slices}};
 }
 
 }  // namespace warpstack::run

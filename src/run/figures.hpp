@@ -11,9 +11,18 @@
 
 namespace warpstack::run {
 
+/// A unit that is this busy sets the pace: no real kernel keeps one fed from its first cycle to its last.
+inline constexpr double saturated = 0.6;
+
 /// Works out the use of each unit, and what bounds the run, from what was counted.
 Figures figures_of(Time duration, Time launch_cost, Cycle sm_active_cycles, const gpu::Counts& counts,
                    const gpu::Settings& settings);
+
+/// How many times busier than the whole chip's copies of a unit are those that a kernel's CTAs can reach.
+double crowding_of(gpu::Unit unit, const gpu::Counts& counts, const gpu::Settings& settings);
+
+/// The figures of these kernels as if they ran one after another.
+Figures sum_of(std::span<const KernelResult* const> kernels, const gpu::Settings& settings);
 
 /// Works out the rest from the times and counts of `sums`, and keeps its error and power.
 Figures completed(const Figures& sums, const gpu::Settings& settings);
@@ -34,6 +43,6 @@ struct Peak {
   double per_second;
 };
 
-std::array<Peak, 6> peaks_of(const gpu::Settings& settings);
+std::vector<Peak> peaks_of(const gpu::Settings& settings);
 
 }  // namespace warpstack::run

@@ -73,12 +73,25 @@ struct HotInstruction {
   void serialize(auto& archive) { archive(pc, line, opcode, file, counts); }
 };
 
+/// What the code of one function did, over all its launches that were simulated.
+struct FunctionProfile {
+  /// As `function_key` gives it.
+  std::uint64_t key = 0;
+  /// In the order of `Code::instructions`.
+  std::vector<gpu::InstructionCounts> instructions;
+  gpu::CodeProfile details;
+
+  void serialize(auto& archive) { archive(key, instructions, details); }
+};
+
 /// What a sampled run left out of a kernel: nothing, some of its waves, or all of it.
 enum class Estimated : std::uint8_t { nothing, waves, repeat };
 
 struct KernelResult {
   /// Position in `Trace::commands()`.
   std::size_t command = 0;
+  /// Position in `Result::functions`.
+  std::size_t function = 0;
   Time start{};
   /// How much later the run ends for it. That is less than its duration if it overlaps something else.
   Time added{};
@@ -95,7 +108,7 @@ struct KernelResult {
   std::vector<double> watts_over_time;
 
   void serialize(auto& archive) {
-    archive(command, start, added, ctas_per_sm, occupancy_limit, shared_carveout_bytes, figures, hot_instructions,
+    archive(command, function, start, added, ctas_per_sm, occupancy_limit, shared_carveout_bytes, figures, hot_instructions,
             timeline);
   }
 };
@@ -186,6 +199,7 @@ struct Result {
   std::uint32_t rank = 0;
   /// In the order of the trace.
   std::vector<KernelResult> kernels;
+  std::vector<FunctionProfile> functions;
   /// In order of first use. Empty if the trace names no layer or phase.
   std::vector<LayerResult> layers;
   Figures total;

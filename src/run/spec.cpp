@@ -56,6 +56,7 @@ void RunSpec::check() const {
   if (sustained && full_clock) throw InputError("--sustained and --full-clock exclude each other");
   if (prefill && decode) throw InputError("--prefill and --decode need a trace each");
   if (repeat != 1 && loop != 1) throw InputError("--repeat and --loop cannot be combined");
+  if (!source_folders.empty() && !source) throw InputError("--source-folder needs --source");
   if (!warps.empty() && perfetto.empty()) throw InputError("--warp needs --perfetto FILE");
   if (checkpoint_every && checkpoint.empty()) throw InputError("--checkpoint-every needs --checkpoint FILE");
   if (!dram_trace.empty() && !checkpoint.empty())
@@ -110,7 +111,7 @@ power::Throttling RunSpec::throttling(const power::Choice& chosen) const {
 }
 
 gpu::Options RunSpec::options() const {
-  gpu::Options options{.cold = cold, .sample = sample, .threads = *threads};
+  gpu::Options options{.cold = cold, .sample = sample, .threads = *threads, .profiles_stalls = source};
   if (!launch.empty()) options.launch = launch == "graph" ? trace::LaunchKind::graph : trace::LaunchKind::stream;
   if (timeline || interval)
     options.timeline_interval = std::chrono::nanoseconds(interval.value_or(default_interval_ns));

@@ -43,6 +43,10 @@ struct RunSpec {
   bool sustained = false;
   bool full_clock = false;
 
+  bool gains = false;
+  bool source = false;
+  std::vector<std::string> source_folders;
+  bool all_kernels = false;
   bool details = false;
   std::string json;
   std::string csv;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "run/figures.hpp"
+#include "run/like_launches.hpp"
 #include "run/ranks.hpp"
 #include "trace/accelsim/inference.hpp"
 
@@ -38,12 +39,22 @@ Time Tally::take_back_from(Time start) {
   return taken;
 }
 
+std::size_t Tally::add_to_function(const gpu::KernelRun& run, const trace::Code& code) {
+  const std::uint64_t key = function_key(trace_.kernel_at(run.command), code);
+  const auto [entry, is_new] = function_positions_.try_emplace(key, result_.functions.size());
+  FunctionProfile& function = is_new ? result_.functions.emplace_back(FunctionProfile{key}) : result_.functions[entry->second];
+  gpu::add_each(function.instructions, run.instructions);
+  function.details += run.profile;
+  return entry->second;
+}
+
 void Tally::add(gpu::KernelRun&& run, const trace::Code& code) {
   if (run.counts[gpu::Counter::unknown_instructions] > 0) note_unknown_opcodes(code, result_);
   // What a kernel spends while another still runs does not add to the run.
   const Time added = extend(run.start, run.duration) + take_back_from(run.start);
   result_.kernels.push_back(
       {.command = run.command,
+       .function = add_to_function(run, code),
        .start = run.start,
        .added = added,
        .ctas_per_sm = run.occupancy.ctas_per_sm,

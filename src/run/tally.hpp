@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "gpu/config/settings.hpp"
@@ -30,7 +31,7 @@ class Tally {
   Result finish(Time run_end) &&;
 
   void serialize(Archive& archive) {
-    archive(result_.kernels, result_.unknown_opcodes, result_.copies, result_.copy_times,
+    archive(result_.kernels, result_.functions, function_positions_, result_.unknown_opcodes, result_.copies, result_.copy_times,
             result_.communication.collectives, result_.communication.counts, end_, end_of_collectives_, launch_cost_,
             sm_active_cycles_, counts_, copied_spans_);
   }
@@ -49,10 +50,14 @@ class Tally {
   /// Returns how much later the run ends for something that has just ended.
   Time extend(Time start, Time duration);
   Time take_back_from(Time start);
+  /// Returns the position of its function.
+  std::size_t add_to_function(const gpu::KernelRun& run, const trace::Code& code);
 
   const trace::Trace& trace_;
   const gpu::Settings& settings_;
   Result result_;
+  /// By `FunctionProfile::key`.
+  std::map<std::uint64_t, std::size_t> function_positions_;
   /// Of kernels and copies.
   Time end_{};
   Time end_of_collectives_{};

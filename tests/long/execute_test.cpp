@@ -32,6 +32,18 @@ class WithNvcc : public testing::Test {
   TempDir folder;
 };
 
+using ExecuteTwins = WithNvcc;
+
+TEST_F(ExecuteTwins, EachFindingIsFirstOnItsSlowKernelAndGainsWhatARealCardDid) {
+  const Outcome outcome =
+      run_shell(folder.path(), fmt::format("python3 -B {} --nvcc {}", shell_word(source_path("validation/twins.py")),
+                                           shell_word(find_cuda_tool("nvcc").value_or(""))));
+  EXPECT_THAT(outcome.out, HasSubstr("uncoalesced_access.stores")) << outcome.err;
+  // The one that misses its 25% is explained in docs/results/findings.md.
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("launch_overhead [^\n]* -2[56]% [^\n]*%  too far off\n"));
+  EXPECT_THAT(outcome.out, testing::EndsWith("14 of 15 cases pass\n"));
+}
+
 /// A line is `NAME | HASH`, or `NAME ~ ABSOLUTE RELATIVE VALUE...` where PTX allows an error.
 void expect_like_card(const std::string& executed, const std::string& card) {
   const std::size_t numbers = card.find(" ~ ");

@@ -168,7 +168,7 @@ TEST_F(Sampling, EveryOutputIsMarked) {
   EXPECT_THAT(json.at("warnings").at(0), HasSubstr("sampled: 21 of 30 kernels"));
   EXPECT_THAT(text_of(output::write_csv), testing::ContainsRegex(",estimated,.*,error_ns,.*\"repeat\""));
   for (const auto write : {output::write_summary, output::write_details})
-    EXPECT_THAT(text_of(write), testing::ContainsRegex("sampled: .*all +[0-9,]+ +[0-9,]+ +~.*GPU work only"));
+    EXPECT_THAT(text_of(write), testing::ContainsRegex("sampled: .*all( +[0-9,]+){2,3} +~.*GPU work only"));
   EXPECT_THROW(simulate(trace, machine, {.sample = true, .timeline_interval = Time{1000}}), InputError);
 }
 

@@ -3,13 +3,13 @@
 #include <string>
 #include <string_view>
 
-#include "isa/generation.hpp"
+#include "output/assembly.hpp"
 #include "trace/kernel.hpp"
 
 namespace warpstack::cli {
 
-/// Such as `@!P0 LDG.E R4, [R2]`, with the operands that the trace recorded.
-std::string assembly(const isa::Instruction& instruction, const isa::Generation& generation);
+using output::assembly;
+
 /// `FILE:LINE`, or empty where the trace does not say.
 std::string source_place(const trace::Code& code, const isa::Instruction& instruction);
 std::string hexadecimal(std::uint64_t value);

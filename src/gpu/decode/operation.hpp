@@ -99,6 +99,20 @@ inline constexpr RegisterId no_source = 0;
 inline constexpr RegisterId no_result = 1;
 inline constexpr RegisterId first_predicate = 2;
 
+/// Costs that an instruction is spared, in a replay that measures them.
+struct Reliefs {
+  /// Its lanes' global addresses are consecutive.
+  bool is_coalesced : 1 = false;
+  /// Its lanes meet in no bank of shared memory, and if it is an atomic, on no word that any other lane updates.
+  bool has_no_conflicts : 1 = false;
+  /// Threads are sorted by their paths, so a warp runs it only if one chosen lane did.
+  bool is_regrouped : 1 = false;
+  /// Its code is in the SM.
+  bool is_fetched : 1 = false;
+  /// Once its pipeline has filled, a TMA load is complete when its last request leaves.
+  bool runs_ahead : 1 = false;
+};
+
 /// A static instruction decoded for one machine: numbers only, so that issuing it needs no look-up.
 struct Operation {
   Action action = Action::compute;
@@ -119,6 +133,7 @@ struct Operation {
   std::uint8_t write_counter = no_counter;
   std::uint8_t read_counter = no_counter;
   bool counted_in_order = false;
+  Reliefs reliefs;
 
   std::array<RegisterId, 4> sources{};
   RegisterId guard = no_source;

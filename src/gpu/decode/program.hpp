@@ -22,6 +22,9 @@ class Program {
 
   /// In the order of `Code::instructions`.
   [[nodiscard]] std::span<const Operation> operations() const { return operations_; }
+  /// For `Options::alter_code`.
+  std::span<Operation> alterable_operations() { return operations_; }
+  [[nodiscard]] std::size_t position_of(const Operation& operation) const { return &operation - operations_.data(); }
   /// Up to the last instruction that the trace has.
   [[nodiscard]] std::int64_t code_bytes() const { return code_bytes_; }
   /// Bank 0 up to the last constant that is read from it.

@@ -60,6 +60,7 @@ struct Launch {
   const std::vector<bool>* usable_sms = nullptr;
   std::span<const WatchedWarp> watched_warps;
   bool watches_all_warps = false;
+  bool profiles_stalls = false;
   KernelSlot slot = 0;
   /// Counts launches, and so tells this one from an earlier one in the same slot.
   std::int64_t number = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/bits.hpp"
 
@@ -25,6 +26,7 @@ class LineGatherer {
 
   void finish() {
     std::array<int, sectors_per_line> uses{};
+    int touched_bytes = 0;
     for (int n = 0; n < out_.count; ++n) {
       LineAccess& access = out_.lines[n];
       for (int sector = 0; sector < sectors_per_line; ++sector) {
@@ -32,8 +34,11 @@ class LineGatherer {
         access.sectors |= (touched != 0 ? 1 : 0) << sector;
         access.partial |= (touched != 0 && touched != whole_sector ? 1 : 0) << sector;
         uses[sector] += touched != 0 ? 1 : 0;
+        touched_bytes += std::popcount(touched);
       }
     }
+    out_.sectors = std::reduce(uses.begin(), uses.end());
+    out_.needed_sectors = divide_up(touched_bytes, sector_bytes);
     out_.data_passes = *std::max_element(uses.begin(), uses.end());
   }
 
@@ -59,6 +64,7 @@ class LineGatherer {
 /// The common case of whole consecutive sectors needs no look at each lane.
 void coalesce_sectors(Address first, int sectors, LineAccesses& out) {
   out.count = 0;
+  out.sectors = out.needed_sectors = sectors;
   out.data_passes = divide_up(sectors, sectors_per_line);
   for (auto rest = ((std::uint64_t{1} << sectors) - 1) << first % line_bytes / sector_bytes; rest != 0;
        rest >>= sectors_per_line) {
@@ -113,6 +119,22 @@ void coalesce_local(const trace::LaneAddresses& offsets, trace::LaneMask mask, i
       gatherer.add(first + Address{line_bytes} * word, std::min(bytes, word_bytes));
   }
   gatherer.finish();
+}
+
+void make_consecutive(std::uint64_t item, LineAccesses& accesses) {
+  const int sectors = accesses.needed_sectors;
+  if (sectors == accesses.sectors) return;
+  const int lines = divide_up(sectors, sectors_per_line);
+  const auto choices = static_cast<std::uint64_t>(accesses.count / lines);
+  const int in_each = std::min(sectors, sectors_per_line);
+  const auto first_sector = static_cast<int>(item / choices % (sectors_per_line / in_each)) * in_each;
+  for (int n = 0; n < lines; ++n) {
+    const int left = std::min(sectors - n * sectors_per_line, sectors_per_line);
+    accesses.lines[n] = {.line = accesses.lines[item % choices * lines + n].line,
+                         .sectors = static_cast<SectorMask>(((1U << left) - 1) << first_sector)};
+  }
+  accesses.count = accesses.data_passes = lines;
+  accesses.sectors = sectors;
 }
 
 }  // namespace warpstack::gpu

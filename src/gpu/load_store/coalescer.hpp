@@ -23,6 +23,9 @@ struct LineAccesses {
   int count = 0;
   /// Passes through the data banks, which L1 shares with shared memory.
   int data_passes = 0;
+  /// The sectors that the lanes touch, and the fewest that could hold their bytes.
+  int sectors = 0;
+  int needed_sectors = 0;
 };
 
 /// Groups the accesses of `lanes` active lanes by line, in order of first use.
@@ -35,6 +38,11 @@ void coalesce_atomic(const trace::LaneAddresses& addresses, int lanes, int bytes
 /// word by word from `stack` on, so that lanes at one offset fill one line.
 void coalesce_local(const trace::LaneAddresses& offsets, trace::LaneMask mask, int bytes, Address stack,
                     LineAccesses& out);
+
+/// Makes it what the lanes would access if their bytes were consecutive. `item` is the first lane's address in units of
+/// the access size. Neighbouring items pick different lines among those touched, so that strided accesses which
+/// together cover some lines still do.
+void make_consecutive(std::uint64_t item, LineAccesses& accesses);
 
 /// Address space that one warp's stacks may take.
 inline constexpr Address local_bytes_per_warp = Address{16} * mib * trace::warp_size;

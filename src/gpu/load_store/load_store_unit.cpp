@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/bits.hpp"
 #include "gpu/load_store/shared_banks.hpp"
 
 namespace warpstack::gpu {
@@ -55,14 +56,9 @@ void LoadStoreUnit::issue(const Issued& issued, Cycle now, Statistics& statistic
   if (operation.has_addresses && operation.space != MemorySpace::none && issued.mask != 0) {
     const MemorySpace space = space_of(issued);
     if (space == MemorySpace::shared) {
-      entry.passes =
-          static_cast<std::uint16_t>(shared_passes(operation, issued.mask, issued.addresses, settings_.shared));
-      const int bytes = std::min<int>(std::popcount(issued.mask), operation.address_lanes) * operation.access_bytes;
-      statistics[issued.launch.slot][Counter::shared_bank_conflicts] +=
-          std::max(entry.passes - divide_up(bytes, 4 * settings_.shared.banks), 0);
-      entry.remote_bytes = static_cast<std::uint16_t>(remote_bytes_of(issued));
+      pass_through_banks(issued, entry, statistics);
     } else {
-      split_into_lines(issued, space, entry);
+      split_into_lines(issued, space, entry, statistics.profile_of(issued.launch.slot));
     }
   }
   if (issued.copy_passes > 0) add_copy_passes(issued.copy_passes, entry, statistics[issued.launch.slot]);
@@ -72,20 +68,46 @@ void LoadStoreUnit::issue(const Issued& issued, Cycle now, Statistics& statistic
   if (queue_.size() == 1) advance(now, statistics);
 }
 
-void LoadStoreUnit::split_into_lines(const Issued& issued, MemorySpace space, Entry& entry) {
+void LoadStoreUnit::pass_through_banks(const Issued& issued, Entry& entry, Statistics& statistics) const {
+  const Operation& operation = issued.operation;
+  const int bytes = std::min<int>(std::popcount(issued.mask), operation.address_lanes) * operation.access_bytes;
+  const int passes = shared_passes(operation, issued.mask, issued.addresses, settings_.shared);
+  const int conflicts = std::max(passes - divide_up(bytes, word_bytes * settings_.shared.banks), 0);
+  entry.passes = static_cast<std::uint16_t>(operation.reliefs.has_no_conflicts ? passes - conflicts : passes);
+  entry.remote_bytes = static_cast<std::uint16_t>(remote_bytes_of(issued));
+  statistics[issued.launch.slot][Counter::shared_bank_conflicts] += conflicts;
+  statistics.profile_of(issued.launch.slot).accesses[issued.launch.program.position_of(operation)] +=
+      {.requests = 1, .wavefronts = passes, .excess_wavefronts = conflicts};
+}
+
+void LoadStoreUnit::split_atomic(const Issued& issued, LineAccesses& accesses, CodeProfile& profile) const {
   const Operation& operation = issued.operation;
   const int lanes = std::popcount(issued.mask);
+  if (operation.reliefs.has_no_conflicts) [[unlikely]] {
+    const Address own_words = stacks_ + local_bytes_per_warp * issued.warp;
+    coalesce_atomic({.base = own_words, .stride = operation.access_bytes}, lanes, operation.access_bytes, accesses);
+  } else {
+    coalesce_atomic(issued.addresses, lanes, operation.access_bytes, accesses);
+  }
+  for (LineAccess& access : std::span(accesses.lines).first(accesses.count)) {
+    // A compare-and-swap carries two operands.
+    if (operation.atomic_kind == Operation::AtomicKind::compare_and_swap) access.passes *= 2;
+    profile.atomic_passes[hash_of(number_of(access.line)) % CodeProfile::atomic_buckets] += access.passes;
+  }
+}
+
+void LoadStoreUnit::split_into_lines(const Issued& issued, MemorySpace space, Entry& entry, CodeProfile& profile) {
+  const Operation& operation = issued.operation;
   thread_local LineAccesses accesses;
   if (space == MemorySpace::local) {
     coalesce_local(issued.addresses, issued.mask, operation.access_bytes, stacks_ + local_bytes_per_warp * issued.warp,
                    accesses);
   } else if (operation.action == Action::atomic) {
-    coalesce_atomic(issued.addresses, lanes, operation.access_bytes, accesses);
-    // A compare-and-swap carries two operands.
-    for (int n = 0; operation.atomic_kind == Operation::AtomicKind::compare_and_swap && n < accesses.count; ++n)
-      accesses.lines[n].passes *= 2;
+    split_atomic(issued, accesses, profile);
   } else {
-    coalesce(issued.addresses, lanes, operation.access_bytes, accesses);
+    coalesce(issued.addresses, std::popcount(issued.mask), operation.access_bytes, accesses);
+    if (operation.reliefs.is_coalesced) [[unlikely]]
+      make_consecutive(issued.addresses[0] / operation.access_bytes, accesses);
   }
   for (int n = 0; n < accesses.count; ++n) {
     l1_.prefetch(accesses.lines[n].line);
@@ -98,6 +120,12 @@ void LoadStoreUnit::split_into_lines(const Issued& issued, MemorySpace space, En
   entry.lines = static_cast<std::uint8_t>(accesses.count);
   entry.passes =
       static_cast<std::uint16_t>(std::max(divide_up(accesses.count, settings_.l1.lookups), accesses.data_passes));
+  profile.accesses[issued.launch.program.position_of(operation)] +=
+      {.requests = 1,
+       .sectors = accesses.sectors,
+       .excess_sectors = accesses.sectors - accesses.needed_sectors,
+       .wavefronts = entry.passes,
+       .excess_wavefronts = entry.passes - divide_up(accesses.needed_sectors, sectors_per_line)};
 }
 
 void LoadStoreUnit::add_copy_passes(int passes, Entry& entry, Counts& counts) const {

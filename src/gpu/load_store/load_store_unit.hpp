@@ -82,7 +82,9 @@ class LoadStoreUnit {
     std::array<Cycle, 64> at{};
   };
 
-  void split_into_lines(const Issued& issued, isa::MemorySpace space, Entry& entry);
+  void pass_through_banks(const Issued& issued, Entry& entry, Statistics& statistics) const;
+  void split_into_lines(const Issued& issued, isa::MemorySpace space, Entry& entry, CodeProfile& profile);
+  void split_atomic(const Issued& issued, LineAccesses& accesses, CodeProfile& profile) const;
   void add_copy_passes(int passes, Entry& entry, Counts& counts) const;
   void advance(Cycle now, Statistics& statistics);
   /// Returns false if L1 could not take all the lines.

@@ -36,7 +36,7 @@ void TmaUnit::receive(const Packet& reply, Cycle now, Statistics& statistics) {
     if (reply.waited_for_flash && reply.type == RequestType::bulk_read)
       loads_[reply.token].delivery.waited_for_flash = true;
     if (reply.type == RequestType::bulk_read && --loads_[reply.token].lines_due == 0) {
-      deliver(loads_[reply.token].delivery, now);
+      if (!loads_[reply.token].is_delivered) deliver(loads_[reply.token].delivery, now);
       loads_.remove(reply.token);
     }
   }
@@ -94,6 +94,10 @@ bool TmaUnit::send_lines(Queued& next, Counts& counts) {
                             .stays_apart = job.delivery.multicast != 0});
     port_.send_last(clock_.cycle_at(free_at_), counts);
     free_at_ += line_time_;
+    if (job.runs_ahead && next.lines_left == 1 && job.delivery.cta.serial <= filled_up_to_) [[unlikely]] {
+      loads_[next.load].is_delivered = true;
+      deliver(job.delivery, clock_.cycle_at(free_at_));
+    }
   }
   return true;
 }
@@ -121,6 +125,7 @@ const TmaUnit::Descriptor& TmaUnit::descriptor_of(const Job& job, Counts& counts
 
 void TmaUnit::deliver(Delivery delivery, Cycle at) {
   delivery.at = at + settings_.finish_latency;
+  filled_up_to_ = std::max(filled_up_to_, delivery.cta.serial);
   delivered.push_back(delivery);
 }
 

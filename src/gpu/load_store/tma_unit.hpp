@@ -42,8 +42,10 @@ class TmaUnit {
     Completion flush{};
     /// Where the tensor map is read from.
     LineAddress descriptor_line{};
+    /// As in `Reliefs`.
+    bool runs_ahead = false;
 
-    void serialize(auto& archive) { archive(type, kernel, origin, descriptor, delivery, flush, descriptor_line); }
+    void serialize(auto& archive) { archive(type, kernel, origin, descriptor, delivery, flush, descriptor_line, runs_ahead); }
   };
 
   TmaUnit(const TmaSettings& settings, const Clock& clock, SmPort& port, std::vector<Completion>& completions);
@@ -66,7 +68,7 @@ class TmaUnit {
 
   void serialize(auto& archive) {
     archive(delivered, queue_, lines_, submitted_lines_, loads_, descriptors_, free_at_, next_start_, zeros_read_,
-            reads_in_flight_, writes_in_flight_, writes_of_kernel_);
+            reads_in_flight_, writes_in_flight_, writes_of_kernel_, filled_up_to_);
   }
 
  private:
@@ -84,6 +86,7 @@ class TmaUnit {
   struct Load {
     Delivery delivery;
     std::size_t lines_due = 0;
+    bool is_delivered = false;
   };
   struct Descriptor {
     Address address = 0;
@@ -112,6 +115,8 @@ class TmaUnit {
   std::vector<Descriptor> descriptors_;
   Time free_at_{};
   Time next_start_{};
+  /// The serial number of the youngest CTA that has had a load delivered.
+  std::int64_t filled_up_to_ = 0;
   std::uint32_t zeros_read_ = 0;
   int reads_in_flight_ = 0;
   int writes_in_flight_ = 0;

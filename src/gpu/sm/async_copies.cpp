@@ -70,6 +70,7 @@ void AsyncCopies::start(const Warp& warp, Address descriptor, TmaUnit::Delivery 
 void AsyncCopies::submit(const Warp& warp, TmaUnit::Job job) {
   job.kernel = warp.launch->slot;
   job.origin = sm_.origin_of(warp);
+  job.runs_ahead = warp.operation->reliefs.runs_ahead;
   // Tensor maps are parameters as a rule, which the launch has brought into L2.
   job.descriptor_line = line_of(warp.launch->constants + job.descriptor % warp.launch->program.parameter_bytes());
   tma_.submit(job, sm_.now, *sm_.statistics);

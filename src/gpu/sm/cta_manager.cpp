@@ -24,7 +24,7 @@ CtaHandle CtaManager::accept(Launch& launch, const trace::TracedCta& traced, Cyc
     warp.state = Warp::State::starting;
     warp.cta = static_cast<std::uint8_t>(cta);
     warp.number_in_cta = static_cast<std::uint8_t>(number);
-    warp.watched = launch.watches_all_warps || launch.watches(position, number);
+    warp.watched = launch.profiles_stalls || launch.watches_all_warps || launch.watches(position, number);
     warp.set_flag_events(launch.spin_waits.events_of(position, number));
     warp.dependences.reserve(launch.program.scoreboard_size());
     sm_.sub_cores[sub_core_of(slot)].launch(slot_in_sub_core(slot), launched_warps_ + number, launched_warps_,

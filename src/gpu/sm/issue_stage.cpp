@@ -15,6 +15,21 @@ bool falls_through(const Operation& from, const Operation& to) {
   return to.pc - from.pc - 1 < longest_instruction_bytes;
 }
 
+Stall wait_for_pipe(const Operation& operation) {
+  return operation.pipe == Pipe::memory ? Stall::memory_queue : Stall::pipe_busy;
+}
+
+/// Whether a warp of regrouped threads leaves its next step out. Each warp of a CTA follows another lane, and the first
+/// follows thread 0, so that the work of a CTA's leader stays.
+bool is_for_other_lanes(const Warp& warp) {
+  if (warp.cursor.done() || warp.flag_step == warp.step || warp.cursor.is_inserting()) return false;
+  constexpr std::uint64_t lane_stride = 13;
+  const std::uint64_t threads = warp.launch->kernel.block.volume() - std::uint64_t{trace::warp_size} * warp.number_in_cta;
+  const std::uint64_t lane = lane_stride * warp.number_in_cta % std::min<std::uint64_t>(threads, trace::warp_size);
+  const auto [instruction, mask] = warp.cursor.step();
+  return warp.launch->program.operations()[instruction].reliefs.is_regrouped && (mask >> lane & 1) == 0;
+}
+
 /// The warp's instruction will end with a `Completion`.
 void begin_access(Warp& warp) {
   ++warp.accesses_in_flight;
@@ -40,6 +55,7 @@ trace::LaneMask keep_reading_lanes(trace::LaneMask mask, Operands& operands) {
 void IssueStage::start_warps(SmWarpSet warps) {
   for (const int slot : SetBits(warps)) {
     sm_.warps[slot].start(sm_.now);
+    if (sm_.warps[slot].watched) causes_.forget(slot);
     load_next_step(slot);
   }
 }
@@ -49,7 +65,10 @@ void IssueStage::start_warps(SmWarpSet warps) {
   if (next.flag_step == next.step) units_.waits.pass_events(next);
   if (next.cursor.done()) return finish_issuing(warp);
   const trace::Step step = next.cursor.step();
-  const Operation* previous = std::exchange(next.operation, &next.launch->program.operations()[step.instruction]);
+  const Operation& operation = next.launch->program.operations()[step.instruction];
+  if (operation.reliefs.is_regrouped && step.mask != 0 && is_for_other_lanes(next)) [[unlikely]]
+    return skip_other_lanes(warp);
+  const Operation* previous = std::exchange(next.operation, &operation);
   next.guarded = (next.last_mask & ~step.mask) != 0 && next.launch->program.infers_guards();
   if (previous != nullptr && (previous->is_branch || !falls_through(*previous, *next.operation))) {
     next.guarded = false;
@@ -60,6 +79,11 @@ void IssueStage::start_warps(SmWarpSet warps) {
   }
   if (next.operation->may_block || next.flag_step == next.step) units_.waits.prepare(next);
   check_ready(warp);
+}
+
+[[gnu::noinline]] void IssueStage::skip_other_lanes(int warp) {
+  for (Warp& skipping = sm_.warps[warp]; is_for_other_lanes(skipping); ++skipping.step) skipping.cursor.advance();
+  load_next_step(warp);
 }
 
 void IssueStage::check_ready(int warp) {
@@ -89,7 +113,7 @@ inline bool IssueStage::fetch(int warp) {
     if (ready == never) fetching_warps_ |= SmWarpSet{1} << warp;
     return ready == never;
   };
-  if (const std::uint32_t line = operation.pc / line_bytes; line != fetching.code_line) {
+  if (const std::uint32_t line = operation.pc / line_bytes; line != fetching.code_line && !operation.reliefs.is_fetched) {
     if (waits_for_l2(units_.fetch.code_ready(operation.pc, reader_for(fetching)), Stall::instruction_fetch))
       return false;
     fetching.code_line = line;
@@ -125,14 +149,14 @@ void IssueStage::run_until(Cycle end) {
   ++counts[Counter::warp_instructions];
   counts[issuing.ready.reason()] += ready - issuing.last_issue - 1;
   counts[Stall::not_selected] += passed_over;
-  counts[operation.pipe == Pipe::memory ? Stall::memory_queue : Stall::pipe_busy] += now - ready - passed_over;
+  counts[wait_for_pipe(operation)] += now - ready - passed_over;
   if (flash_stalls_.is_needed()) [[unlikely]] {
     flash_stalls_.reassign(issuing.ready.reason(), issuing.last_issue + 1, ready, counts);
     if (operation.pipe == Pipe::memory) flash_stalls_.reassign(Stall::memory_queue, ready + passed_over, now, counts);
   }
   sm.statistics->of_instruction(issuing.launch->slot, instruction) +=
       {1, std::popcount(mask), now - issuing.last_issue - 1};
-  if (issuing.watched) report_issue(warp);
+  if (issuing.watched) report_issue(warp, passed_over);
 
   issuing.last_issue = now;
   issuing.last_mask = mask;
@@ -144,8 +168,22 @@ void IssueStage::run_until(Cycle end) {
   load_next_step(warp);
 }
 
-void IssueStage::report_issue(int warp) {
+void IssueStage::profile_stalls(int warp, Cycle passed_over) {
   const Warp& issuing = sm_.warps[warp];
+  std::vector<StallCounts>& code = sm_.statistics->profile_of(issuing.launch->slot).stalls;
+  auto& waited = code[issuing.cursor.step().instruction].waited;
+  const Cycle unready = issuing.ready.until() - issuing.last_issue - 1;
+  waited[issuing.ready.reason()] += unready;
+  waited[Stall::not_selected] += passed_over;
+  waited[wait_for_pipe(*issuing.operation)] += sm_.now - issuing.ready.until() - passed_over;
+  if (const auto cause = causes_.take_cause(warp, issuing, sm_.now)) code[*cause].caused += unready;
+}
+
+[[gnu::noinline]] void IssueStage::report_issue(int warp, Cycle passed_over) {
+  const Warp& issuing = sm_.warps[warp];
+  const Launch& launch = *issuing.launch;
+  if (launch.profiles_stalls) profile_stalls(warp, passed_over);
+  if (!launch.watches_all_warps && !launch.watches(sm_.cta_of(issuing).position, issuing.number_in_cta)) return;
   const auto [instruction, mask] = issuing.cursor.step();
   sm_.outbox.emplace_back(WarpIssue{.command = issuing.launch->command,
                                     .cta = sm_.cta_of(issuing).position,
@@ -303,10 +341,12 @@ void IssueStage::receive_fetched(const Packet& reply) {
 void IssueStage::take_completions() {
   for (const auto& [operation, warp, at, is_early, waited_for_flash] : units_.load_store.completions()) {
     Warp& loading = sm_.warps[warp];
+    const Wait ends(at, waited_for_flash ? Stall::flash : operation->result_stall);
+    if (loading.watched && loading.launch->profiles_stalls) [[unlikely]] causes_.note(warp, loading, *operation, ends);
     if (is_early) {
       loading.dependences.read_sources(*operation, at);
     } else {
-      loading.dependences.finish(*operation, Wait(at, waited_for_flash ? Stall::flash : operation->result_stall));
+      loading.dependences.finish(*operation, ends);
       --loading.accesses_in_flight;
     }
     if (operation->action == Action::async_arrive && !is_early) {

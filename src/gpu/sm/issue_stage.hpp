@@ -7,6 +7,7 @@
 #include "gpu/sm/cta_manager.hpp"
 #include "gpu/sm/fetch_unit.hpp"
 #include "gpu/sm/flash_stalls.hpp"
+#include "gpu/sm/stall_causes.hpp"
 #include "gpu/sm/tcgen_unit.hpp"
 
 namespace warpstack::gpu {
@@ -42,11 +43,12 @@ class IssueStage {
   void receive(const Packet& reply);
 
   void serialize(auto& archive) {
-    archive(memory_handover_free_, sm_wide_unit_free_, fetching_warps_, constant_loads_, flash_stalls_);
+    archive(memory_handover_free_, sm_wide_unit_free_, fetching_warps_, constant_loads_, flash_stalls_, causes_);
   }
 
  private:
   void load_next_step(int warp);
+  void skip_other_lanes(int warp);
   /// Returns false if the warp has to wait for L2, whose reply resumes it.
   bool fetch(int warp);
   FetchUnit::Reader reader_for(const Warp& warp) {
@@ -54,7 +56,8 @@ class IssueStage {
   }
 
   void issue(int warp);
-  void report_issue(int warp);
+  void report_issue(int warp, Cycle passed_over);
+  void profile_stalls(int warp, Cycle passed_over);
   void execute(int warp, trace::LaneMask mask);
   void execute_in_unit(int warp, trace::LaneMask mask);
   void access_memory(int warp, trace::LaneMask mask);
@@ -79,6 +82,7 @@ class IssueStage {
   /// Who waits for code or constants from L2.
   SmWarpSet fetching_warps_ = 0;
   std::vector<Completion> constant_loads_;
+  StallCauses causes_;
 };
 
 }  // namespace warpstack::gpu
