@@ -53,6 +53,7 @@ struct KernelRecord {
   Launch launch;
   std::string layer;
   std::string bound;
+  std::string occupancy_limit;
   /// By the columns of its table.
   std::vector<double> values;
   Timeline timeline;
@@ -130,6 +131,30 @@ struct NodeRecord {
   std::map<LikeCollectives::Key, LikeCollectives> collectives;
 };
 
+struct FindingRecord {
+  /// Its kernel's id and name, unless it is about the whole run.
+  std::optional<std::uint64_t> kernel;
+  std::string name;
+  double launches = 0;
+  std::string title;
+  std::string where;
+  std::string evidence;
+  std::string advice;
+  double gain = 0;
+  bool is_replayed = false;
+  /// Of its worst instruction.
+  std::optional<std::uint64_t> pc;
+};
+
+/// A function of the source view.
+struct SourceRecord {
+  std::uint64_t kernel = 0;
+  std::string name;
+  double duration_ns = 0;
+  /// All of it, which only the page's script looks into.
+  std::string json;
+};
+
 /// What `sim` wrote. Of a CSV file, there is only the table.
 struct RunResult {
   KernelTable table;
@@ -141,6 +166,9 @@ struct RunResult {
   /// The roofs of the roofline.
   std::map<std::string, double> peaks;
   NodeRecord node;
+  /// None if the file is of a kind or an age that has no findings.
+  std::optional<std::vector<FindingRecord>> findings;
+  std::vector<SourceRecord> source;
 };
 
 }  // namespace warpstack::analysis

@@ -16,6 +16,7 @@
 #include "run/plugins/plugin.hpp"
 #include "sweep/executors.hpp"
 #include "sweep/results.hpp"
+#include "sweep/speedups.hpp"
 #include "trace/malformed.hpp"
 
 namespace warpstack::cli {
@@ -75,7 +76,7 @@ class Sweep {
   void run() const {
     make_folder(folder_);
     make_folder(cache_);
-    for (const char* name : {csv_name, page_name}) {
+    for (const char* name : {csv_name, speedups_name, page_name}) {
       refuse_to_overwrite(folder_ / name, {study_.path}, "an input");
       static_cast<void>(OutputFile(folder_ / name));
     }
@@ -95,6 +96,7 @@ class Sweep {
 
  private:
   static constexpr const char* csv_name = "results.csv";
+  static constexpr const char* speedups_name = "speedups.csv";
   static constexpr const char* page_name = "report.html";
   static constexpr std::size_t most_listed = 10;
 
@@ -148,8 +150,11 @@ class Sweep {
   std::size_t write_results() const {  // NOLINT(modernize-use-nodiscard)
     const sweep::Results results = sweep::collect_results(runs_);
     const std::size_t missing = summarise(results);
+    sweep::write_speedups_summary(study_, results, print);
     pass_on_warnings(results);
-    for (const auto& [name, write] : {std::pair{csv_name, &sweep::write_csv}, {page_name, &sweep::write_page}}) {
+    for (const auto& [name, write] : {std::pair{csv_name, &sweep::write_csv},
+                                      {speedups_name, &sweep::write_speedups_csv},
+                                      {page_name, &sweep::write_page}}) {
       if (name == page_name && !analysis::has_chart_library()) {
         warn(fmt::format("{} is left out, since this build has no Chart.js", page_name));
         continue;
@@ -221,7 +226,7 @@ void add_sweep(Command& program) {
   command
       .required("STUDY", "", arguments.study,
                 "A TOML file of traces or models, machines, parameter values and flash profiles")
-      .option("-o,--output", "FOLDER", arguments.output, "For results.csv and report.html (default NAME.sweep)")
+      .option("-o,--output", "FOLDER", arguments.output, "For the CSV files and report.html (default NAME.sweep)")
       .option("--cache", "FOLDER", arguments.cache,
               "For the runs, which studies can share (default runs in the output)")
       .integer("-j,--jobs", 1, 100'000, arguments.jobs, "Runs at once (default: as the cores or Slurm allow)")

@@ -9,28 +9,31 @@
 
 #include "analysis/report/page.hpp"
 #include "base/csv_text.hpp"
+#include "base/lists.hpp"
 #include "base/text_table.hpp"
+#include "sweep/speedups.hpp"
 
 namespace warpstack::sweep {
 namespace {
 
-/// The rest would make a large study's page slow, and are in the CSV.
-constexpr std::array<std::string_view, 16> plotted_figures{"duration_ns",
-                                                           "tokens.per_s",
-                                                           "tokens.first_token_ns",
-                                                           "tokens.joules_each",
-                                                           "slowdown",
-                                                           "flash.stall_share",
-                                                           "flash.read_amplification",
-                                                           "flash.front_end.hit_rate",
-                                                           "power_w",
-                                                           "energy_j",
-                                                           "unit_use.dram",
-                                                           "unit_use.tensor",
-                                                           "cycles",
-                                                           "sample.error",
-                                                           "bound",
-                                                           "flash.limit"};
+/// A page has every figure of every run, unless they are more than this. It then has only those below.
+constexpr std::size_t most_plotted_values = 500'000;
+constexpr std::array<std::string_view, 16> main_figures{"duration_ns",
+                                                        "tokens.per_s",
+                                                        "tokens.first_token_ns",
+                                                        "tokens.joules_each",
+                                                        "slowdown",
+                                                        "flash.stall_share",
+                                                        "flash.read_amplification",
+                                                        "flash.front_end.hit_rate",
+                                                        "power_w",
+                                                        "energy_j",
+                                                        "unit_use.dram",
+                                                        "unit_use.tensor",
+                                                        "cycles",
+                                                        "sample.error",
+                                                        "bound",
+                                                        "flash.limit"};
 
 bool is_text(std::string_view literal) { return literal.starts_with('"'); }
 /// The texts among a run's figures are words of ours, and paths.
@@ -40,35 +43,48 @@ std::string_view figure_of(const Outcome& outcome, std::size_t column) {
   return column < outcome.figures.size() ? std::string_view(outcome.figures[column]) : "";
 }
 
-std::string_view short_key(std::string_view key) {
-  for (const std::string_view prefix : {parameter_prefix, label_prefix}) {
-    if (key.starts_with(prefix)) return key.substr(prefix.size());
-  }
-  return key;
-}
-
-std::string cell_of(const Choice* choice) {
-  if (choice == nullptr) return "";
-  const std::string text = choice->text();
-  return choice->is_number || text == "true" || text == "false" ? text : csv_text(text);
-}
-
 void write_literal(JsonWriter& json, std::string_view literal) {
   double number = 0;
   if (std::from_chars(literal.begin(), literal.end(), number).ec == std::errc()) return json.value(number);
   json.value(is_text(literal) ? without_quotes(literal) : literal);
 }
 
-void write_point(JsonWriter& json, const Study& study, const Point& point) {
+/// For each axis of files, whether their names tell them apart without their folders.
+std::vector<bool> which_have_short_names(const Study& study) {
+  return list_of<bool>(study.axes, [&](const std::string& key) {
+    if (key != "trace" && key != "gpu" && key != "flash" && key != "model" && key != "power") return false;
+    std::map<std::filesystem::path, std::string> paths;
+    return std::ranges::all_of(study.points, [&](const Point& point) {
+      const std::string path = point.text_of(key);
+      const std::filesystem::path name = std::filesystem::path(path).filename();
+      return !name.empty() && paths.try_emplace(name, path).first->second == path;
+    });
+  });
+}
+
+void write_point(JsonWriter& json, const Study& study, const Point& point, const std::vector<bool>& has_short_names) {
   json.array([&] {
-    for (const std::string& key : study.axes) {
-      const Choice* choice = point.find(key);
+    for (std::size_t n = 0; n < study.axes.size(); ++n) {
+      const Choice* choice = point.find(study.axes[n]);
+      const std::string name = name_at(point, study.axes[n]);
       if (choice != nullptr && choice->is_number) {
-        write_literal(json, choice->text());
+        write_literal(json, name);
       } else {
-        json.value(choice == nullptr ? "default" : choice->text());
+        json.value(has_short_names[n] ? std::filesystem::path(name).filename().string() : name);
       }
     }
+  });
+}
+
+void write_speedups(JsonWriter& json, const Study& study, const Speedups& speedups) {
+  json.key("design_axes").list(speedups.design_axes, [&](const std::string& axis) {
+    return std::ranges::find(study.axes, axis) - study.axes.begin();
+  });
+  json.key("designs").objects(speedups.designs, [&](const Speedups::Design& design) {
+    json.key("run").value(design.point);
+    json.key("speedup").value(design.geometric_mean);
+    json.key("workloads").value(design.workloads);
+    json.key("baseline").value(design.is_baseline);
   });
 }
 
@@ -93,6 +109,18 @@ Results collect_results(const std::vector<RunFolder>& runs) {
     }
   }
   return results;
+}
+
+std::string cell_of(const Choice* choice) {
+  if (choice == nullptr) return "";
+  const std::string text = choice->text();
+  return choice->is_number || text == "true" || text == "false" ? text : csv_text(text);
+}
+
+std::string name_at(const Point& point, std::string_view key) {
+  const Choice* const choice = point.find(key);
+  return choice != nullptr && !choice->meaning.empty() ? fmt::format("{}: {}", choice->text(), choice->meaning)
+                                                       : point.text_of(key);
 }
 
 std::string describe(const Study& study, const Point& point) {
@@ -126,6 +154,7 @@ std::vector<std::string> describe_warnings(const Study& study, const Results& re
 }
 
 void write_csv(const Study& study, const Results& results, const TextSink& out) {
+  const Speedups speedups = speedups_of(study, results);
   std::vector<std::string> cells;
   const auto end_line = [&] { out(fmt::format("{}\n", fmt::join(std::exchange(cells, {}), ","))); };
   // `llm` also reports some of its options, such as the batch that "max" came to.
@@ -133,7 +162,7 @@ void write_csv(const Study& study, const Results& results, const TextSink& out) 
     cells.push_back(csv_text(std::ranges::count(results.columns, key) > 0 ? "given." + key : key));
   cells.insert(cells.end(), {"state", "error", "run"});
   cells.insert(cells.end(), results.columns.begin(), results.columns.end());
-  cells.insert(cells.end(), {"warnings", "warning_text"});
+  cells.insert(cells.end(), {"warnings", "warning_text", "speedup"});
   end_line();
   for (std::size_t n = 0; n < study.points.size(); ++n) {
     const Outcome& outcome = results.outcomes[n];
@@ -146,23 +175,26 @@ void write_csv(const Study& study, const Results& results, const TextSink& out) 
     }
     cells.push_back(outcome.state == State::done ? std::to_string(outcome.warnings.size()) : "");
     cells.push_back(outcome.warnings.empty() ? "" : csv_text(fmt::format("{}", fmt::join(outcome.warnings, " | "))));
+    const std::optional<double>& speedup = speedups.of_points[n];
+    cells.push_back(speedup ? fmt::format("{:.6g}", *speedup) : "");
     end_line();
   }
 }
 
 void write_page(const Study& study, const Results& results, const TextSink& out) {
   std::vector<std::size_t> plotted;
-  std::vector<std::string_view> policy_counters;
+  const bool has_all = study.is_of_models() || study.points.size() * results.columns.size() <= most_plotted_values;
   for (std::size_t column = 0; column < results.columns.size(); ++column) {
     const std::string& name = results.columns[column];
     const bool is_of_policy = name.find("policy_counters.") != std::string::npos;
-    if (is_of_policy) policy_counters.emplace_back(name);
-    if (study.is_of_models() || is_of_policy || std::ranges::count(plotted_figures, name) > 0)
-      plotted.push_back(column);
+    if (has_all || is_of_policy || std::ranges::count(main_figures, name) > 0) plotted.push_back(column);
   }
+  const Speedups speedups = speedups_of(study, results);
+  const std::vector<bool> has_short_names = which_have_short_names(study);
   const auto write_run = [&](JsonWriter& json, std::size_t n) {
     const Outcome& outcome = results.outcomes[n];
-    write_point(json.key("at"), study, study.points[n]);
+    write_point(json.key("at"), study, study.points[n], has_short_names);
+    if (const std::optional<double>& speedup = speedups.of_points[n]) json.key("speedup").value(*speedup);
     json.key("state").value(name_of(outcome.state));
     if (!outcome.error.empty()) json.key("error").value(outcome.error);
     for (const std::size_t column : plotted) {
@@ -182,10 +214,11 @@ void write_page(const Study& study, const Results& results, const TextSink& out)
       warnings.push_back(fmt::format("The CSV has {} more warnings.", with_commas(all - most_warnings)));
     }
     json.key("warnings").list(warnings);
-    json.key("policy_counters").list(policy_counters);
+    json.key("figures").list(plotted, [&](std::size_t column) { return results.columns[column]; });
+    write_speedups(json, study, speedups);
     json.key("runs").numbered_objects(study.points.size(), [&](std::size_t n) { write_run(json, n); });
   };
-  analysis::write_page({"axes", study.is_of_models() ? "designs" : "sweep"}, describe_study, out);
+  analysis::write_page({"axes", "speedups", study.is_of_models() ? "designs" : "sweep"}, describe_study, out);
 }
 
 }  // namespace warpstack::sweep

@@ -28,6 +28,10 @@ struct Results {
 /// `runs` has a folder for each point.
 Results collect_results(const std::vector<RunFolder>& runs);
 
+/// For a CSV file. It is empty for null.
+std::string cell_of(const Choice* choice);
+/// For people: the point's value on one axis.
+std::string name_at(const Point& point, std::string_view key);
 /// The point's value on each axis, as in `gpu=h200 dram.clock=1300`.
 std::string describe(const Study& study, const Point& point);
 

@@ -101,6 +101,38 @@ int whole_number_in(const TomlNode& node, int least, int most) {
   throw InputError("{}: {} takes a whole number from {} to {}", node.place, node.key, least, most);
 }
 
+/// Such as `gpu=h200 dram.clock=2000`, from the keys that have one value.
+std::string meaning_of(const Grid& own) {
+  std::vector<std::string> parts;
+  for (const Alternatives& values : own) {
+    const Choice& choice = values.front();
+    if (values.size() > 1) continue;
+    parts.push_back(choice.key == "trace" ? std::filesystem::path(choice.text()).filename().string()
+                                          : fmt::format("{}={}", short_key(choice.key), choice.text()));
+  }
+  return fmt::format("{}", fmt::join(parts, " "));
+}
+
+/// Each key must be an axis, and each value one of that axis's.
+std::vector<Choice> baseline_in(const TomlNode& table, const Study& study) {
+  if (table.kind != Kind::table || table.items.empty())
+    throw InputError("{}: baseline must be a table of axes, each with one of its values", table.place);
+  Grid grid;
+  for (const TomlNode& entry : table.items) add_entry(entry, {}, grid);
+  std::vector<Choice> baseline;
+  for (const Alternatives& values : grid) {
+    const Choice& wanted = baseline.emplace_back(values.front());
+    if (values.size() > 1) throw InputError("{}: the baseline has one value of {}", wanted.place, wanted.key);
+    if (std::ranges::count(study.axes, wanted.key) == 0)
+      throw InputError("{}: {} is not an axis of the study{}", wanted.place, wanted.key,
+                       did_you_mean(wanted.key, study.axes));
+    const auto has_it = [&](const Point& point) { return point.text_of(wanted.key) == wanted.text(); };
+    if (std::ranges::none_of(study.points, has_it))
+      throw InputError("{}: no run has {} = {}", wanted.place, wanted.key, wanted.text());
+  }
+  return baseline;
+}
+
 /// A case's own keys take the place of the common ones. Its number is its label if it has no other.
 Grid grid_of_case(const TomlNode& table, std::size_t number, const Grid& common) {
   if (table.kind != Kind::table) throw InputError("{}: each case starts with [[case]]", table.place);
@@ -108,7 +140,9 @@ Grid grid_of_case(const TomlNode& table, std::size_t number, const Grid& common)
   for (const TomlNode& entry : table.items) add_entry(entry, {}, own);
   if (std::ranges::none_of(own,
                            [](const Alternatives& values) { return values.front().key.starts_with(label_prefix); }))
-    own.insert(own.begin(), {{.key = "label.case", .words = {std::to_string(number)}, .place = table.place}});
+    own.insert(
+        own.begin(),
+        {{.key = "label.case", .words = {std::to_string(number)}, .place = table.place, .meaning = meaning_of(own)}});
   for (const Alternatives& values : common) {
     if (std::ranges::none_of(own, [&](const Alternatives& other) { return other.front().key == values.front().key; }))
       own.push_back(values);
@@ -158,6 +192,18 @@ void multiply_out(const Grid& grid, const std::string& place, Study& study) {
 
 std::string Choice::text() const { return fmt::format("{}", fmt::join(words, ",")); }
 
+std::string_view short_key(std::string_view key) {
+  for (const std::string_view prefix : {parameter_prefix, label_prefix}) {
+    if (key.starts_with(prefix)) return key.substr(prefix.size());
+  }
+  return key;
+}
+
+std::string Point::text_of(std::string_view key) const {
+  const Choice* const choice = find(key);
+  return choice == nullptr ? "default" : choice->text();
+}
+
 const Choice* Point::find(std::string_view key) const {
   const auto found = std::ranges::find(choices, key, &Choice::key);
   return found == choices.end() ? nullptr : &*found;
@@ -168,11 +214,14 @@ Study read_study(const std::filesystem::path& path) {
   Study study{.path = path};
   Grid common;
   const TomlNode* cases = nullptr;
+  const TomlNode* baseline = nullptr;
   for (const TomlNode& entry : root.items) {
     if (entry.key == "case") {
       if (entry.kind != Kind::list || entry.items.empty())
         throw InputError("{}: each case starts with [[case]]", entry.place);
       cases = &entry;
+    } else if (entry.key == "baseline") {
+      baseline = &entry;
     } else if (entry.key == "threads") {
       study.threads = whole_number_in(entry, 1, 1024);
     } else if (entry.key == "retries") {
@@ -182,12 +231,13 @@ Study read_study(const std::filesystem::path& path) {
     } else if (entry.key == "plugin") {
       study.plugins = choice_of(entry, entry.key, Takes::texts).words;
     } else {
-      add_entry(entry, {"case", "threads", "retries", "sbatch", "plugin"}, common);
+      add_entry(entry, {"case", "baseline", "threads", "retries", "sbatch", "plugin"}, common);
     }
   }
   if (cases == nullptr) multiply_out(common, path.string(), study);
   for (std::size_t n = 0; cases != nullptr && n < cases->items.size(); ++n)
     multiply_out(grid_of_case(cases->items[n], n + 1, common), cases->items[n].place, study);
+  if (baseline != nullptr) study.baseline = baseline_in(*baseline, study);
   return study;
 }
 

@@ -11,6 +11,9 @@ inline constexpr std::size_t most_points = 100'000;
 inline constexpr std::string_view parameter_prefix = "set.";
 inline constexpr std::string_view label_prefix = "label.";
 
+/// Without either prefix.
+std::string_view short_key(std::string_view key);
+
 /// The value that one key of a study has at one point.
 struct Choice {
   /// An option of `sim` or `llm` such as `flash_mode`, `set.` and a parameter, or `label.` and a name of the user's.
@@ -20,6 +23,8 @@ struct Choice {
   bool is_number = false;
   /// `FILE:LINE`.
   std::string place;
+  /// Of the number of a case: what that case sets.
+  std::string meaning;
 
   /// The words as one.
   [[nodiscard]] std::string text() const;
@@ -31,6 +36,8 @@ struct Point {
 
   /// Null if the point leaves that key at its default.
   [[nodiscard]] const Choice* find(std::string_view key) const;
+  /// `default` if it has no such key.
+  [[nodiscard]] std::string text_of(std::string_view key) const;
 };
 
 /// A study file, with its lists multiplied out. docs/guides/sweeps.md describes the file.
@@ -41,6 +48,8 @@ struct Study {
   /// Those that tell the points apart: the labels, and the keys with several values.
   std::vector<std::string> axes;
   std::vector<Point> points;
+  /// The values that the file gives for the runs with which others are compared.
+  std::vector<Choice> baseline;
 
   /// Host threads for each run.
   int threads = 1;

@@ -1,3 +1,7 @@
+#include <cmath>
+#include <iterator>
+#include <sstream>
+
 #include "cli/command_test.hpp"
 
 namespace warpstack::test {
@@ -30,6 +34,23 @@ TEST_F(Sweep, GivesARowForEachCombinationWithTheFiguresOfSim) {
             "true 200 done\ntrue 400.5 done\nfalse 200 done\nfalse 400.5 done\n");
   const auto cycles = json_of("sim trace --kernel 3 --cold --set dram.latency=200")["total"]["cycles"];
   EXPECT_THAT(columns("cycles"), StartsWith(cycles.dump() + '\n'));
+}
+
+TEST_F(Sweep, ComparesEachDesignWithTheBaselineOverAllWorkloads) {
+  const std::string study = "trace = 'trace'\nkernel = ['2', '3']\ncold = true\nset.dram.latency = [900, 200]\n";
+  folder.write("s.toml", study + "baseline.set.dram.latency = 200\n");
+  EXPECT_THAT(output_of("sweep s.toml"), testing::ContainsRegex("200 +1.000  the baseline\n900 +0.[0-9]+  of 2 workloads"));
+  std::istringstream cells(columns("duration_ns speedup"));
+  const std::vector<double> figures{std::istream_iterator<double>(cells), {}};
+  ASSERT_EQ(figures.size(), 8);
+  EXPECT_NEAR(figures[1], figures[2] / figures[0], 1e-5);
+  EXPECT_NEAR(figures[5], figures[6] / figures[4], 1e-5);
+  EXPECT_NEAR(std::stod(shell("awk -F, '$1 == 900 { print $2 }' s.sweep/speedups.csv").out), std::sqrt(figures[1] * figures[5]), 1e-5);
+  folder.write("s.toml", study);
+  EXPECT_THAT(output_of("sweep s.toml"), testing::ContainsRegex("900 +1.000  the baseline"));
+  expect_study_refusal(study + "baseline.set.dram.latency = 300", "s.toml:5: no run has set.dram.latency = 300");
+  expect_study_refusal(study + "baseline.cold = true", "s.toml:5: cold is not an axis");
+  expect_study_refusal(study + "baseline = 'h100'", "s.toml:5: baseline must be a table");
 }
 
 TEST_F(Sweep, CachesByContentAndNotByName) {

@@ -52,8 +52,8 @@ TEST_F(Browser, ARunOpensWithItsBound) {
   const nlohmann::json seen = opened("result-1.json");
   EXPECT_EQ(seen.at("title"), "Bound by global_memory latency");
   EXPECT_EQ(seen.at("sections"),
-            "Time by layer; Time by kernel; Stalls; Busiest units; Roofline; Memory traffic; Timelines; Hottest "
-            "instructions");
+            "Time by layer; Time by kernel; Stalls; Busiest units; Roofline; Memory traffic; Memory chart; Occupancy; "
+            "Timelines; Hottest instructions");
   EXPECT_THAT(seen.at("charts"),
               testing::IsSupersetOf({"Roofline", "Bytes at each level", "warp_instructions over time"}));
   EXPECT_THAT(seen.at("text"), HasSubstr("762 \u00b5s"));
@@ -94,9 +94,23 @@ TEST_F(Browser, ASweepHasAPlotForEachAxis) {
                "[[case]]\nlabel.card = '<img src=x>'\n[[case]]\nlabel.card = 'new'\ngpu = 'h200'\n");
   warpstack("sweep s.toml");
   const nlohmann::json seen = opened_page("s.sweep/report.html");
-  EXPECT_EQ(seen.at("sections"), "What matters most; Sensitivity; Runs");
+  EXPECT_EQ(seen.at("sections"), "Speed-up; What matters most; Sensitivity; Runs");
   EXPECT_THAT(seen.at("charts"), testing::ElementsAre("Time against card", "Time against dram.latency"));
   EXPECT_THAT(seen.at("text"), HasSubstr("%3Cimg src=x%3E"));
+}
+
+TEST_F(Browser, FindingsComeFirstAndSourceStaysText) {
+  warpstack("sim " + shell_word(source_path("examples/bank_conflicts")) + " --source --json run.json");
+  nlohmann::json run = nlohmann::json::parse(read_file(folder / "run.json"));
+  nlohmann::json& function = run.at("source").at(0);
+  const std::string long_line = "</script><img src=x> " + std::string(400, 'x');
+  function["files"] = {{{"path", "<img src=y>.cu"}, {"lines", {{{"line", 7}, {"text", long_line}}}}}};
+  function["instructions"][0].update({{"file", 0}, {"line", 7}, {"text", {{"innerHTML", "<img src=z>"}}}});
+  folder.write("run.json", run.dump());
+  const nlohmann::json seen = opened("run.json");
+  EXPECT_THAT(seen.at("sections"), testing::MatchesRegex("Findings; .*; Memory chart; Occupancy; .*; Source"));
+  EXPECT_THAT(seen.at("text"), HasSubstr("Shared-memory bank conflicts in kernel 1"));
+  EXPECT_THAT(seen.at("text"), HasSubstr("%3C/script%3E%3Cimg src=x%3E xxx"));
 }
 
 TEST_F(Browser, NamesStayText) {

@@ -32,6 +32,9 @@ async function readPage() {
   }
   seen.problems = [
     ...all(".failure, img, [src], [href], canvas:not([data-drawn])").map((one) => one.outerHTML),
+    ...all("body, .pane, .scrolls")
+      .filter((one) => one.scrollWidth > one.clientWidth + 1)
+      .map((one) => `cut off: ${one.innerText.slice(0, 60)}`),
     ...(seen.text.match(/NaN|undefined|Infinity/g) ?? []),
   ];
   document.documentElement.textContent = `SEEN${JSON.stringify(seen).replace(/[<>&\xa0]/g, (c) => escape(c))}SEEN`;

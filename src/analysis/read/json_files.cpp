@@ -35,6 +35,8 @@ class Members {
   [[nodiscard]] const Json::object_t& all() const { return object_.get_ref<const Json::object_t&>(); }
   [[nodiscard]] bool has(const char* key) const { return find(key) != nullptr; }
 
+  [[nodiscard]] bool has_object(const char* key) const { return has(key) && find(key)->is_object(); }
+
   // A member that is missing or null reads as empty, or as 0.
   [[nodiscard]] Members object(const char* key) const {
     static const Json none = Json::object();
@@ -130,6 +132,22 @@ HotInstruction instruction_in(const Members& members) {
           .stall_cycles = members.number("stall_cycles")};
 }
 
+FindingRecord finding_in(const Members& members) {
+  const bool is_of_kernel = members.has("kernel") && members.text("scope") != "run";
+  const Json& pcs = members.list("pcs");
+  return {.kernel = is_of_kernel ? std::optional(members.count("kernel")) : std::nullopt,
+          .name = is_of_kernel ? members.text("name") : "",
+          .launches = members.number("launches"),
+          .title = members.text(members.has("title") ? "title" : "kind"),
+          .where = members.text("where"),
+          .evidence = members.text(members.has("evidence") ? "evidence" : "text"),
+          .advice = members.text("advice"),
+          .gain = members.number("gain"),
+          .is_replayed = members.flag("replayed"),
+          .pc = !pcs.empty() && pcs.front().is_number_unsigned() ? std::optional<std::uint64_t>(pcs.front())
+                                                                 : std::nullopt};
+}
+
 /// Calls `take(dotted key, value)` for each member that is no object, at any depth.
 void for_each_leaf(const Json::object_t& object, const std::string& prefix,
                    const std::function<void(const std::string&, const Json&)>& take) {
@@ -149,11 +167,13 @@ void read_value(const std::string& key, const Json& value, KernelRecord& kernel,
 KernelRecord kernel_in(const Members& members, KernelTable& table) {
   constexpr std::array<std::string_view, 9> not_values{"workload", "id",   "name",  "demangled_name", "layer",
                                                        "bound",    "grid", "block", "timeline"};
-  KernelRecord kernel{.launch = launch_in(members),
-                      .layer = members.text("layer"),
-                      .bound = members.text("bound"),
-                      .values = std::vector(table.columns.names().size(), no_value),
-                      .timeline = timeline_in(members)};
+  KernelRecord kernel{
+      .launch = launch_in(members),
+      .layer = members.text("layer"),
+      .bound = members.text("bound"),
+      .occupancy_limit = members.has_object("occupancy") ? members.object("occupancy").text("limit") : "",
+      .values = std::vector(table.columns.names().size(), no_value),
+      .timeline = timeline_in(members)};
   for (const Json& instruction : members.list("hot_instructions")) {
     kernel.hot_instructions.push_back(instruction_in({instruction, members.place() + ": hot_instructions"}));
   }
@@ -220,9 +240,11 @@ class DocumentReader {
     if (depth == 2 && list == "kernels") add_kernel(object);
     if (depth == 2 && list == "pairs") add_pair(object);
     if (depth == 2 && list == "collectives") add_collective({object, file_ + ": collectives"});
+    if (depth == 2 && list == "source") add_source(object);
     // Layers and placed ranges grow with the run too, and no page needs them.
-    return depth == 2 ? list == "kernels" || list == "collectives" || list == "pairs" || list == "layers"
-                      : list == "placed";
+    return depth == 2
+               ? list == "kernels" || list == "collectives" || list == "pairs" || list == "layers" || list == "source"
+               : list == "placed";
   }
 
   Json parse(std::string_view text) {
@@ -264,6 +286,12 @@ class DocumentReader {
     like = {like.calls + 1, like.duration_ns + call.number("duration_ns"), like.exposed_ns + call.number("exposed_ns")};
   }
 
+  void add_source(const Json& object) {
+    const Members function(object, file_ + ": source");
+    run_.source.push_back(
+        {function.count("kernel"), function.text("name"), function.number("duration_ns"), object.dump()});
+  }
+
   void read_ranks(const Members& top) {
     run_.node.gpus = top.object("node").number("gpus");
     run_.node.shown_rank = top.object("node").number("shown_rank");
@@ -296,6 +324,8 @@ class DocumentReader {
     for_each_leaf(top.object("options").all(), "options.", take_setting);
     for (const auto& [name, peak] : top.object("peaks").all()) run_.peaks[name] = top.amount(peak, name);
     read_ranks(top);
+    if (top.has("findings")) run_.findings.emplace();
+    for (const Json& entry : top.list("findings")) run_.findings->push_back(finding_in({entry, file_ + ": findings"}));
     return std::move(run_);
   }
 
@@ -332,8 +362,8 @@ class DocumentReader {
 
 RunFigures read_run_figures(const std::filesystem::path& path) {
   const auto is_of_the_run = [](int /*depth*/, Json::parse_event_t event, Json& parsed) {
-    constexpr std::array<std::string_view, 8> others{"gpu",     "options", "peaks",       "profile",
-                                                     "kernels", "layers",  "collectives", "ranks"};
+    constexpr std::array<std::string_view, 10> others{"findings", "source",  "gpu",    "options",     "peaks",
+                                                      "profile",  "kernels", "layers", "collectives", "ranks"};
     return event != Json::parse_event_t::key || std::ranges::count(others, parsed.get_ref<std::string&>()) == 0;
   };
   const std::string text = bytes_of_file(path);

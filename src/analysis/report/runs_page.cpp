@@ -5,6 +5,7 @@
 
 #include "analysis/report/kernel_sum.hpp"
 #include "analysis/report/page.hpp"
+#include "base/lists.hpp"
 #include "base/text_table.hpp"
 #include "gpu/common/counters.hpp"
 #include "power/components.hpp"
@@ -88,15 +89,35 @@ void write_hot_spots(JsonWriter& json, const KernelGroup& group) {
   });
 }
 
+const KernelRecord& longest_of(const KernelGroup& group, const Columns& columns) {
+  const auto duration = columns.find("duration_ns");
+  return *std::ranges::max(group, {}, [&](const auto* one) { return one->value(duration); });
+}
+
 void write_scope_timeline(JsonWriter& json, Grouping grouping, const KernelGroup& group, const KernelTable& table) {
   if (grouping == Grouping::layer || group.empty()) return;
-  const auto duration = table.columns.find("duration_ns");
-  const KernelRecord& longest = *std::ranges::max(group, {}, [&](const auto* one) { return one->value(duration); });
+  const KernelRecord& longest = longest_of(group, table.columns);
   const bool joins = grouping == Grouping::run && group.size() > 1;
   Timeline timeline = joins ? joined_timeline(table, most_intervals) : coarsened(longest.timeline, most_intervals);
   if (timeline.empty()) return;
   json.key("sampled").value(!longest.timeline.empty());
   write_timeline(json.key("timeline"), timeline);
+}
+
+/// Of the group's longest launch, if the file says how it fits an SM.
+void write_occupancy(JsonWriter& json, const KernelGroup& group, const Columns& columns) {
+  const KernelRecord& kernel = longest_of(group, columns);
+  const auto value = [&](std::string_view column) { return kernel.value(columns.find(column)); };
+  if (!kernel.launch.block || !kernel.launch.grid || !has_value(value("occupancy.ctas_per_sm"))) return;
+  const auto volume = [](const Shape& shape) { return 1.0 * shape[0] * shape[1] * shape[2]; };
+  json.key("occupancy").object([&] {
+    json.key("ctas").value(volume(*kernel.launch.grid));
+    json.key("threads").value(volume(*kernel.launch.block));
+    json.key("ctas_per_sm").value(value("occupancy.ctas_per_sm"));
+    json.key("limit").value(kernel.occupancy_limit);
+    json.key("registers").value(value("registers_per_thread"));
+    json.key("shared_bytes").value(value("shared_bytes"));
+  });
 }
 
 void write_group(JsonWriter& json, Grouping grouping, const KernelGroup& group, const RunResult& run) {
@@ -111,6 +132,7 @@ void write_group(JsonWriter& json, Grouping grouping, const KernelGroup& group, 
   json.key("bounds").map(time_by_bound(group, columns));
   write_hot_spots(json.key("hot"), group);
   write_scope_timeline(json, grouping, group, run.table);
+  if (grouping == Grouping::kernel && !group.empty()) write_occupancy(json, group, columns);
 }
 
 void write_scopes(JsonWriter& json, const std::vector<LabelledRun>& runs, Grouping grouping) {
@@ -145,6 +167,33 @@ void write_node(JsonWriter& json, const NodeRecord& node) {
   });
 }
 
+void write_findings(JsonWriter& json, const std::vector<FindingRecord>& findings) {
+  json.objects(at_most(most_scopes, findings), [&](const FindingRecord& finding) {
+    if (finding.kernel) json.key("kernel").value(*finding.kernel);
+    if (finding.pc) json.key("pc").value(*finding.pc);
+    json.key("name").value(trace::short_name(finding.name));
+    json.key("full_name").value(trace::demangled(finding.name));
+    json.key("launches").value(finding.launches);
+    json.key("title").value(finding.title);
+    json.key("where").value(finding.where);
+    json.key("evidence").value(finding.evidence);
+    json.key("advice").value(finding.advice);
+    json.key("gain").value(finding.gain);
+    json.key("replayed").value(finding.is_replayed);
+  });
+}
+
+/// The code stays one text, which the page parses only if its reader turns to that function.
+void write_source(JsonWriter& json, const std::vector<SourceRecord>& functions) {
+  json.objects(at_most(most_scopes, functions), [&](const SourceRecord& function) {
+    json.key("kernel").value(function.kernel);
+    json.key("name").value(trace::short_name(function.name));
+    json.key("full_name").value(trace::demangled(function.name));
+    json.key("duration_ns").value(function.duration_ns);
+    json.key("code").value(function.json);
+  });
+}
+
 void write_run(JsonWriter& json, const LabelledRun& run) {
   const KernelTable& table = run.result.table;
   const auto validated = run.result.settings.find("validated");
@@ -156,7 +205,13 @@ void write_run(JsonWriter& json, const LabelledRun& run) {
   json.key("warnings").list(table.warnings);
   json.key("peaks").map(run.result.peaks);
   json.key("bound").value(run.result.total.bound);
+  for (const char* key : {"sm.warps", "gpc_sizes"}) {
+    if (const auto setting = run.result.settings.find(key); setting != run.result.settings.end())
+      json.key(key).value(setting->second);
+  }
   write_node(json, run.result.node);
+  if (run.result.findings) write_findings(json.key("findings"), *run.result.findings);
+  write_source(json.key("source"), run.result.source);
 }
 
 /// Each setting that is not the same in all the runs that have settings, with its value in each run.
@@ -196,7 +251,8 @@ void write_runs_page(const std::vector<LabelledRun>& runs, const TextSink& out) 
     write_scopes(json.key("layers"), runs, Grouping::layer);
     write_scopes(json.key("kernels"), runs, Grouping::kernel);
   };
-  write_page({"runs", "run_details", "ranks"}, describe, out);
+  write_page({"runs", "run_details", "ranks", "terms", "findings", "memory_chart", "occupancy", "source"}, describe,
+             out);
 }
 
 }  // namespace warpstack::analysis

@@ -11,6 +11,16 @@ const placeOf = (axes, run) => axes.map((axis) => `${axis.name} = ${run.at[axis.
 const axesOf = (data) =>
   data.axes.map((name, n) => axisOf(name, n, data.runs)).filter((axis) => axis.values.length > 1);
 
+/** The named figures that some run has, and then every other number that is not always 0. */
+function figuresOf(data, named, runs) {
+  const speedup = { key: "speedup", name: "Speed-up", format: times };
+  const first = [named[0], speedup, ...named.slice(1)].filter(({ key }) => runs.some((run) => key in run));
+  const counts = (key) => runs.some((run) => Number.isFinite(run[key]) && run[key] !== 0);
+  const others = data.figures.filter((key) => counts(key) && !key.startsWith("host.") && !first.some((figure) => figure.key === key));
+  const plain = (value) => (Math.abs(value) < 1000 ? String(Number(value.toPrecision(3))) : compact(value));
+  return [...first, ...others.map((key) => ({ key, name: key.replace("policy_counters.", ""), format: known(plain) }))];
+}
+
 function axisOf(name, n, runs) {
   const values = [...new Set(runs.map((run) => run.at[n]))];
   const numeric = values.every(Number.isFinite);
@@ -83,42 +93,48 @@ function linesOf(axes, runs, axis, { figure, lines, base }) {
     figures: axis.values.map((value) => members.find((run) => run.at[axis.n] === value)?.[figure.key] ?? null),
   });
   if (near.length === 0) return [];
-  if (lines === axis) return [line(near, "", grey)];
+  if (lines === axis) return [line(near, "", palette[0])];
   return lines.values
     .slice(0, palette.length)
     .map((value, n) => line(near.filter((run) => run.at[lines.n] === value), `${lines.name} = ${value}`, palette[n]))
     .filter(({ figures }) => figures.some((value) => value !== null));
 }
 
-/** Lines over numbers and bars over names. Values that span more than a factor of 30 get a logarithmic scale. */
+/** Lines over numbers, and a bar for each name. */
 function sensitivityChart(axis, lines, figure) {
+  const description = `${figure.name} against ${axis.name}`;
+  if (axis.numeric) return lineChart(description, axis, lines, figure);
+  const sets = lines.map(({ label, colour, figures }) => ({ label: label || figure.name, colour, values: figures }));
+  return barChart(description, axis.values.map(String), sets, figure.format, { showsValues: true });
+}
+
+/** Values that span more than a factor of 30 get a logarithmic scale. */
+function lineChart(description, axis, lines, figure) {
   const isWide = ([least, most]) => least > 0 && most > 30 * least;
   const all = lines.flatMap((line) => line.figures).filter((value) => value !== null);
   const tick = (value) => (value === 0 ? "0" : figure.format(value));
   const y = isWide(extremes(all))
     ? logAxis("", decadesAround(all), tick)
     : { min: 0, ticks: { callback: tick, maxTicksLimit: 6 } };
-  const [min, max] = axis.numeric ? extremes(axis.values) : [];
-  const x = axis.numeric
-    ? {
-        type: isWide([min, max]) ? "logarithmic" : "linear",
-        min,
-        max,
-        ticks: { callback: String, maxRotation: 0 },
-        afterBuildTicks: (scale) => (scale.ticks = axis.values.map((value) => ({ value }))),
-      }
-    : { grid: { display: false } };
+  const [min, max] = extremes(axis.values);
+  const x = {
+    type: isWide([min, max]) ? "logarithmic" : "linear",
+    min,
+    max,
+    ticks: { callback: String, maxRotation: 0 },
+    afterBuildTicks: (scale) => (scale.ticks = axis.values.map((value) => ({ value }))),
+  };
   const datasets = lines.map(({ label, colour, figures }) => {
-    const data = axis.numeric ? figures.map((value, n) => ({ x: axis.values[n], y: value })) : figures;
-    return { label, data, borderColor: colour, backgroundColor: colour, spanGaps: true, clip: false, maxBarThickness: 48 };
+    const data = figures.map((value, n) => ({ x: axis.values[n], y: value }));
+    return { label, data, borderColor: colour, backgroundColor: colour, spanGaps: true, clip: false };
   });
   const callbacks = {
     title: ([item]) => `${axis.name} = ${axis.values[item.dataIndex]}`,
     label: (item) => [item.dataset.label, figure.format(item.parsed.y)].filter(Boolean).join(": "),
   };
-  return chart(240, `${figure.name} against ${axis.name}`, {
-    type: axis.numeric ? "line" : "bar",
-    data: { labels: axis.numeric ? undefined : axis.values.map(String), datasets },
+  return chart(240, description, {
+    type: "line",
+    data: { datasets },
     options: { scales: { x, y }, elements: { line: { borderWidth: 2 } }, plugins: { tooltip: { callbacks } } },
   });
 }

@@ -78,16 +78,19 @@ function scatterChart(height, description, datasets, scales, captions = []) {
   });
 }
 
+/** Chart.js cuts a long label off, so it gets several lines. */
+const inLines = (label) => label.match(/.{1,36}(?=\s|$)|.{1,36}/g) ?? label;
+
 /** Horizontal bars. Each of `sets` has a `label`, a `colour` and `values`; `explain(label)` adds to the tooltip. */
-function barChart(description, labels, sets, format, { explain = () => "", most } = {}) {
+function barChart(description, labels, sets, format, { explain = () => "", most, showsValues = false } = {}) {
   const datasets = sets.map(({ label, colour, values }) => ({ label, data: values, backgroundColor: colour }));
   const callbacks = {
     label: (item) => `${item.dataset.label}: ${format(item.raw)}`,
-    footer: ([item]) => explain(item.label),
+    footer: ([item]) => explain(labels[item.dataIndex]),
   };
   return chart(40 + labels.length * (14 + 12 * sets.length), description, {
     type: "bar",
-    data: { labels, datasets },
+    data: { labels: labels.map(inLines), datasets },
     options: {
       indexAxis: "y",
       interaction: { mode: "index", axis: "y", intersect: false },
@@ -95,9 +98,22 @@ function barChart(description, labels, sets, format, { explain = () => "", most 
         x: { min: 0, max: most, ticks: { callback: (value) => format(value), maxTicksLimit: 6, maxRotation: 0 } },
         y: { grid: { display: false }, ticks: { autoSkip: false } },
       },
+      layout: { padding: { right: showsValues ? 70 : 0 } },
       plugins: { tooltip: { callbacks } },
     },
+    plugins: showsValues ? [{ id: "values", afterDatasetsDraw: (drawn) => writeValues(drawn, format) }] : [],
   });
+}
+
+/** Writes each value behind its bar. */
+function writeValues(drawn, format) {
+  const { ctx } = drawn;
+  ctx.save();
+  Object.assign(ctx, { fillStyle: Chart.defaults.color, font: `10px ${Chart.defaults.font.family}`, textBaseline: "middle" });
+  drawn.data.datasets.forEach(({ data }, n) =>
+    drawn.getDatasetMeta(n).data.forEach(({ x, y }, at) => data[at] !== null && ctx.fillText(format(data[at]), x + 4, y)),
+  );
+  ctx.restore();
 }
 
 /** How to show a counter's rate: a factor for its count, and the unit of the result. */

@@ -30,7 +30,7 @@ function view(data) {
   const missing = data.runs.filter((run) => run.state !== "done");
   const figures = allFigures.filter(({ key }) => done.some((run) => key in run));
   const listed = done.slice(0, mostDesigns);
-  const names = axes.map(({ name, n }) => [name, "name", (run) => String(run.at[n])]);
+  const names = axes.map(({ name, n }) => [name, "", (run) => String(run.at[n])]);
   const side = (title, note, columns, key) => section(title, note, key, table([...names, ...columns], listed, shownDesigns));
   return [
     opening(data, axes, done),
@@ -40,7 +40,8 @@ function view(data) {
         legend(kindsOfTime.map(([, name, colour]) => [colour, name]))),
       side("Memory", "What each GPU holds, and the room that it has.", memoryColumns(listed)),
       side("Power and wear", "When the step repeats for minutes.", figures.slice(1).filter(isOfPower).map(columnOf)),
-      axes.length > 0 && explorer(axes, figures, done),
+      speedupSection(data, axes),
+      axes.length > 0 && explorer(axes, figuresOf(data, allFigures, done), done),
     ],
     missing.length > 0 && failures("Designs without a result", axes, missing),
   ];

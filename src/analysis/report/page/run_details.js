@@ -7,7 +7,7 @@ function detailsOf(page, scope) {
     scope.full_name.length > scope.name.length && el("p.note", scope.full_name),
     runLegend(page),
     el("div.halves", sections(stallBreakdown, unitUse, roofline, memoryTraffic, powerBreakdown)),
-    sections(policyCounters, timelines, hottestInstructions),
+    sections(memoryChart, occupancySection, policyCounters, timelines, hottestInstructions),
   ];
 }
 
@@ -32,8 +32,9 @@ function shareChart(page, scope, prefix, wholeOf, meanings) {
   if (names.length === 0)
     return absent(shares.length > 0 ? "All are below 0.5%." : "This file does not have these figures.");
   const sets = setsOf(page, scope, names, (counters, name) => (100 * counters[prefix + name]) / wholeOf(counters));
-  const options = { explain: explainBy(meanings), most: 100 };
-  return barChart(`The largest ${prefix}`, names, sets, (value) => percent(value, 0), options);
+  const options = { explain: (label) => explainBy(meanings)(label.split(" ")[0]), most: 100 };
+  const labels = names.map((name) => withTerm(prefix, name));
+  return barChart(`The largest ${prefix}`, labels, sets, (value) => percent(value, 0), options);
 }
 
 function stallBreakdown(page, scope) {
@@ -48,6 +49,14 @@ function unitUse(page, scope) {
 
 const precisions = ["tensor", "fp16", "fp32", "fp64"];
 const flopsOf = (counters) => sum(precisions.map((precision) => counters[`${precision}_flops`] ?? 0));
+
+/** The kinds of arithmetic that make up at least 1% of some kernel's. An older result has one roof for all tensor types. */
+function typesInUse(runs, figures) {
+  const ofTensors = ["fp64", "tf32", "bf16", "fp16", "fp8", "integer"].map((type) => `tensor_${type}`);
+  const hasTypes = runs.every((run) => "tensor_fp8_flops_per_s" in run.peaks);
+  const types = hasTypes ? [...ofTensors, ...precisions.slice(1)] : precisions;
+  return types.filter((type) => figures.some(({ counters }) => counters[`${type}_flops`] > flopsOf(counters) / 100));
+}
 
 function roofline(page, scope) {
   const levels = [
@@ -77,7 +86,7 @@ function rooflineChart(page, scope, level, peak, traffic) {
   if (runs.length === 0) return absent("This file does not have the machine's peaks.");
   if (points.length === 0) return absent(`No kernel here has both floating-point work and ${level} traffic.`);
 
-  const used = precisions.filter((precision) => scope.runs.some(({ counters }) => counters[`${precision}_flops`] > 0));
+  const used = typesInUse(runs, shown.slice(0, 10).flatMap((one) => one.runs));
   const roofsOf = (run) => used.map((name) => [name, run.peaks[`${name}_flops_per_s`]]).filter(([, rate]) => rate > 0);
   const ridges = runs.flatMap((run) =>
     roofsOf(run).map(([, rate]) => ({ x: (3 * rate) / run.peaks[peak], y: 1.5 * rate })),
@@ -93,7 +102,7 @@ function rooflineChart(page, scope, level, peak, traffic) {
     ...roofsOf(run).map(([, rate]) => roofLine(run, rate)),
   ]);
   const namesAt = (rate) =>
-    roofsOf(runs[0]).flatMap(([name, other]) => (Math.abs(other / rate - 1) < 0.3 ? [name] : []));
+    roofsOf(runs[0]).flatMap(([name, other]) => (Math.abs(other / rate - 1) < 0.3 ? [name.replace("_", " ")] : []));
   const roofs = new Map(roofsOf(runs[0]).map(([, rate]) => [namesAt(rate).join(", "), rate]));
   const captions = [...roofs].map(([names, rate]) => [right, rate, `${names} `, "right"]);
   const scales = { x: logAxis(`FLOP per byte of ${level}`, across), y: logAxis("FLOP/s", up) };
@@ -167,7 +176,7 @@ function hottestInstructions(page, scope) {
         page.kernels.length > 1 && ["Kernel", "name", (spot) => spot.kernel],
       ["PC", "code", (spot) => `0x${spot.pc.toString(16).padStart(4, "0")}`],
       ["Instruction", "code", (spot) => spot.opcode],
-      hot.some((spot) => spot.source) && ["Source", "code.name", ({ source }) => el("span", source, { title: source })],
+      hot.some((spot) => spot.source) && ["Source", "code.name", ({ source }) => source],
       ["Executed", "number", (spot) => whole(spot.executed)],
       ["Warp cycles", "number", (spot) => percent(100 * share(spot))],
       ["", "wide", (spot) => bar([[spot.stall_cycles / hot[0].stall_cycles, colour, ""]])],
@@ -176,6 +185,10 @@ function hottestInstructions(page, scope) {
   });
   if (!tables.some(Boolean)) return null;
   const unlocated = scope.runs.every(({ hot }) => hot.every((spot) => !spot.source));
-  const note = `Those that warps waited longest to issue.${unlocated ? " The trace has no source lines." : ""}`;
+  const note = [
+    "Those that warps waited longest to issue.",
+    unlocated && " The trace has no source lines.",
+    page.runs.every((run) => run.source.length === 0) && " With sim --source, this page has all the code beside its source.",
+  ];
   return section("Hottest instructions", note, tables);
 }

@@ -18,13 +18,16 @@ function view(data) {
     details.choose(scopes.indexOf(scope));
     details.panel.parentNode.scrollIntoView({ behavior: "smooth" });
   };
+  const source = sourceView(page);
   return [
     comparing ? comparisonOpening(page) : runOpening(page),
     warnings(data.runs.flatMap((run) => run.warnings)),
+    findingsSection(page, source.turnTo),
     ranksSection(page),
     layers.length > 0 && timeTable(page, "layer", layers, show),
     timeTable(page, "kernel", data.kernels, show),
     el("div", scopes.length > 2 && el("div.scope", details.label), details.panel),
+    source.view,
   ];
 }
 
@@ -36,6 +39,8 @@ const titleOf = (scope) => `${scope.name}  ${scope.shape}`.trim();
 const timeOf = (figures) => figures.counters.duration_ns;
 const kernelTimeOf = (figures) => sum(Object.values(figures.bounds));
 const mainBoundOf = (figures) => boundsOf(figures)[0]?.[0] ?? "";
+/** A result states it. A table of measurements at most has it for each kernel. */
+const verdictOf = (run, figures) => run.bound || mainBoundOf(figures);
 const bytesOf = (counters, names) => sectorBytes * sum(names.map((name) => counters[`${name}_sectors`] ?? 0));
 const runLegend = (page) => page.comparing && legend(page.runs.map((run) => [run.colour, run.label]));
 
@@ -62,7 +67,7 @@ function runOpening(page) {
   const [run] = page.runs;
   const [figures] = page.all.runs;
   const { counters } = figures;
-  const bound = mainBoundOf(figures);
+  const bound = verdictOf(run, figures);
   const shareOf = (time) => percent((100 * time) / kernelTimeOf(figures), 0);
   const context = ["warpstack", run.label !== run.device && run.label, conditionsOf(run)].filter(Boolean).join(" · ");
   const whose = run.collectives.length > 0 ? "the kernels'" : "the";
@@ -71,7 +76,7 @@ function runOpening(page) {
   const exposed = run.ranks.find(({ rank }) => rank === run.shown_rank)?.exposed_ns;
   const exposure = `No kernel runs beside the collectives for ${percent((100 * exposed) / timeOf(figures), 0)} of the time.`;
   return [
-    run.bound === "communication"
+    bound === "communication"
       ? heading(context, "Bound by communication", exposure)
       : bound
       ? heading(context, `Bound by ${bound}`, lede)
@@ -82,6 +87,8 @@ function runOpening(page) {
       [duration(timeOf(figures)), `in ${counted(figures.launches, "launch", "launches")}`],
       [percent((100 * counters.launch_cycles) / counters.cycles, 0), "of it is launch cost"],
       [fixed(counters.warp_instructions / counters.cycles, 1), "warp instructions per cycle"],
+      [percent(throughputsOf(counters)[0], 0), "compute (SM) throughput"],
+      [percent(throughputsOf(counters)[1], 0), "memory throughput"],
       [withPrefix((1e9 * flopsOf(counters)) / timeOf(figures) || NaN, "FLOP/s"), "arithmetic"],
       [withPrefix((1e9 * dramBytes) / timeOf(figures), "B/s"), "DRAM traffic"],
       [withPrefix(counters.power_w, "W"), "mean power"],
@@ -97,7 +104,7 @@ function comparisonOpening(page) {
   const [best] = others.sort((a, b) => timeOf(a.figures) - timeOf(b.figures));
   const ratio = (row) => ratioText(timeOf(row.figures) / timeOf(base.figures));
   const longest = Math.max(...rows.map((row) => kernelTimeOf(row.figures)));
-  const boundText = ({ run, figures }) => mainBoundOf(figures) && `${run.label} is bound by ${mainBoundOf(figures)}. `;
+  const boundText = ({ run, figures }) => verdictOf(run, figures) && `${run.label} is bound by ${verdictOf(run, figures)}. `;
   const bounds = [...new Set(rows.flatMap((row) => boundsOf(row.figures).map(([b]) => b)))];
   const columns = [
     ["Run", "", ({ run }) => keyed(run.colour, run.label)],

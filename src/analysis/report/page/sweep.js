@@ -20,8 +20,7 @@ const allFigures = [
 function view(data) {
   const axes = axesOf(data);
   const done = data.runs.filter((run) => run.state === "done");
-  const ofPolicies = data.policy_counters.map((key) => ({ key, name: key.replace("policy_counters.", ""), format: compact }));
-  const figures = [...allFigures, ...ofPolicies].filter(({ key }) => done.some((run) => key in run));
+  const figures = figuresOf(data, allFigures, done);
   const missing = data.runs.filter((run) => run.state !== "done");
   const errors = done.map((run) => run["sample.error"]).filter(Number.isFinite);
   const notes = [
@@ -34,6 +33,7 @@ function view(data) {
   return [
     opening(data, axes, done),
     warnings(notes.filter(Boolean)),
+    speedupSection(data, axes),
     done.length > 0 && axes.length > 0 && explorer(axes, figures, done),
     done.length > 0 && section("Runs", "Fastest first.", runTable(axes, figures, done)),
     missing.length > 0 && failures("Runs without a result", axes, missing),
@@ -54,8 +54,8 @@ function runTable(axes, figures, runs) {
   const estimate = (run) => ("sample.error" in run ? `±${percent(100 * run["sample.error"])}` : "");
   const figureColumn = ({ key, name, format }) => [name, "number", (run) => (key in run ? format(run[key]) : unknown)];
   const columns = [
-    ...axes.map(({ name, n }) => [name, "name", (run) => String(run.at[n])]),
-    ...figures.slice(0, 3).map(figureColumn),
+    ...axes.map(({ name, n }) => [name, "", (run) => String(run.at[n])]),
+    ...figures.slice(0, 4).map(figureColumn),
     runs.some(estimate) && ["Sampled", "number", estimate],
     ["Bound by", "keyed", (run) => run.bound],
     runs.some((run) => run["flash.limit"]) && ["Flash's limit", "keyed", (run) => run["flash.limit"]],
