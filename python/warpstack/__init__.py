@@ -15,24 +15,49 @@ With no GPU, Triton kernels and cubins run on the CPU, on NumPy arrays:
 """
 
 from . import _probe
+from ._analysing import (
+    Contents,
+    Correlation,
+    FlashResult,
+    Sweep,
+    correlate,
+    flash_bench,
+    flash_replay,
+    inspect,
+    report,
+    sweep,
+)
+from ._command import SimulationError
 from ._executor import ExecutionError, Gpu, Shape, Tensor, execute
+from ._pages import Page
 from ._probe import TraceError
-from ._simulating import Result, SimulationError, llm, simulate
+from ._simulating import Result, llm, simulate
 from ._tracing import annotate, name_tensor, trace
 
 __all__ = [
+    "Contents",
+    "Correlation",
     "ExecutionError",
+    "FlashResult",
     "Gpu",
+    "Page",
     "Result",
     "Shape",
     "SimulationError",
+    "Sweep",
     "Tensor",
     "TraceError",
     "annotate",
+    "correlate",
     "execute",
+    "flash_bench",
+    "flash_replay",
+    "inspect",
     "llm",
     "name_tensor",
+    "report",
     "simulate",
+    "sweep",
     "trace",
 ]
 

@@ -1,13 +1,21 @@
 """Runs the program `warpstack`."""
 
+import json
 import os
 import subprocess
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._installation import PROGRAM, find_installed
 
 PathLike = str | os.PathLike[str]
+Option = bool | float | PathLike | Sequence[float | PathLike] | None
+Record = dict[str, Any]
+
+
+class SimulationError(RuntimeError):
+    """The input was refused, or the run failed. The message is that of the command line."""
 
 
 def _spelled(value: Any) -> str:
@@ -48,3 +56,30 @@ def run_command(words: Sequence[str], options: Mapping[str, Any], failure: type[
         cause = messages.rpartition("warpstack: error: ")[2].strip()
         raise failure(cause or f"warpstack ended with status {outcome.returncode}")
     return outcome.stdout, messages
+
+
+def output_of(words: Sequence[str], options: Mapping[str, Any]) -> bytes:
+    """Runs a command for a public function, whose caller gets the command's warnings as Python's."""
+    output, messages = run_command(words, options, SimulationError)
+    for line in messages.splitlines():
+        if line.startswith("warpstack: "):
+            warnings.warn(line.removeprefix("warpstack: warning: "), stacklevel=4)
+        else:
+            print(line)
+    return output
+
+
+def json_of(words: Sequence[str], options: Mapping[str, Any]) -> Record:
+    whole: Record = json.loads(output_of([*words, "--json=-"], options))
+    return whole
+
+
+def flat(nested: Mapping[str, Any], prefix: str = "") -> Record:
+    """Joins nested keys with a dot, and leaves lists out."""
+    record: Record = {}
+    for key, value in nested.items():
+        if isinstance(value, dict):
+            record |= flat(value, f"{prefix}{key}.")
+        elif not isinstance(value, list):
+            record[prefix + key] = value
+    return record

@@ -1,19 +1,12 @@
 """Runs `warpstack sim` and `warpstack llm`, and gives their results as flat records."""
 
 import dataclasses
-import json
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from ._command import PathLike, run_command, settings_of
-
-Record = dict[str, Any]
-
-
-class SimulationError(RuntimeError):
-    """The input was refused, or the run failed. The message is that of the command line."""
+from ._command import Option, PathLike, Record, flat, json_of, settings_of
+from ._pages import framed, page_of, table_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,33 +20,20 @@ class Result:
     json: Record = dataclasses.field(repr=False)
     """The whole result, as `--json` writes it."""
 
+    @property
+    def findings(self) -> list[Record]:
+        """Why the run is slow and what would help, with the largest `gain` first."""
+        return list(self.json.get("findings", []))
 
-def _flat(nested: Mapping[str, Any], prefix: str = "") -> Record:
-    flat: Record = {}
-    for key, value in nested.items():
-        if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}.")
-        elif not isinstance(value, list):
-            flat[prefix + key] = value
-    return flat
-
-
-def _json_of(words: Sequence[str], options: Mapping[str, Any]) -> Record:
-    output, messages = run_command([*words, "--json=-"], options, SimulationError)
-    for line in messages.splitlines():
-        if line.startswith("warpstack: "):
-            warnings.warn(line.removeprefix("warpstack: warning: "), stacklevel=3)
-        else:
-            print(line)
-    whole: Record = json.loads(output)
-    return whole
+    def _repr_html_(self) -> str:
+        return framed(page_of([self.json], ["run"])) if "total" in self.json else table_of(self.total)
 
 
 def simulate(
     trace: PathLike,
     gpu: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
-    **options: bool | int | PathLike | Sequence[int | PathLike] | None,
+    **options: Option,
 ) -> Result:
     """Replays a trace on a model of a GPU. It needs no GPU, and calls from several threads run at once.
 
@@ -67,17 +47,17 @@ def simulate(
     Raises:
         SimulationError: With the cause. What the command line would warn of becomes a Python warning.
     """
-    whole = _json_of(["sim", os.path.abspath(trace)], {"gpu": gpu, "set": settings_of(set), **options})
-    extras = _flat({key: whole[key] for key in ("sample", "tokens", "flash", "node") if key in whole})
-    total = _flat(whole["total"]) | {key: value for key, value in extras.items() if ".profile." not in key}
-    return Result([_flat(one) for one in whole["kernels"]], [_flat(one) for one in whole["layers"]], total, whole)
+    whole = json_of(["sim", os.path.abspath(trace)], {"gpu": gpu, "set": settings_of(set), **options})
+    extras = flat({key: whole[key] for key in ("sample", "tokens", "flash", "node") if key in whole})
+    total = flat(whole["total"]) | {key: value for key, value in extras.items() if ".profile." not in key}
+    return Result([flat(one) for one in whole["kernels"]], [flat(one) for one in whole["layers"]], total, whole)
 
 
 def llm(
     model: PathLike,
     gpu: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
-    **options: bool | float | PathLike | Sequence[PathLike] | None,
+    **options: Option,
 ) -> Result:
     """Simulates a step of a language model. It needs Triton and NumPy, but no GPU.
 
@@ -93,5 +73,5 @@ def llm(
     Raises:
         SimulationError: With the cause, also if the model does not fit.
     """
-    whole = _json_of(["llm", os.fspath(model)], {"gpu": gpu, "set": settings_of(set), **options})
-    return Result(whole["kernels"], [], _flat(whole), whole)
+    whole = json_of(["llm", os.fspath(model)], {"gpu": gpu, "set": settings_of(set), **options})
+    return Result(whole["kernels"], [], flat(whole), whole)

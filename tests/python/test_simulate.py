@@ -1,6 +1,7 @@
 """`warpstack.simulate`, with the program of this build in WARPSTACK_PROGRAM."""
 
 import csv
+import html
 import importlib.util
 import os
 import tempfile
@@ -11,7 +12,8 @@ from unittest import mock
 import warpstack
 
 TRACE = Path(__file__).parents[1] / "fixtures/version-1.wst"
-POLICY = Path(__file__).parents[2] / "examples/bip.cpp"
+EXAMPLES = Path(__file__).parents[2] / "examples"
+POLICY = EXAMPLES / "bip.cpp"
 
 
 class Simulate(unittest.TestCase):
@@ -49,6 +51,40 @@ class Simulate(unittest.TestCase):
         self.assertEqual(result.total["cycles"], warpstack.simulate(TRACE).total["cycles"])
         self.assertGreater(result.total["policy_counters.l1.bip.kept"], 0)
         self.assertEqual(reads, result.total["dram_read_sectors"])
+
+    def test_a_result_has_findings_and_shows_as_its_report(self):
+        result = warpstack.simulate(EXAMPLES / "bank_conflicts", gains=True)
+        self.assertEqual(
+            [result.findings[0][key] for key in ("kind", "kernel", "replayed")], ["bank_conflicts", 1, True]
+        )
+        self.assertIn(html.escape(result.findings[0]["advice"]), result._repr_html_())
+        with tempfile.TemporaryDirectory() as folder:
+            page = warpstack.report(before=result, after=result, output=Path(folder, "page.html"))
+            self.assertEqual(Path(folder, "page.html").read_text(), page.html)
+        self.assertRegex(page.html, '"label": *"after"')
+
+    def test_inspect_and_correlate_give_flat_records(self):
+        (launch,) = warpstack.inspect(EXAMPLES / "atomics").kernels
+        self.assertEqual(launch["warp_instructions"], 57_344)
+        with self.assertWarns(UserWarning):
+            (pair,) = warpstack.correlate(EXAMPLES / "atomics", measured=EXAMPLES / "h100.csv").pairs
+        self.assertEqual(pair["measured.cycles"], 7906)
+
+    def test_a_sweep_gives_its_rows_even_if_a_run_fails(self):
+        with tempfile.TemporaryDirectory() as folder:
+            study = Path(folder, "s.toml")
+            study.write_text(f"trace = '{TRACE}'\nkernel = ['1-', 'nothing']\nset.sm.clock = [500, 1000]\n")
+            with self.assertWarnsRegex(UserWarning, "2 of 4 runs gave no result"):
+                swept = warpstack.sweep(study, Path(folder, "out"), jobs=1)
+        slow, fast, failed, _ = swept.runs
+        self.assertAlmostEqual(fast["speedup"], slow["duration_ns"] / fast["duration_ns"], 4)
+        self.assertEqual([failed["state"], failed["speedup"]], ["failed", None])
+        self.assertEqual([design["baseline"] for design in swept.speedups], [True, False])
+
+    def test_flash_commands_take_their_options(self):
+        replayed = warpstack.flash_replay(EXAMPLES / "requests.trace", set={"timing.read": 3000})
+        self.assertEqual(replayed.json["profile"]["timing"]["read"], 3000)
+        self.assertIn("<td>7</td>", warpstack.flash_bench(requests=7)._repr_html_())
 
     def test_errors_carry_the_cause(self):
         with self.assertRaisesRegex(warpstack.SimulationError, "^--set dram.clok=1: .*did you mean 'dram.clock'"):
