@@ -33,6 +33,7 @@ nav:
   - Guides:
       - guides/installing.md
       - guides/simulating.md
+      - guides/findings.md
       - guides/tracing.md
       - guides/execute.md
       - guides/machines.md
@@ -73,6 +74,7 @@ nav:
       - credits.md
   - Results:
       - results/accuracy.md
+      - results/findings.md
       - results/speed.md
       - results/executor.md
       - results/several-gpus.md
