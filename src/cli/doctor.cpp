@@ -43,11 +43,12 @@ std::string look_for_gpus() {
                 [](const auto& gpu) { return fmt::format("{} (sm_{})", gpu.name, gpu.architecture); });
 }
 
-std::string look_for_hopper() {
+std::string look_for_supported_gpu() {
   for (const auto& [name, architecture] : hardware::ask_driver().gpus) {
-    if (isa::find_generation(architecture) == &isa::hopper) return name;
+    if (const isa::Generation* generation = isa::find_generation(architecture))
+      return generation->was_run_on_a_card ? name : name + ", though only sm_90 is tested";
   }
-  throw Failure("no GPU here is sm_90, as the H100 and H200 are");
+  throw Failure("no GPU here is {}", isa::generation_names());
 }
 
 std::string look_for_current_driver() {
@@ -91,7 +92,7 @@ std::vector<Need> all_needs() {
   return {{"temporary files", look_for_temporary_files},
           {"Chart.js", look_for_charts},
           {"GPU", look_for_gpus},
-          {"Hopper GPU", look_for_hopper},
+          {"supported GPU", look_for_supported_gpu},
           {"current driver", look_for_current_driver},
           {"NVML", [] { return hardware::GpuSensor(0).name(); }},
           {"probe", [] { return instrument::InstrumentedProgram::find_library().string(); }},
@@ -111,11 +112,11 @@ std::vector<Ability> all_abilities() {
           {"sweep --slurm", {"sbatch"}},
           {"rewrite", {"nvdisasm"}},
           {"execute", {"probe", "nvdisasm"}},
-          {"trace", {"Hopper GPU", "current driver", "probe", "CUPTI", "nvdisasm"}},
-          {"live", {"Hopper GPU", "current driver", "probe", "live code", "CUPTI", "nvdisasm"}},
+          {"trace", {"supported GPU", "current driver", "probe", "CUPTI", "nvdisasm"}},
+          {"live", {"supported GPU", "current driver", "probe", "live code", "CUPTI", "nvdisasm"}},
           {"profile", {"GPU", "ncu", "GPU counters"}},
           {"profile --power", {"NVML"}},
-          {"tune", {"Hopper GPU", "nvcc"}},
+          {"tune", {"supported GPU", "nvcc"}},
           {"flash thermal collect, for an SSD", {"smartctl"}}};
 }
 

@@ -20,9 +20,11 @@ TEST_F(FirstSteps, DoctorSaysWhatEachCommandLacks) {
     return outcome.out;
   };
   EXPECT_THAT(doctor_with("13000 90"),
-              ContainsRegex("\nsim, [^\n]* yes\n.*\nHopper GPU +yes +Fake card\ncurrent driver +yes"));
-  EXPECT_THAT(doctor_with("12020 80"),
-              ContainsRegex("\ntrace +no +Hopper GPU, current driver.*Fake card \\(sm_80\\).*runs CUDA 12.2"));
+              ContainsRegex("\nsim, [^\n]* yes\n.*\nsupported GPU +yes +Fake card\ncurrent driver +yes"));
+  EXPECT_THAT(doctor_with("13000 120"),
+              ContainsRegex("\nsupported GPU +yes +Fake card, though only sm_90 is tested\n"));
+  EXPECT_THAT(doctor_with("12020 75"),
+              ContainsRegex("\ntrace +no +supported GPU, current driver.*Fake card \\(sm_75\\).*runs CUDA 12.2"));
   EXPECT_THAT(doctor_with("13000 0"), HasSubstr("driver finds no GPU"));
   EXPECT_THAT(shell("TMPDIR=absent warpstack doctor").out, ContainsRegex("\nsim, [^\n]* no +temporary files\n"));
 }

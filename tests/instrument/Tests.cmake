@@ -26,6 +26,8 @@ set_target_properties(host_executor PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(instrument_tests PRIVATE host_executor)
 
 find_program(WARPSTACK_NVCC nvcc HINTS ${PROJECT_SOURCE_DIR}/.venv/cuda ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+find_program(WARPSTACK_PTXAS ptxas HINTS ${PROJECT_SOURCE_DIR}/.venv/cuda ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+target_compile_definitions(instrument_tests PRIVATE WARPSTACK_PTXAS="${WARPSTACK_PTXAS}")
 if(WARPSTACK_NVCC)
   function(compile_kernels output)
     file(GLOB kernels ${here}/programs/*kernels.cu*)
@@ -38,6 +40,13 @@ if(WARPSTACK_NVCC)
   compile_kernels(linked.cubin --cubin --relocatable-device-code=true --device-link --nvlink-options=--disable-warnings)
   compile_kernels(zstd.fatbin --fatbin --generate-line-info --compress-mode=size -Xfatbin=-compress-all)
   compile_kernels(lz4.fatbin --fatbin --compress-mode=speed -Xfatbin=-compress-all)
+  foreach(target 80 100a 120a)
+    set(sources ${here}/programs/generation_kernels.cu ${here}/programs/plain_kernels.cuh)
+    add_custom_command(OUTPUT ${built}/sm_${target}.cubin DEPENDS ${sources} VERBATIM
+      COMMAND ${WARPSTACK_NVCC} -gencode arch=compute_${target},code=sm_${target} --cubin -o ${built}/sm_${target}.cubin
+        ${here}/programs/generation_kernels.cu)
+    target_sources(instrument_tests PRIVATE ${built}/sm_${target}.cubin)
+  endforeach()
 endif()
 
 if(TARGET injected_library)
@@ -47,6 +56,7 @@ if(TARGET injected_library)
   set_target_properties(emulated_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${built})
   target_include_directories(emulated_driver SYSTEM PUBLIC ${WARPSTACK_CUDA_INCLUDE} ${WARPSTACK_CUPTI_INCLUDE})
   target_link_libraries(emulated_driver PRIVATE host_executor)
+  target_compile_definitions(emulated_driver PRIVATE WARPSTACK_PTXAS="${WARPSTACK_PTXAS}")
   target_link_options(emulated_driver PRIVATE LINKER:--exclude-libs,ALL)
 
   # The program is linked with a stand-in for NCCL in three ways.

@@ -92,7 +92,7 @@ TEST_F(Live, CodeThatCannotBeCoveredIsRefusedUnlessAllowed) {
   EXPECT_EQ(refused.status, 1);
   EXPECT_EQ(refused.out, "2\n1\n");
   EXPECT_THAT(refused.err,
-              testing::HasSubstr("refused to launch scale: it could reach the flash, and its code is for sm_80"));
+              testing::HasSubstr("refused to launch scale: it could reach the flash, and its code is for sm_75"));
   const Outcome allowed = live("--place 'size>=4' --allow-unmodeled", "double other-architecture");
   EXPECT_EQ(allowed.status, 0);
   EXPECT_EQ(allowed.out, "2\n7\n");

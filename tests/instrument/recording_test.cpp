@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "emulator/host_executor.hpp"
+#include "instrument/patch.hpp"
 #include "kernels.hpp"
 #include "steps.hpp"
 #include "trace/file.hpp"
@@ -19,6 +20,10 @@ namespace {
 
 class Recording : public WithKernels {
  protected:
+  explicit Recording(const isa::Generation& generation = isa::hopper)
+      : file_(&generation == &isa::hopper ? "kernels.cubin" : fmt::format("sm_{}.cubin", generation.nvcc_target)),
+        gpu_(generation.architecture) {}
+
   /// The rings are so small that warps wait for room and positions wrap.
   void SetUp() override {
     WithKernels::SetUp();
@@ -28,21 +33,22 @@ class Recording : public WithKernels {
   }
 
   WarpSteps watch(const char* name, const HostLaunch& launch) {
-    return steps_in(gpu_.watch(gpu_.load(cubin()), name, launch));
+    return steps_in(gpu_.watch(gpu_.load(module()), name, launch));
   }
 
   trace::Trace record(
       const char* name, const HostLaunch& launch, const std::function<void()>& on_record = [] {}) {
-    tracer::Plan plan(code_of(name));
+    tracer::Plan plan(isa::read_kernel(module(), name, disassembler()));
     // These kernels have no mbarriers, so the plan would not suspect a queue.
     for (tracer::Site& site : plan.sites)
       site.takes_from_queue = plan.code.instructions[site.position].opcode.is(isa::Op::ATOMG);
-    isa::Cubin rewritten = cubin();
+    isa::Cubin rewritten = module();
     tracer::add_logging(rewritten, plan, place_);
 
     trace::File file = trace::File::temporary("recorded");
     trace::TraceWriter writer([&](std::string_view bytes) { file.append(bytes); });
-    trace::Kernel kernel{.grid = launch.grid, .block = launch.block};
+    trace::Kernel kernel{.grid = launch.grid, .block = launch.block, .cluster = cluster};
+    std::ranges::fill(memory_, 0);
     tracer::LogRings rings(reinterpret_cast<std::byte*>(memory_.data()), place_);
     tracer::KernelRecorder recorder(plan, kernel, writer, std::bind_front(&tracer::LogRings::grant, &rings));
     const auto take = [&](const tracer::Record& record) {
@@ -58,7 +64,12 @@ class Recording : public WithKernels {
     return trace::Trace(std::move(file));
   }
 
+  [[nodiscard]] isa::Cubin module() const { return cubin(file_.c_str()); }
+
+  trace::Dim3 cluster{1, 1, 1};
+
  private:
+  std::string file_;
   HostExecutor gpu_;
   tracer::log_layout::Place place_{.ring_bytes = 1024};
   std::vector<std::uint64_t> memory_;
@@ -155,6 +166,78 @@ TEST_F(Recording, ACtaThatRunsSlowlyStillGetsItsShareOfAQueue) {
   queue = 0;
   record("take_items", launch);
   EXPECT_THAT(taken, testing::Each(testing::AllOf(testing::Ge(16), testing::Le(23))));
+}
+
+class RecordingOn : public Recording, public testing::WithParamInterface<std::uint32_t> {
+ protected:
+  RecordingOn() : Recording(*isa::find_generation(GetParam())) {}
+
+  /// Runs a kernel on an array with probes and without, and returns the array.
+  template <class Value>
+  std::vector<Value> expect_same(const char* name, HostLaunch launch, std::vector<Value> given, auto... parameters) {
+    SCOPED_TRACE(name);
+    std::vector<Value> values = given;
+    launch.parameters = parameters_of(values.data(), parameters...);
+    const WarpSteps watched = in_order(watch(name, launch));
+    const std::vector<Value> expected = values;
+    EXPECT_NE(expected, given);
+    std::ranges::copy(given, values.begin());
+    const trace::Trace trace = record(name, launch);
+    EXPECT_EQ(values, expected);
+    EXPECT_FALSE(std::get<trace::Kernel>(trace.commands()[0].action).lacks_ctas());
+    EXPECT_EQ(first_difference(in_order(steps_in(trace)), watched), "");
+    return values;
+  }
+
+  /// Where lanes part ways, those that wait for room in the log let the others go first.
+  bool paths_take_turns = false;
+
+ private:
+  [[nodiscard]] WarpSteps in_order(WarpSteps warps) const {
+    if (!paths_take_turns) return warps;
+    for (auto& [place, steps] : warps) std::ranges::stable_sort(steps, {}, &SeenStep::mask);
+    return warps;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Generations, RecordingOn, testing::Values(80, 100, 120));
+
+TEST_P(RecordingOn, ProbesChangeNoResultAndGiveTheExecutorsTrace) {
+  expect_same("generic_spaces", {.grid = {2, 1, 2}, .block = {5, 3, 4}}, std::vector(256, 7));
+  expect_same("jump_table", {.block = {40, 1, 1}}, std::vector(40, 0));
+  expect_same("named_barriers", {.block = {128, 1, 1}}, std::vector(256, 0), 64);
+  expect_same("relay", {.grid = {2, 1, 1}, .block = {64, 1, 1}}, std::vector{1, 0, 0});
+}
+
+TEST_P(RecordingOn, HardControlFlowKeepsItsMeaning) {
+  for (const char* name : {"call_functions", "diverged_barrier"}) {
+    const tracer::Plan plan(isa::read_kernel(module(), name, disassembler()));
+    isa::Cubin rewritten = module();
+    tracer::add_logging(rewritten, plan, {});
+    EXPECT_NO_THROW(instrument::check_patch(plan.kernel, rewritten, disassembler())) << name;
+  }
+}
+
+using RecordingOnBlackwell = RecordingOn;
+INSTANTIATE_TEST_SUITE_P(Generations, RecordingOnBlackwell, testing::Values(100, 120));
+
+TEST_P(RecordingOnBlackwell, CancelledCtasAreNotMissed) {
+  paths_take_turns = true;
+  // The executor's 16 SMs hold two of these each.
+  const std::vector<int> done_by = expect_same("take_over", {.grid = {80}, .block = {1024}}, std::vector(80, 0));
+  EXPECT_THAT(done_by, testing::Each(testing::AllOf(testing::Ge(1), testing::Le(32))));
+}
+
+using RecordingWithTensorMemory = RecordingOn;
+INSTANTIATE_TEST_SUITE_P(Generations, RecordingWithTensorMemory, testing::Values(100));
+
+TEST_P(RecordingWithTensorMemory, APairsMmaKeepsItsShape) {
+  constexpr std::uint32_t sums_in_fp32 = 1 << 4;
+  constexpr std::uint32_t shape = 256 / 16 << 24 | 32 / 8 << 17 | sums_in_fp32;
+  cluster = {2, 1, 1};
+  paths_take_turns = true;
+  const std::vector<float> sums =
+      expect_same("pair_product", {.grid = {4}, .block = {128}}, std::vector(512, 0.F), shape);
+  for (std::size_t n = 0; n < sums.size(); ++n) ASSERT_EQ(sums[n], n / 128 % 2 == 0 ? 32 : 64) << n;
 }
 
 TEST(RecordingOfABarrier, AWarpArrivesOnceWhenEachLaneHasComeOrExited) {

@@ -19,10 +19,11 @@ using testing::HasSubstr;
 
 class Rewriting : public WithKernels {
  protected:
-  static std::vector<std::string> listing_of(const std::vector<isa::Word>& words) {
+  static std::vector<std::string> listing_of(const std::vector<isa::Word>& words,
+                                             const isa::Generation& generation = isa::hopper) {
     std::vector<std::string> lines;
     for (const isa::Decoded& decoded :
-         decode_listing(isa::hopper, words, disassembler().list_code(isa::hopper, isa::bytes_of(words)))) {
+         decode_listing(generation, words, disassembler().list_code(generation, isa::bytes_of(words)))) {
       const isa::Instruction& instruction = decoded.instruction;
       const auto& guard = instruction.guard;
       lines.push_back((guard ? fmt::format("@{}P{} ", guard->negated ? "!" : "", guard->index) : "") +
@@ -38,20 +39,24 @@ class Rewriting : public WithKernels {
   }
 };
 
-TEST_F(Rewriting, TheAssemblerAgreesWithNvdisasm) {
+class Assembling : public Rewriting, public testing::WithParamInterface<std::uint32_t> {};
+INSTANTIATE_TEST_SUITE_P(Generations, Assembling, testing::Values(80, 86, 89, 90, 100, 120));
+
+TEST_P(Assembling, AgreesWithNvdisasm) {
+  const isa::Generation& generation = *isa::find_generation(GetParam());
   using enum Assembler::Size;
   using enum Assembler::Scope;
   const isa::Register a{4};
   const isa::Register b{8};
   const isa::Predicate p{2};
-  Assembler code(isa::hopper);
+  Assembler code(generation);
   code.move(a, b);
   code.when(!p).move(a, 0xabcU);
   code.move_uniform(a, 9);
   code.move_uniform(p, 3);
   code.save_predicates(a);
   code.restore_predicates(b);
-  code.read_special(a, isa::hopper.special.cta_x + 1);
+  code.read_special(a, generation.special.cta_x + 1);
   code.load_constant(a, 0x28);
   code.multiply_add(a, b, b + 1, b + 2);
   code.multiply_add(a, b, -3, b + 2);
@@ -66,27 +71,35 @@ TEST_F(Rewriting, TheAssemblerAgreesWithNvdisasm) {
   code.load_global(bits32, gpu, a, b, 4);
   code.fetch_add(a, b, a + 2);
   code.branch(1);
-  EXPECT_THAT(listing_of(code.words()), testing::ElementsAreArray({"MOV R4, R8",
-                                                                   "@!P2 MOV R4, 0xabc",
-                                                                   "MOV R4, UR9",
-                                                                   "PLOP3.LUT P2, PT, PT, PT, UP3, 0x80, 0x0",
-                                                                   "P2R R4, PR, RZ, 0x7f",
-                                                                   "R2P PR, R8, 0x7f",
-                                                                   "S2R R4, SR_CTAID.Y",
-                                                                   "LDC R4, c[0x0][0x28]",
-                                                                   "IMAD R4, R8, R9, R10",
-                                                                   "IMAD R4, R8, -0x3, R10",
-                                                                   "IMAD.WIDE.U32 R4, R8, 0x8, R10",
-                                                                   "LOP3.LUT R4, R8, 0xf, RZ, 0xc0, !PT",
-                                                                   "FLO.U32 R4, R8",
-                                                                   "ISETP.LT.AND P2, PT, R4, 0x5, P0",
-                                                                   "VOTE.ANY R4, PT, P2",
-                                                                   "SHFL.IDX PT, R4, R8, R9, 0x1f",
-                                                                   "LDL.64 R4, [R1+-0x10]",
-                                                                   "STG.E.128.STRONG.SYS [R8+0x20], R4",
-                                                                   "LDG.E.STRONG.GPU R4, [R8+0x4]",
-                                                                   "ATOMG.E.ADD.64.STRONG.GPU PT, R4, [R8], R6",
-                                                                   "BRA 0x10"}));
+  code.any(p, !p);
+  code.read_timer(a);
+  EXPECT_THAT(listing_of(code.words(), generation),
+              testing::ElementsAreArray({"MOV R4, R8",
+                                         "@!P2 MOV R4, 0xabc",
+                                         "MOV R4, UR9",
+                                         "PLOP3.LUT P2, PT, PT, PT, UP3, 0x80, 0x0",
+                                         "P2R R4, PR, RZ, 0x7f",
+                                         "R2P PR, R8, 0x7f",
+                                         "S2R R4, SR_CTAID.Y",
+                                         "LDC R4, c[0x0][0x28]",
+                                         "IMAD R4, R8, R9, R10",
+                                         "IMAD R4, R8, -0x3, R10",
+                                         "IMAD.WIDE.U32 R4, R8, 0x8, R10",
+                                         "LOP3.LUT R4, R8, 0xf, RZ, 0xc0, !PT",
+                                         "FLO.U32 R4, R8",
+                                         "ISETP.LT.AND P2, PT, R4, 0x5, P0",
+                                         "VOTE.ANY R4, PT, P2",
+                                         "SHFL.IDX PT, R4, R8, R9, 0x1f",
+                                         "LDL.64 R4, [R1+-0x10]",
+                                         "STG.E.128.STRONG.SYS [R8+0x20], R4",
+                                         "LDG.E.STRONG.GPU R4, [R8+0x4]",
+                                         "ATOMG.E.ADD.64.STRONG.GPU PT, R4, [R8], R6",
+                                         "BRA 0x10",
+                                         "VOTE.ANY P2, !P2",
+                                         "CS2R R4, SR_GLOBALTIMERLO",
+                                         "NOP ",
+                                         "NOP ",
+                                         "NOP "}));
 }
 
 TEST_F(Rewriting, KernelsWithHardControlFlowKeepTheirMeaning) {

@@ -130,11 +130,26 @@ TEST_F(Tracing, AKernelThatCannotBeRewrittenRunsUnchangedAndIsNamed) {
   const Outcome outcome = trace("other-architecture double");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_EQ(outcome.out, "7\n2\n");
-  EXPECT_THAT(outcome.err, HasSubstr("kernel 1 (scale) is not traced: its code is for sm_80"));
+  EXPECT_THAT(outcome.err, HasSubstr("kernel 1 (scale) is not traced: its code is for sm_75"));
   EXPECT_THAT(ctas(), ElementsAre(0, 1));
   const Outcome simulated = run_shell(folder.path(), "warpstack sim run.wst");
   EXPECT_EQ(simulated.status, 0) << simulated.err;
   EXPECT_THAT(simulated.err, HasSubstr("0 of the 1 CTAs of kernel 1"));
+}
+
+TEST_F(Tracing, ProbesThatPassTheirTestLeaveNoSignOfIt) {
+  const Outcome outcome = run("-- " + program("double double"), "WARPSTACK_TEST_PROBES=1");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.out, "2\n2\n");
+  EXPECT_THAT(ctas(), ElementsAre(1, 1));
+}
+
+TEST_F(Tracing, ProbesThatFailTheirTestStayOutOfTheProgram) {
+  const Outcome outcome = run("-- " + program("double"), "WARPSTACK_TEST_PROBES=1 EMULATOR_UNDOES_REWRITING=1");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.out, "2\n");
+  EXPECT_THAT(outcome.err, HasSubstr("does not work on this GPU, as a test kernel shows: the driver ran it unchanged"));
+  EXPECT_THAT(outcome.err, HasSubstr("(scale) is not traced: the tracer failed its test"));
 }
 
 TEST_F(Tracing, ADriverThatIgnoresTheSubstituteIsNoticed) {

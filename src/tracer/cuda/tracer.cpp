@@ -5,8 +5,10 @@
 #include <set>
 #include <thread>
 
+#include "base/process.hpp"
 #include "instrument/cuda/interceptor.hpp"
 #include "trace/kernel_name.hpp"
+#include "tracer/cuda/self_test.hpp"
 #include "tracer/record/kernel_recorder.hpp"
 #include "tracer/record/logging_code.hpp"
 
@@ -239,8 +241,7 @@ Tracer::Instrumented& Tracer::instrument(Context& context, const instrument::Lau
   try {
     isa::Cubin cubin(*image);
     const Plan& plan = instrumented.plan.emplace(isa::read_kernel(cubin, launch.name, isa::Disassembler()));
-    if (!plan.kernel.generation->was_run_on_a_card)
-      throw InputError("its code is for sm_{}, and only sm_90 is supported", cubin.architecture());
+    require_sound_probes(context, *plan.kernel.generation, launch.stream);
     add_logging(cubin, plan, context.log->place());
     instrumented.copy.emplace(driver_, driver_.function_of(launch.function), std::move(cubin), launch.name);
     if (plan.kernel.calls_stored_pointers) {
@@ -252,6 +253,23 @@ Tracer::Instrumented& Tracer::instrument(Context& context, const instrument::Lau
     instrumented.obstacle = error.what();
   }
   return instrumented;
+}
+
+void Tracer::require_sound_probes(Context& context, const isa::Generation& generation, CUstream stream) {
+  if (generation.was_run_on_a_card && environment("WARPSTACK_TEST_PROBES").empty()) return;
+  if (!context.probes_are_sound.has_value()) {
+    try {
+      test_probes(driver_, modules_, *context.log, stream);
+      context.probes_are_sound = true;
+    } catch (const std::exception& error) {
+      context.probes_are_sound = false;
+      failed(fmt::format(
+          "the tracer does not work on this GPU, as a test kernel shows: {}; please report that, and meanwhile "
+          "record sm_{} code with 'warpstack execute'",
+          error.what(), generation.architecture));
+    }
+  }
+  if (context.probes_are_sound == false) throw Failure("the tracer failed its test on this GPU");
 }
 
 instrument::Origin Tracer::origin() {

@@ -71,6 +71,8 @@ class Tracer : public instrument::Listener {
     std::optional<LogRings> log;
     /// A launch failed, and may have left anything in the log.
     bool log_is_dirty = true;
+    /// Nothing until they have been tested.
+    std::optional<bool> probes_are_sound;
     std::map<CUfunction, Instrumented> kernels;
   };
 
@@ -79,6 +81,9 @@ class Tracer : public instrument::Listener {
   void add_attributes(const instrument::Launch& launch, trace::Kernel& kernel) const;
   void prepare_log(Context& context, CUstream stream);
   Instrumented& instrument(Context& context, const instrument::Launch& launch);
+  /// On a generation that no card of ours has run, a context's first probes go into a test kernel. Throws Failure if
+  /// they do not work there.
+  void require_sound_probes(Context& context, const isa::Generation& generation, CUstream stream);
   /// Throws Failure if the stream waits for something that only this thread can do.
   void wait_until_idle(CUstream stream) const;
   Context& current_context();

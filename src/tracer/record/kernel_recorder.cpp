@@ -145,11 +145,19 @@ KernelRecorder::Cta& KernelRecorder::cta_of(Ring& ring, const Record& record) {
 
   const trace::Dim3& grid = kernel_.grid;
   cta.coordinate = {number % grid.x, number / grid.x % grid.y, number / grid.x / grid.y};
-  cta.position = position_of_cta(cta.coordinate, grid, kernel_.cluster);
+  cta.position = position_of(cta.coordinate);
   cta.live_warps = warps;
   for (Warp& warp : cta.warps) warp.live = trace::all_lanes;
   cta.warps.back().live >>= std::uint64_t{warps} * trace::warp_size - kernel_.block.volume();
   return cta;
+}
+
+std::uint64_t KernelRecorder::position_of(const trace::Dim3& coordinate) {
+  const std::uint64_t in_grid = position_of_cta(coordinate, kernel_.grid, kernel_.cluster);
+  if (!plan_.cancels_ctas) return in_grid;
+  const std::uint64_t size = kernel_.cluster.volume();
+  const std::lock_guard lock(places_mutex_);
+  return place_of_cluster_.try_emplace(in_grid / size, place_of_cluster_.size()).first->second * size + in_grid % size;
 }
 
 void KernelRecorder::end_iteration(Ring& ring, Cta& cta) {
@@ -255,7 +263,9 @@ trace::WrittenKernel KernelRecorder::finish() {
   const trace::WrittenKernel written = writer_.finish(plan_.code, std::move(flags));
   // CUPTI does not promise that the driver takes a function that is put in its parameters.
   if (written.ctas == 0) throw Failure("the driver ran it unchanged");
-  if (written.ctas != kernel_.grid.volume()) {
+  if (plan_.cancels_ctas)
+    kernel_.cancelled_ctas = kernel_.grid.volume() - place_of_cluster_.size() * kernel_.cluster.volume();
+  if (written.ctas + kernel_.cancelled_ctas != kernel_.grid.volume()) {
     throw Failure("the log holds {} of its {} CTAs", written.ctas, kernel_.grid.volume());
   }
   return written;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "trace/writer.hpp"
@@ -31,7 +32,7 @@ class KernelRecorder {
   void take(const Record& record);
   /// Call it often while the kernel runs, from any thread.
   void serve_queue();
-  /// Throws Failure unless every warp of the grid has ended.
+  /// Throws Failure unless every warp of the grid has ended or been cancelled.
   trace::WrittenKernel finish();
   /// The launch had too many accesses to flags, and its trace lacks some or all of its waits.
   [[nodiscard]] bool lost_flags() const { return lost_reads_; }
@@ -42,6 +43,7 @@ class KernelRecorder {
   struct Ring;
 
   Cta& cta_of(Ring& ring, const Record& record);
+  std::uint64_t position_of(const trace::Dim3& coordinate);
   void count_work(const Cta& cta, const Record& record);
   void end_iteration(Ring& ring, Cta& cta);
   void add_steps(Ring& ring, Cta& cta, const Record& record);
@@ -60,6 +62,9 @@ class KernelRecorder {
   /// Only where the grid is small enough to be taking work from a queue.
   std::optional<QueueOrder> queue_order_;
   std::once_flag started_;
+  /// Where some clusters are cancelled, the others take their places in the trace as they start.
+  std::unordered_map<std::uint64_t, std::uint64_t> place_of_cluster_;
+  std::mutex places_mutex_;
   /// The time of some recent record, against which the others' are unwrapped.
   std::atomic<std::int64_t> recent_time_ = 0;
   std::atomic<std::size_t> flag_accesses_ = 0;

@@ -280,6 +280,7 @@ Plan::Plan(isa::KernelCode code_read) : kernel(std::move(code_read)) {
     instruction.has_addresses = address_of(decoded).has_value();
     instruction.has_values = trace::value_layout(instruction) != ValueLayout::none;
     changes_tensor_maps |= instruction.opcode.invalidates_tensor_maps();
+    cancels_ctas |= instruction.opcode.is(Op::UGETNEXTWORKID);
   }
 
   SitePlanner planner(*this);

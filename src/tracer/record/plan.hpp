@@ -114,6 +114,8 @@ struct Plan {
   bool timed = false;
   /// The kernel tells the TMA to forget tensor maps, so they may change while it runs.
   bool changes_tensor_maps = false;
+  /// It uses cluster launch control, so some of its CTAs may never start.
+  bool cancels_ctas = false;
 
   /// The upper half of the shared window's address, and both halves of the local window's.
   [[nodiscard]] std::array<Scalar, 3> window_scalars() const;

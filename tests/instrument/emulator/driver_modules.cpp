@@ -4,6 +4,8 @@
 #include <bit>
 #include <map>
 
+#include "base/temporary_folder.hpp"
+#include "base/text_file.hpp"
 #include "emulator/driver.hpp"
 #include "emulator/host_executor.hpp"
 
@@ -29,7 +31,18 @@ test::HostExecutor& gpu() {
   return *executor;
 }
 
+/// The driver's compiler is the toolkit's.
+std::string assembled(std::string_view ptx, std::uintptr_t most_registers = 255) {
+  const TemporaryFolder folder("ptxas");
+  const std::string cubin = folder.path() / "out.cubin";
+  run_filter({WARPSTACK_PTXAS, "-arch=sm_90a", "-O1", "--maxrregcount", std::to_string(most_registers), "-o", cubin,
+              "/dev/stdin"},
+             ptx);
+  return bytes_of_file(cubin);
+}
+
 CUmodule load(const char* image) {
+  if (!isa::ElfFile::recognises({image, sizeof(Elf64_Ehdr)})) return load(assembled(image).data());
   const auto header = isa::read_at<Elf64_Ehdr>({image, sizeof(Elf64_Ehdr)}, 0);
   const std::size_t size = std::max(header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr),
                                     header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr));
@@ -62,6 +75,9 @@ void test::driver::run_kernel(CUfunction function, std::array<unsigned, 3> grid,
   }
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
+  static std::map<std::string, CUfunction> first_by_name;
+  if (!environment("EMULATOR_UNDOES_REWRITING").empty())
+    function = first_by_name.try_emplace(function->name, function).first->second;
   gpu().run(function->module->loaded, function->name,
             {std::bit_cast<trace::Dim3>(grid), std::bit_cast<trace::Dim3>(block), parameters});
 }

@@ -14,6 +14,12 @@ executor::Launch launch_of(executor::Module& module, const std::string& kernel, 
           .parameters = launch.parameters};
 }
 
+executor::DeviceProperties small_gpu(std::uint32_t architecture) {
+  executor::DeviceProperties device = small_hopper();
+  device.architecture = architecture;
+  return device;
+}
+
 }  // namespace
 
 executor::DeviceProperties small_hopper() {
@@ -31,7 +37,7 @@ executor::DeviceProperties small_hopper() {
           .sm_megahertz = 1000};
 }
 
-HostExecutor::HostExecutor() : gpu_(small_hopper()) {
+HostExecutor::HostExecutor(std::uint32_t architecture) : gpu_(small_gpu(architecture)) {
   using executor::DeviceMemory;
   const auto pin = [&](Address first, Address end) {
     gpu_.memory().pin(reinterpret_cast<std::byte*>(first), end - first);

@@ -18,7 +18,7 @@ struct HostLaunch {
 /// from a card. It knows nothing of timing, and so cannot judge control bits.
 class HostExecutor {
  public:
-  HostExecutor();
+  explicit HostExecutor(std::uint32_t architecture = 90);
 
   executor::Module& load(isa::Cubin cubin) { return gpu_.load(std::move(cubin)); }
   /// Where the host finds a variable. Kernels may use that address too.

@@ -160,7 +160,7 @@ void threads() {
 /// The same code under another architecture's number, which the emulated driver overlooks.
 void other_architecture() {
   std::string changed = image;
-  changed[0x31] = 80;
+  changed[0x31] = 75;
   CUmodule other = nullptr;
   cuModuleLoadData(&other, changed.data());
   const CUdeviceptr value = new_one();
