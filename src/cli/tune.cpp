@@ -5,6 +5,7 @@
 #include "cli/output.hpp"
 #include "cli/progress_bar.hpp"
 #include "gpu/config/machines.hpp"
+#include "run/traced_card.hpp"
 #include "tune/fit.hpp"
 #include "tune/measure/measure.hpp"
 #include "tune/power/activity_rows.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 struct TuneArguments {
   std::string output;
-  std::string base{gpu::default_machine};
+  std::string base;
   std::string save;
   std::string from;
   std::vector<std::string> programs;
@@ -60,9 +61,22 @@ void fit_power_model(const tune::Measurements& measurements, const std::string& 
   if (!quiet) tune::write_power_findings(model, measured, print);
 }
 
+/// Unless one is named, it is the built-in machine that is nearest to the card. Either way it runs the card's code.
+GivenValues base_for(const tune::Measurements& measurements, const TuneArguments& arguments, GivenValues named) {
+  const isa::Generation* generation = tune::generation_of(measurements);
+  if (generation == nullptr) return named;
+  GivenValues base = arguments.base.empty()
+                         ? gpu::read_machine_files(run::nearest_machine(generation->architecture, 0).name).values
+                         : std::move(named);
+  const ParameterValue architecture = std::int64_t{generation->architecture};
+  if (base["architecture"].value != architecture)
+    base["architecture"] = {.value = architecture, .origin = "measured: card (architecture)"};
+  return base;
+}
+
 void run_tune(const TuneArguments& arguments) {
   refuse_bad_tune_options(arguments);
-  const ParameterFiles base = gpu::read_machine_files(arguments.base);
+  const ParameterFiles base = gpu::read_machine_files(arguments.base.empty() ? gpu::default_machine : arguments.base);
   const gpu::Settings machine = gpu::make_settings(base.values);  // A mistake in it must not cost a measurement.
   Paths inputs = base.paths;
   if (!arguments.from.empty()) inputs.emplace_back(arguments.from);
@@ -77,7 +91,8 @@ void run_tune(const TuneArguments& arguments) {
                            output.is_standard_output() || saved.is_standard_output());
   }
 
-  const tune::Fit fit = tune::fit(measurements, base.values, tune::all_rules(), ProgressBar("fitting").listener());
+  const tune::Fit fit = tune::fit(measurements, base_for(measurements, arguments, base.values), tune::all_rules(),
+                                  ProgressBar("fitting").listener());
   const auto left = std::ranges::count_if(fit.findings, [](const tune::Finding& one) { return !one.problem.empty(); });
   if (left == std::ssize(fit.findings)) {
     throw InputError("{}: no parameter follows from these measurements; the first rule says: {}",
@@ -103,7 +118,8 @@ void add_tune(Command& program) {
                           "warpstack tune --power -o my-power.toml --save my-power.csv  # needs a GPU"});
   TuneArguments& arguments = command.runs_with(run_tune);
   command.option("-o,--output", "FILE|-", arguments.output, "Write the machine as TOML")
-      .option("--base", "NAME|FILE", arguments.base, "The machine that gives what is not measured")
+      .option("--base", "NAME|FILE", arguments.base,
+              "The machine that gives what is not measured (default: one of the card's generation)")
       .flag("--complete", arguments.complete, "Also write the parameters that are as in h100")
       .option("--save", "FILE|-", arguments.save, "Keep the measurements as CSV; without -o, only measure")
       .option("--from", "FILE", arguments.from, "Start from saved measurements, which needs no GPU")

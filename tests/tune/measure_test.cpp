@@ -120,9 +120,28 @@ TEST_F(Tune, CanMeasureOnlySomeProgramsWithoutFitting) {
   EXPECT_EQ(outcome.out, read_file(fixture_path("measurements-1.csv")) + "ran,pipes ,1,count\nran,tma_load ,1,count\n");
 }
 
+TEST_F(Tune, CompilesForTheCardAndStartsFromAMachineOfItsGeneration) {
+  script("cuda/bin/nvcc", std::string("echo \"$@\" >>\"$FAKES/compiled\"") + fake_nvcc);
+  script("programs/card",
+         "printf 'card,%s\\n' name,A40,text architecture,86,sm sms,84,sms memory_bus,384,bits l2_size,12288,KiB");
+  const Outcome outcome = tune("-o gpu.toml --only pipes --only wgmma --only tma_load");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("untested on sm_86"));
+  EXPECT_THAT(read_file(folder / "compiled"),
+              testing::EndsWith("card.cu\n-std=c++20 -O2 "
+                                "-gencode=arch=compute_86,code=sm_86 -o pipes pipes.cu\n"));
+  const gpu::Settings machine = gpu::load_machine((folder / "gpu.toml").string());
+  EXPECT_EQ(machine.architecture, 86);
+  EXPECT_EQ(machine.sms(), 84);
+  EXPECT_EQ(machine.sm.warps, 48);
+  EXPECT_EQ(machine.l2.slices * machine.l2.slice_size, 12288);
+  fs::remove(folder / "gpu.toml");
+  expect_refusal("--power -o gpu.toml", "power_core measures what sm_86 lacks");
+}
+
 TEST_F(Tune, NamesTheCauseAndTheCureWhenItCannotMeasure) {
-  script("programs/card", "echo card,name,NVIDIA A100,text; echo card,architecture,80,sm");
-  expect_refusal("-o gpu.toml", "NVIDIA A100 is sm_80, and only Hopper (sm_90) can be measured; choose another GPU");
+  script("programs/card", "echo card,name,Tesla T4,text; echo card,architecture,75,sm");
+  expect_refusal("-o gpu.toml", "Tesla T4 is sm_75, and only sm_80, ");
   script("programs/card", "echo 'cudaErrorNoDevice: none' >&2; exit 1");
   expect_refusal("-o gpu.toml", "finds no GPU; check nvidia-smi");
   script("programs/card", "echo 'cudaErrorInsufficientDriver: old' >&2; exit 1");

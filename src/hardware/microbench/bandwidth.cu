@@ -67,7 +67,7 @@ class Bench {
     const Buffer<int> rank_of_sm(ranks);
     const Buffer<Span> spans(sms.size());
     const auto kernel = pattern.order == Order::kRandom ? pick<true>(pattern.traffic) : pick<false>(pattern.traffic);
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 227 * KiB));
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (kSharedKib - 1) * KiB));
     flush_l2();
     for (unsigned pass = 0; pass < 3; ++pass) {
       if (pattern.footprint > 256 * MiB) flush_l2();
@@ -95,12 +95,12 @@ class Bench {
 
 int main() {
   Bench bench;
-  const auto gpc_of_sm = gpc_of_each_sm();
-  const auto gpc = sms_of_largest_gpc(gpc_of_sm);
+  const auto gpc = SINCE_HOPPER ? sms_of_largest_gpc(gpc_of_each_sm()) : std::vector<int>();
   std::vector<int> all(sm_count());
   std::iota(all.begin(), all.end(), 0);
-  const std::pair<std::string, std::vector<int>> groups[] = {
+  std::vector<std::pair<std::string, std::vector<int>>> groups{
       {"sm", {0}}, {"tpc", {0, 1}}, {text("gpc_of_", gpc.size()), gpc}, {"all", all}};
+  std::erase_if(groups, [](const auto& group) { return group.second.empty(); });
   const std::pair<const char*, Traffic> traffics[] = {{"read", Traffic::kRead},
                                                       {"write", Traffic::kWrite},
                                                       {"partial_write", Traffic::kPartialWrite},
@@ -144,7 +144,7 @@ int main() {
     }
   }
   // Bandwidth times latency is what one SM keeps in flight.
-  for (size_t shared_kib : {0, 160, 227}) {
+  for (size_t shared_kib : {0, 160 * kSharedKib / 228, kSharedKib - 1}) {
     for (unsigned sectors : {1, 2, 4}) {
       bench.run("sm_in_flight", text("shared_kib=", shared_kib, " sectors=", sectors), {0},
                 {Traffic::kRead, Order::kRandom, 1024 * MiB, sectors, 32, kThreads, shared_kib * KiB});

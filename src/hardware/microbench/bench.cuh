@@ -17,6 +17,12 @@ constexpr int kLineBytes = 128;
 constexpr size_t KiB = 1024;
 constexpr size_t MiB = 1024 * KiB;
 
+// Of the card that the program is compiled for: an SM's shared memory, and that together with L1.
+#define SINCE_HOPPER (__CUDA_ARCH_LIST__ >= 900)
+constexpr int kArchitecture = __CUDA_ARCH_LIST__ / 10;
+constexpr int kSharedKib = kArchitecture == 80 ? 164 : kArchitecture == 90 || kArchitecture == 100 ? 228 : 100;
+constexpr int kDataKib = kSharedKib + 28;
+
 // No benchmark produces this value, but the compiler cannot know that.
 constexpr unsigned kNever = 0xdeadbeef;
 
@@ -182,7 +188,7 @@ inline int attribute(cudaDeviceAttr which) {
 inline int sm_count() { return attribute(cudaDevAttrMultiProcessorCount); }
 
 // Dynamic shared memory that leaves no room for a second CTA on the SM.
-constexpr size_t kWholeSm = 200 * KiB;
+constexpr size_t kWholeSm = std::min(200, kSharedKib - 4) * KiB;
 
 template <class Kernel>
 void allow_large_shared(Kernel kernel) {

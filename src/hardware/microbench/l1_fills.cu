@@ -55,6 +55,7 @@ __global__ void beside_shared_reads(char* memory, unsigned stride, unsigned wrap
   if (threadIdx.x == 0) *cycles = now() - start;
 }
 
+#if SINCE_HOPPER
 // The same, while the last warp has TMA bring in `bytes` for each round of each warp.
 __global__ void bulk_copies_beside_shared_reads(char* memory, unsigned bytes, unsigned* cycles) {
   constexpr unsigned kReaders = kThreads / kWarpSize - 1;
@@ -91,6 +92,7 @@ void bulk_fill(unsigned bytes) {
     bulk_copies_beside_shared_reads<<<1, kThreads>>>(memory.data(), bytes, cycles.data());
   report("l1_fill", text("UBLKCP bytes=", bytes), 1.0 * cycles.read()[0] / kRounds, "cycles/round");
 }
+#endif
 
 template <Access Kind>
 void l1_fill(const char* name, unsigned stride) {
@@ -109,7 +111,9 @@ void l1_fill(const char* name, unsigned stride) {
 int main() {
   measure_sm_ghz();
   l1_fill<Access::kNone>("none", 0);
+#if SINCE_HOPPER
   for (const unsigned bytes : {0, 256, 512}) bulk_fill(bytes);
+#endif
   for (const unsigned stride : {4, 16, 32, 160}) l1_fill<Access::kLoadWord>("LDG_32", stride);
   for (const unsigned stride : {16, 32}) {
     l1_fill<Access::kLoad>("LDG_128", stride);

@@ -135,12 +135,14 @@ void l1_miss_order(char* memory) {
 
 void l1_capacity(char* memory) {
   Buffer<unsigned> hits(1);
-  check(cudaFuncSetAttribute(count_hits, cudaFuncAttributeMaxDynamicSharedMemorySize, 226 * KiB));
-  for (unsigned carve_out_kib : {8, 32, 100, 228}) {
-    check(cudaFuncSetAttribute(count_hits, cudaFuncAttributePreferredSharedMemoryCarveout, carve_out_kib * 100 / 228));
+  check(cudaFuncSetAttribute(count_hits, cudaFuncAttributeMaxDynamicSharedMemorySize, (kSharedKib - 2) * KiB));
+  for (unsigned carve_out_kib : {8, 32, 100, 164, 228}) {
+    if (carve_out_kib > 100 && carve_out_kib != kSharedKib) continue;
+    check(cudaFuncSetAttribute(count_hits, cudaFuncAttributePreferredSharedMemoryCarveout,
+                               carve_out_kib * 100 / kSharedKib));
     for (unsigned stride : {kLineBytes, 32 * kLineBytes}) {
       std::vector<unsigned> percent;
-      const int nominal_kib = 256 - carve_out_kib;
+      const int nominal_kib = kDataKib - carve_out_kib;
       for (int excess_kib : {-24, -16, -12, -8, -4, 0, 8, 32}) {
         const unsigned lines = (nominal_kib + excess_kib) * KiB / kLineBytes;
         count_hits<<<1, 1, (carve_out_kib - 2) * KiB>>>(memory, lines, stride, hits.data());

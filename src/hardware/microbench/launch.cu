@@ -133,7 +133,9 @@ void cta_rate(Shape shape, double ghz) {
 }
 
 void first_wave(Shape shape, int ctas_per_sm, double ghz, bool list_order = false) {
-  const int ctas = ctas_per_sm * sm_count();
+  const int fitting = std::min(attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / kWarpSize / shape.warps,
+                               kSharedKib / (shape.shared_kib + 1));
+  const int ctas = std::min(ctas_per_sm, fitting) * sm_count();
   Buffer<Visit> buffer(ctas * shape.warps);
   const auto kernel = shape.many_registers ? stay<true> : stay<false>;
   repeat_in_graph(4, [&](cudaStream_t stream) {
@@ -171,7 +173,7 @@ void cta_replacement(const char* last_act, int warps) {
   Buffer<unsigned> scratch(ctas * 1024);
   allow_large_shared(leave_on_time<Act>);
   for (int i = 0; i < 2; ++i) {
-    leave_on_time<Act><<<ctas, warps * kWarpSize, 120 * KiB>>>(buffer.data(), scratch.data());
+    leave_on_time<Act><<<ctas, warps * kWarpSize, (kSharedKib / 2 + 6) * KiB>>>(buffer.data(), scratch.data());
   }
   std::map<unsigned, unsigned> last_end;
   std::vector<int> gaps;
@@ -186,8 +188,10 @@ void cta_replacement(const char* last_act, int warps) {
 int main() {
   const double ghz = measure_sm_ghz();
   report("sm_clock", "spinning", ghz * 1000, "MHz");
-  report("gpc_map", "gpc_by_sm", gpc_of_each_sm(), "gpc");
-  report("gpc_map", "cluster_group_by_sm", cluster_group_of_each_sm(), "group");
+  if (SINCE_HOPPER) {
+    report("gpc_map", "gpc_by_sm", gpc_of_each_sm(), "gpc");
+    report("gpc_map", "cluster_group_by_sm", cluster_group_of_each_sm(), "group");
+  }
   allow_large_shared(empty);
   allow_large_shared(stay<false>);
   launch_interval();
@@ -197,7 +201,9 @@ int main() {
   }
   launch_gap(ghz);
   for (int warps : {1, 2, 4, 8, 16, 32}) cta_rate({warps}, ghz);
-  for (int shared_kib : {4, 16, 48, 100, 200}) cta_rate({4, shared_kib}, ghz);
+  for (int shared_kib : {4, 16, 48, 100, 200}) {
+    if (shared_kib < kSharedKib) cta_rate({4, shared_kib}, ghz);
+  }
   for (int warps : {4, 8}) cta_rate({warps, 0, true}, ghz);
   for (int warps : {1, 2, 3, 4}) first_wave({warps}, 12, ghz);
   first_wave({8}, 3, ghz, true);

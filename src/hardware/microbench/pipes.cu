@@ -108,6 +108,7 @@ __global__ void __launch_bounds__(512) repeat(State* states, unsigned* cycles) {
   for (int chain = 0; chain < Chains; ++chain) states[1024 + threadIdx.x * Chains + chain] = state[chain];
 }
 
+#if SINCE_HOPPER
 // The compiler uses the uniform pipe only for values that end in an instruction which needs uniform registers.
 __global__ void repeat_uniform(unsigned a, unsigned b, unsigned* cycles) {
   unsigned value[2] = {a, b};
@@ -132,6 +133,7 @@ void measure_uniform() {
   report("pipe_interval", "ULOP3_or_UIADD3", 1.0 * cycles.read()[0] / (kRounds * 4 * kUnroll * kWarpsPerSubCore),
          "cycles");
 }
+#endif
 
 template <class Operation>
 void measure(const std::string& name) {
@@ -160,9 +162,11 @@ int main() {
   measure_each<FFMA, FADD, FMNMX_twice, FSETP_FSEL, IMAD, IMAD_HI, IMAD_WIDE, IADD3_twice, VIADD_LOP3, VIMNMX_twice,
                LOP3_twice, SHF, PRMT, IDP, I2FP, F2FP, I2F, F2I, F2F_up_down, MUFU_EX2, MUFU_RSQ, MUFU_TANH, POPC, FLO,
                HFMA2, HFMA2_BF16, DFMA, DSETP_two_FSEL, ISETP_VOTE, REDUX_LOP3, MATCH, S2R_IMAD, S2UR_IMAD, HMMA_16816,
-               HMMA_1688, HMMA_1688_TF32, HMMA_1684_TF32, IMMA_16832, IMMA_16816, DMMA_884, DMMA_1684, DMMA_1688,
-               DMMA_16816>();
+               HMMA_1688, HMMA_1688_TF32, HMMA_1684_TF32, IMMA_16832, IMMA_16816, DMMA_884>();
+#if SINCE_HOPPER
+  measure_each<DMMA_1684, DMMA_1688, DMMA_16816>();
   measure_uniform();
+#endif
   measure_alongside<FFMA, IMAD, SHF, HFMA2, IMAD_WIDE, DFMA>();
   measure_alongside<SHF, IMAD_WIDE, DFMA, MUFU_EX2>();
   measure_alongside<HMMA_16816, DFMA, HFMA2>();

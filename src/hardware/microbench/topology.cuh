@@ -1,4 +1,4 @@
-// Finds which GPC each SM belongs to.
+// Finds which GPC each SM belongs to, on a card that has clusters.
 #pragma once
 
 #include "bench.cuh"

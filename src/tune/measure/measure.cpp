@@ -23,8 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The one that the microbenchmarks are written for.
-const isa::Generation& measurable = isa::hopper;
 constexpr std::string_view without_gpu = "or fit saved measurements with --from FILE";
 
 /// How a job failed, with the line of its messages that most likely says why.
@@ -76,15 +74,21 @@ class Measurer {
     if (name == nullptr || architecture == nullptr || architecture->numbers.empty()) {
       throw Failure("the driver did not say which GPU this is");
     }
-    if (architecture->numbers.front() != measurable.architecture) {
-      throw InputError(
-          "{} is sm_{}, and only Hopper (sm_{}) can be measured; choose another GPU with CUDA_VISIBLE_DEVICES",
-          name->text, architecture->numbers.front(), measurable.architecture);
+    generation_ = generation_of(card);
+    if (generation_ == nullptr) {
+      throw InputError("{} is sm_{}, and only {} can be measured; choose another GPU with CUDA_VISIBLE_DEVICES",
+                       name->text, architecture->numbers.front(), isa::generation_names());
     }
   }
 
   /// Nothing runs until all are compiled, since a busy host would disturb the timing of launches.
-  Measured compile_and_run(const std::vector<Program>& programs) {
+  Measured compile_and_run(const std::vector<Program>& wanted) {
+    std::vector<Program> programs = wanted;
+    std::erase_if(programs, [this](const Program& program) { return !program.suits(*generation_); });
+    if (programs.empty()) {
+      throw InputError("{} measures what sm_{} lacks, or is not written for it", wanted.front().name,
+                       generation_->architecture);
+    }
     steps_ = 2 * programs.size();
     const auto jobs = list_of<Job>(programs, [this](const Program& program) { return compilation_of(program); });
     const std::vector<JobResult> compiled = workspace_.run_all(jobs, usable_cores(), [this] { step(); });
@@ -96,15 +100,20 @@ class Measurer {
         warn(fmt::format("compiling {} {}; its rows are missing", programs[n].name, complaint_of(compiled[n])));
       }
     }
-    if (measured_.csv.size() > card_only) return measured_;
-    throw Failure("nothing was measured{}", measured_.warnings.empty() ? "" : ": " + measured_.warnings.front());
+    if (measured_.csv.size() == card_only)
+      throw Failure("nothing was measured{}", measured_.warnings.empty() ? "" : ": " + measured_.warnings.front());
+    if (!generation_->was_run_on_a_card) {
+      warn(fmt::format("the microbenchmarks are untested on sm_{}; check the values against the base machine's",
+                       generation_->architecture));
+    }
+    return measured_;
   }
 
  private:
   [[nodiscard]] Job compilation_of(const Program& program) const {
     // The shorter -arch=sm_90a also compiles for plain sm_90, which has no warpgroup instructions.
     return {.command = {nvcc_, "-std=c++20", "-O2",
-                        fmt::format("-gencode=arch=compute_{0},code=sm_{0}", measurable.nvcc_target), "-o",
+                        fmt::format("-gencode=arch=compute_{0},code=sm_{0}", generation_->nvcc_target), "-o",
                         std::string(program.name), fmt::format("{}.cu", program.name)},
             .limit = std::chrono::minutes(10),
             .environment = {"TMPDIR=" + workspace_.path().string()}};
@@ -186,6 +195,8 @@ class Measurer {
   fs::path nvcc_;
   std::function<void(double)> progress_;
   TraceReader read_trace_;
+  /// The card's. Any will do for the program that asks for it, which launches nothing.
+  const isa::Generation* generation_ = &isa::hopper;
   Measured measured_;
   std::size_t steps_ = 1;
   std::size_t steps_done_ = 0;
@@ -193,6 +204,15 @@ class Measurer {
 };
 
 }  // namespace
+
+const isa::Generation* generation_of(const Measurements& measurements) {
+  const Measurement* row = measurements.find("card", "architecture");
+  if (row == nullptr || row->numbers.empty()) return nullptr;
+  for (const isa::Generation* generation : isa::generations()) {
+    if (generation->architecture == row->numbers.front()) return generation;
+  }
+  return nullptr;
+}
 
 Measured measure(const std::vector<Program>& programs, const std::function<void(double fraction)>& progress,
                  const TraceReader& read_trace) {

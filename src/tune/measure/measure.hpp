@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tune/measure/programs.hpp"
+#include "tune/measurements.hpp"
 
 namespace warpstack::tune {
 
@@ -16,10 +17,14 @@ struct Measured {
   std::vector<std::string> warnings;
 };
 
+/// That of the measured card. Null if the rows do not say, or if there is no table for it.
+const isa::Generation* generation_of(const Measurements& measurements);
+
 /// Makes rows from a program's trace and from what it printed while it was traced. Throws `InputError`.
 using TraceReader = std::function<std::string(const std::filesystem::path& trace, std::string_view printed)>;
 
-/// Compiles the programs and runs them on the first GPU that CUDA sees. A program that fails costs only its own rows.
+/// Compiles the programs and runs them on the first GPU that CUDA sees. Those that do not suit it are left out, and
+/// one that fails costs only its own rows.
 /// Throws `InputError` with the cause and the cure if there is no compiler, no driver or no card that is supported.
 Measured measure(const std::vector<Program>& programs, const std::function<void(double fraction)>& progress = {},
                  const TraceReader& read_trace = {});

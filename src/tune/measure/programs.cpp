@@ -9,16 +9,17 @@
 #include "base/lists.hpp"
 #include "base/parameter_files.hpp"
 #include "base/suggest.hpp"
+#include "isa/features.hpp"
 
 namespace warpstack::tune {
 namespace {
 
 // Those that take longest to compile come first.
 constexpr std::array all_programs{
-    Program{"start_code", Program::Kind::cold_start},
+    Program{"start_code", Program::Cards::all, Program::Kind::cold_start},
     Program{"pipes"},
-    Program{"wgmma"},
-    Program{"wgmma_overlap"},
+    Program{"wgmma", Program::Cards::hopper},
+    Program{"wgmma_overlap", Program::Cards::hopper},
     Program{"load_store"},
     Program{"control"},
     Program{"launch"},
@@ -27,27 +28,27 @@ constexpr std::array all_programs{
     Program{"l2_latency"},
     Program{"bandwidth"},
     Program{"atomics"},
-    Program{"start_constants", Program::Kind::cold_start},
-    Program{"start_translation", Program::Kind::cold_start},
-    Program{"profiled", Program::Kind::counted},
-    Program{"tensor_map"},
-    Program{"tma_load"},
-    Program{"tma_store"},
-    Program{"tma_multicast"},
-    Program{"tma_bounds"},
-    Program{"tma_im2col"},
-    Program{"mbarrier"},
-    Program{"cluster_traffic"},
-    Program{"cluster_launch"},
-    Program{"register_pool"},
+    Program{"start_constants", Program::Cards::all, Program::Kind::cold_start},
+    Program{"start_translation", Program::Cards::all, Program::Kind::cold_start},
+    Program{"profiled", Program::Cards::all, Program::Kind::counted},
+    Program{"tensor_map", Program::Cards::large_with_tma},
+    Program{"tma_load", Program::Cards::large_with_tma},
+    Program{"tma_store", Program::Cards::large_with_tma},
+    Program{"tma_multicast", Program::Cards::large_with_tma},
+    Program{"tma_bounds", Program::Cards::large_with_tma},
+    Program{"tma_im2col", Program::Cards::large_with_tma},
+    Program{"mbarrier", Program::Cards::large_with_tma},
+    Program{"cluster_traffic", Program::Cards::large_with_tma},
+    Program{"cluster_launch", Program::Cards::large_with_tma},
+    Program{"register_pool", Program::Cards::large_with_tma},
     Program{"shared_atomics"},
     Program{"host_link"},
 };
 
 constexpr std::array all_power_programs{
-    Program{"power_core", Program::Kind::traced},
-    Program{"power_memory", Program::Kind::traced},
-    Program{"power_tensor", Program::Kind::traced},
+    Program{"power_core", Program::Cards::hopper, Program::Kind::traced},
+    Program{"power_memory", Program::Cards::hopper, Program::Kind::traced},
+    Program{"power_tensor", Program::Cards::hopper, Program::Kind::traced},
 };
 
 constexpr std::array built_in_sources{
@@ -55,6 +56,12 @@ constexpr std::array built_in_sources{
 };
 
 }  // namespace
+
+bool Program::suits(const isa::Generation& generation) const {
+  if (cards == Cards::hopper) return &generation == &isa::hopper;
+  return cards == Cards::all || (has_feature(generation.architecture, isa::Feature::tma) &&
+                                 generation.sm.shared_bytes >= isa::hopper.sm.shared_bytes);
+}
 
 std::vector<Program> choose_programs(const std::vector<std::string>& names) {
   std::vector<std::string> known = list_of(all_programs, &Program::name);

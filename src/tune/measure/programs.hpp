@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "isa/generation.hpp"
+
 namespace warpstack::tune {
 
 /// One of the programs in src/hardware/microbench.
@@ -20,7 +22,17 @@ struct Program {
     traced,
   };
 
+  enum class Cards : std::uint8_t {
+    all,
+    /// Those with TMA, clusters and as much shared memory as Hopper.
+    large_with_tma,
+    hopper,
+  };
+
+  [[nodiscard]] bool suits(const isa::Generation& generation) const;
+
   std::string_view name;
+  Cards cards = Cards::all;
   Kind kind = Kind::plain;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
+#include "isa/generation.hpp"
 #include "tune/rules.hpp"
 
 namespace warpstack::tune {
@@ -34,8 +36,21 @@ void absorb_lone_pairs(std::vector<std::int64_t>& sizes) {
   std::ranges::sort(sizes);
 }
 
+/// The card's pairs of SMs, dealt out to as many GPCs as it takes with those of the base machine.
+std::vector<std::int64_t> even_gpcs(Card& card) {
+  constexpr std::int64_t most_sms = 1024;
+  const auto sms = std::min(static_cast<std::int64_t>(card.value("card", "sms", "sms")), most_sms);
+  const std::vector<std::int64_t> base(card.machine.gpc_sizes.begin(), card.machine.gpc_sizes.end());
+  if (sms == card.machine.sms()) return base;
+  std::vector<std::int64_t> sizes(divide_up(sms, std::ranges::max(base)));
+  for (std::int64_t sm = 0; sm < sms; ++sm) ++sizes[sm / 2 % std::ssize(sizes)];
+  return sizes;
+}
+
 /// The model takes the first half of its GPCs, rounded up, to be at the first partition.
 ParameterValue gpc_sizes(Card& card) {
+  // The maps of GPCs and partitions rest on Hopper's latencies.
+  if (std::cmp_not_equal(card.machine.architecture, isa::hopper.architecture)) return even_gpcs(card);
   auto sides = gpcs_by_partition(card);
   for (auto& sizes : sides) absorb_lone_pairs(sizes);
   if (sides[0].size() < sides[1].size()) std::swap(sides[0], sides[1]);
@@ -54,11 +69,13 @@ double sm_clock(Card& card) {
   return std::min(measured, card.value("card", "highest_sm_clock", "MHz"));
 }
 
-/// Each slice has one channel of DRAM.
-double l2_slices(Card& card) {
+double dram_channels(Card& card) {
   const gpu::DramSettings& dram = card.machine.dram;
   return card.value("card", "memory_bus", "bits") / (dram.pseudo_channels * dram.bus_width);
 }
+
+/// As many for each channel as the base machine has.
+double l2_slices(Card& card) { return dram_channels(card) * card.machine.l2.slices / card.machine.dram.channels; }
 
 }  // namespace
 
@@ -71,7 +88,7 @@ Rules chip_rules() {
       as_measured("sm.registers", "card", "registers_per_sm", "registers"),
       as_measured("l2.clock", "l2_clock", "spinning", "MHz", 5),
       {.key = "l2.slices", .read = l2_slices},
-      {.key = "dram.channels", .read = l2_slices},
+      {.key = "dram.channels", .read = dram_channels},
       {.key = "l2.slice_size",
        .read = [](Card& card) { return card.value("card", "l2_size", "KiB") / card.machine.l2.slices; }},
       as_measured("dram.clock", "card", "memory_clock", "MHz"),

@@ -29,6 +29,12 @@ double cross_lane_latency(Card& card) { return latency_of(card, "REDUX_LOP3") - 
 /// Rounded up, since the model rounds an instruction's interval up.
 double mma_rate(Card& card) { return std::ceil(16 * 8 * 16 / interval_of(card, "HMMA_16816")); }
 
+/// Before Hopper there is only the smallest shape.
+double fp64_mma_rate(Card& card) {
+  const bool has_large = card.machine.architecture >= 90;
+  return has_large ? 16 * 8 * 16 / interval_of(card, "DMMA_16816") : 8 * 8 * 4 / interval_of(card, "DMMA_884");
+}
+
 /// Each of four sub-cores does a quarter.
 double warpgroup_rate(Card& card) {
   return 64 * 256 * 16 / (4 * std::round(card.cycles("wgmma_interval", "f16 ss n=256 warpgroups=1")));
@@ -67,7 +73,7 @@ Rules pipe_rules() {
       {.key = "tensor.mma_rate", .read = mma_rate},
       {.key = "tensor.latency",
        .read = [](Card& card) { return latency_of(card, "HMMA_16816") - interval_of(card, "HMMA_16816"); }},
-      {.key = "tensor.fp64_rate", .read = [](Card& card) { return 16 * 8 * 16 / interval_of(card, "DMMA_16816"); }},
+      {.key = "tensor.fp64_rate", .read = fp64_mma_rate},
       {.key = "tensor.fp64_rows",
        .read = [](Card& card) { return interval_of(card, "DMMA_884") * card.machine.tensor.fp64_rate / (8 * 4); }},
       {.key = "tensor.warpgroup_rate", .read = warpgroup_rate},
