@@ -5,6 +5,7 @@
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include "base/cuda_files.hpp"
@@ -83,6 +84,27 @@ TEST_P(ExecuteForms, GiveWhatTheCardGave) {
     expect_like_card(ours, theirs);
   }
   EXPECT_FALSE(std::getline(executed, ours)) << "not on the card: " << ours;
+}
+
+using ExecuteGenerations = WithNvcc;
+
+/// scripts/check_generations.py does this for all programs and generations.
+TEST_F(ExecuteGenerations, TheirMmasGiveWhatHoppersGave) {
+  const auto name_in = [](const std::string& line) {
+    return line.substr(0, std::min(line.find(" | "), line.find(" ~ ")));
+  };
+  std::map<std::string, std::string> card;
+  std::istringstream stored(read_file(source_path("tests/executor/card/matrices.txt")));
+  for (std::string line; std::getline(stored, line);) card[name_in(line)] = line;
+  for (const char* gpu : {"a100", "rtx5090"}) {
+    SCOPED_TRACE(gpu);
+    const Outcome outcome = run_shell(
+        folder.path(), fmt::format("warpstack execute --gpu {} -o run.wst -- {}", gpu, executor_program("matrices")));
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_GE(std::ranges::count(outcome.out, '\n'), 24);
+    std::istringstream executed(outcome.out);
+    for (std::string line; std::getline(executed, line);) expect_like_card(line, card.at(name_in(line)));
+  }
 }
 
 class ExecuteRuntime : public WithNvcc {
