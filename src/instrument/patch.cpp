@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "instrument/scratch.hpp"
 #include "isa/control_flow.hpp"
 
 namespace warpstack::instrument {
@@ -55,8 +56,7 @@ void check_stack_pointer(const isa::KernelCode& kernel) {
   for (std::uint32_t n = 0; n < kernel.sections.front().end; ++n) {
     const isa::Instruction& instruction = kernel.code[n].instruction;
     if (!instruction.registers_written()[isa::stack_pointer.index]) continue;
-    const Operand& source = instruction.operands.back();
-    if (source.kind == OperandKind::constant && source.value == kernel.generation->constants.stack_top) return;
+    if (loads_stack_top(*kernel.generation, instruction)) return;
     throw InputError("it does not keep a stack pointer in R1");
   }
 }
@@ -236,14 +236,18 @@ bool trampoline_preserves(std::span<const isa::Decoded> originals, const std::ve
 }  // namespace
 
 void patch(isa::Cubin& cubin, const isa::KernelCode& kernel, const Requirements& requirements, Insertions insertions) {
-  check_stack_pointer(kernel);
+  if (!requirements.uniform_stack) check_stack_pointer(kernel);
   for (const std::string& callee : kernel.external_calls) {
     const bool launches = callee.find("LaunchDevice") != std::string::npos || callee.starts_with("cnpLaunch");
     if (launches) throw InputError("it launches kernels from the GPU");
   }
   // A kernel may set up its stack pointer late or never.
   Assembler start(*kernel.generation);
-  start.load_constant(isa::stack_pointer, kernel.generation->constants.stack_top);
+  if (requirements.uniform_stack) {
+    start.load_constant(*requirements.uniform_stack, kernel.generation->constants.stack_top);
+  } else {
+    start.load_constant(isa::stack_pointer, kernel.generation->constants.stack_top);
+  }
   start.nop();
   insertions[0].before.insert(insertions[0].before.begin(), start.words().begin(), start.words().end());
 

@@ -29,6 +29,8 @@ struct Requirements {
   /// Spares taken branches. Trampolines that are close together run into each other, through copies of the instructions
   /// between them, and what a guarded branch of inserted code skips is taken to be rare, and moved out of the way.
   bool optimises_layout = false;
+  /// Where it expects the top of the stack, if not in R1.
+  std::optional<isa::Uniform> uniform_stack;
 };
 
 /// Rewrites a kernel in its cubin. An instruction with an insertion moves to the end of its section, between the

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "isa/assembler.hpp"
 #include "isa/kernel_code.hpp"
@@ -9,6 +10,9 @@ namespace warpstack::instrument {
 
 /// A warpgroup MMA goes on using its registers while later instructions run.
 isa::RegisterSet warpgroup_mma_registers(const isa::KernelCode& kernel);
+
+/// Whether an instruction that writes a register takes the top of the stack for it.
+bool loads_stack_top(const isa::Generation& generation, const isa::Instruction& instruction);
 
 /// The registers that inserted code may use. Many kernels have none to spare, so they are borrowed: `enter` saves them
 /// just below the thread's stack, and `leave` puts them back.
@@ -26,6 +30,8 @@ class Scratch {
   isa::Register single;
   /// Between `enter` and `leave` it holds the program's predicates, and all predicates are free to use.
   isa::Register predicates;
+  /// Holds the top of the stack, if the kernel has other uses for R1.
+  std::optional<isa::Uniform> uniform_stack;
 
   /// How many registers a thread must have.
   [[nodiscard]] std::uint32_t registers_needed() const;
@@ -36,8 +42,12 @@ class Scratch {
   void read(isa::Assembler& code, isa::Register to, isa::Register original) const;
 
   /// Keeps one value in memory, even from one `enter` to the next.
-  static void spill(isa::Assembler& code, isa::Register value);
-  static void reload(isa::Assembler& code, isa::Register to);
+  void spill(isa::Assembler& code, isa::Register value) const;
+  void reload(isa::Assembler& code, isa::Register to) const;
+
+ private:
+  void store(isa::Assembler& code, isa::Assembler::Size size, std::int32_t slot, isa::Register value) const;
+  void load(isa::Assembler& code, isa::Assembler::Size size, isa::Register to, std::int32_t slot) const;
 };
 
 }  // namespace warpstack::instrument

@@ -10,6 +10,11 @@ constexpr std::uint8_t longest_stall = 15;
 /// A counter rises one cycle after its instruction issues.
 constexpr std::uint8_t counter_stall = 2;
 
+// From sm_80 to sm_90.
+constexpr BitField has_uniform_address{91, 1};
+constexpr std::uint64_t store_local_by_uniform = 0x987;
+constexpr Word load_uniform_constant{0xab9, 0x800};
+
 std::uint64_t encoded(Predicate predicate) { return predicate.index | (predicate.negated ? 8U : 0U); }
 std::uint64_t encoded(Register named) { return named.index; }
 std::uint64_t encoded(auto number) { return static_cast<std::uint64_t>(number); }
@@ -213,6 +218,23 @@ void Assembler::load_local(Size size, Register to, Register address, std::int32_
 
 void Assembler::store_local(Size size, Register address, std::int32_t offset, Register value) {
   emit(form_->store_local, until_read, {.a = address, .b = value, .size = size, .offset = offset});
+}
+
+void Assembler::load_local(Size size, Register to, Uniform address, std::int32_t offset) {
+  load_local(size, to, no_register, offset);
+  amend(has_uniform_address, 1);
+  amend(field_->b, address.index);
+}
+
+void Assembler::store_local(Size size, Uniform address, std::int32_t offset, Register value) {
+  store_local(size, no_register, offset, value);
+  amend(field_->opcode, store_local_by_uniform);
+  amend(has_uniform_address, 1);
+  amend(field_->c, address.index);
+}
+
+void Assembler::load_constant(Uniform to, std::uint32_t offset) {
+  emit(load_uniform_constant.with(field_->constant_offset, offset), longest_fixed, {.result = Register{to.index}});
 }
 
 void Assembler::load_shared(Size size, Register to, Register address, std::int32_t offset) {

@@ -122,6 +122,10 @@ class Assembler {
 
   void load_local(Size size, Register to, Register address, std::int32_t offset);
   void store_local(Size size, Register address, std::int32_t offset, Register value);
+  // These three are for generations before Blackwell.
+  void load_local(Size size, Register to, Uniform address, std::int32_t offset);
+  void store_local(Size size, Uniform address, std::int32_t offset, Register value);
+  void load_constant(Uniform to, std::uint32_t offset);
   void load_shared(Size size, Register to, Register address, std::int32_t offset);
   void store_shared(Size size, Register address, std::int32_t offset, Register value);
   void load_global(Size size, Scope scope, Register to, Register address, std::int32_t offset);

@@ -64,8 +64,9 @@ class Recording : public WithKernels {
     return trace::Trace(std::move(file));
   }
 
-  [[nodiscard]] isa::Cubin module() const { return cubin(file_.c_str()); }
+  [[nodiscard]] isa::Cubin module() const { return edited ? *edited : cubin(file_.c_str()); }
 
+  std::optional<isa::Cubin> edited;
   trace::Dim3 cluster{1, 1, 1};
 
  private:
@@ -215,6 +216,20 @@ TEST_P(RecordingOn, HardControlFlowKeepsItsMeaning) {
     tracer::add_logging(rewritten, plan, {});
     EXPECT_NO_THROW(instrument::check_patch(plan.kernel, rewritten, disassembler())) << name;
   }
+}
+
+using RecordingOnAmpere = RecordingOn;
+INSTANTIATE_TEST_SUITE_P(Generations, RecordingOnAmpere, testing::Values(80));
+
+TEST_P(RecordingOnAmpere, AKernelMayKeepDataInTheStackPointersRegister) {
+  const isa::KernelCode kernel = isa::read_kernel(module(), "jump_table", disassembler());
+  isa::Assembler first(*kernel.generation);
+  first.move(isa::stack_pointer, 3U);
+  edited = module();
+  std::vector<isa::Word> words = edited->elf().items<isa::Word>(kernel.sections[0].index);
+  words[0] = first.words()[0];
+  edited->replace_code(kernel.sections[0].index, words);
+  expect_same("jump_table", {.block = {40, 1, 1}}, std::vector(40, 0));
 }
 
 using RecordingOnBlackwell = RecordingOn;

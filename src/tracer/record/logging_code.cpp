@@ -104,7 +104,7 @@ class ProbeWriter {
 
     code_.highest_bit(temporary_, active_);
     code_.shuffle(start, start, temporary_);
-    if (site_.takes_from_queue) instrument::Scratch::spill(code_, start);
+    if (site_.takes_from_queue) scratch_.spill(code_, start);
     code_.bit_and(start, start, log_.ring_bytes - 1);
     select_for_ring(log_.host_memory + log_.ring_offset(0), log_.ring_offset(1) - log_.ring_offset(0));
     code_.multiply_add_wide(address_, start, 1, address_);
@@ -127,7 +127,7 @@ class ProbeWriter {
   }
 
   void store_scalars() {
-    if (site_.logs_outcome) instrument::Scratch::reload(code_, earlier_predicates_);
+    if (site_.logs_outcome) scratch_.reload(code_, earlier_predicates_);
     const std::vector<Scalar>& scalars = site_.scalars;
     for (std::size_t n = 0; n < scalars.size(); ++n) {
       const Register word = scratch_.quad + (n % 2 == 0 ? 0 : 2);
@@ -203,7 +203,7 @@ class ProbeWriter {
     code_.bit_and(temporary_, cta_, log_layout::grants - 1);
     code_.move_address(address_, log_.host_memory + log_layout::grants_offset);
     code_.multiply_add_wide(address_, temporary_, 4, address_);
-    instrument::Scratch::reload(code_, start);
+    scratch_.reload(code_, start);
     const std::size_t check = code_.here();
     code_.load_global(Size::bits32, Scope::system, granted, address_, 0);
     code_.multiply_add(temporary_, start, -1, granted);
@@ -242,7 +242,10 @@ void add_logging(isa::Cubin& cubin, const Plan& plan, const log_layout::Place& l
     (site.logs_outcome ? insertion.after : insertion.before) = ProbeWriter(plan, log, scratch, number).write();
     if (site.logs_outcome) insertion.before = before_check(plan.kernel, plan.kernel.code[site.position], scratch);
   }
-  instrument::patch(cubin, plan.kernel, {scratch.registers_needed(), instrument::Scratch::stack_bytes},
+  instrument::patch(cubin, plan.kernel,
+                    {.registers = scratch.registers_needed(),
+                     .stack_bytes = instrument::Scratch::stack_bytes,
+                     .uniform_stack = scratch.uniform_stack},
                     std::move(insertions));
 }
 

@@ -49,12 +49,12 @@ std::vector<isa::Word> before_check(const isa::KernelCode& kernel, const isa::De
                                     const instrument::Scratch& scratch) {
   Assembler code(*kernel.generation);
   scratch.enter(code);
-  instrument::Scratch::spill(code, scratch.predicates);
+  scratch.spill(code, scratch.predicates);
   if (can_be_retried(check.instruction)) {
     // The check may read that register.
     scratch.read(code, scratch.predicates, scratch.predicates);
     retry(code, check, unread_register(check.instruction, scratch.quad));
-    instrument::Scratch::reload(code, scratch.predicates);
+    scratch.reload(code, scratch.predicates);
   }
   scratch.leave(code);
   return code.words();
