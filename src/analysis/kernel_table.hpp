@@ -135,6 +135,7 @@ struct FindingRecord {
   /// Its kernel's id and name, unless it is about the whole run.
   std::optional<std::uint64_t> kernel;
   std::string name;
+  std::uint64_t function = 0;
   double launches = 0;
   std::string title;
   std::string where;
@@ -150,6 +151,8 @@ struct FindingRecord {
 struct SourceRecord {
   std::uint64_t kernel = 0;
   std::string name;
+  /// Its findings have the same number.
+  std::uint64_t function = 0;
   double duration_ns = 0;
   /// All of it, which only the page's script looks into.
   std::string json;

@@ -45,6 +45,7 @@ void write_finding(JsonWriter& json, const Report& report, const Finding& findin
   json.key("gain").value(std::round(finding.gain * 1e6) / 1e6);
   json.key("replayed").value(finding.is_replayed);
   json.key("scope").value(finding.is_of_run ? "run" : "kernel");
+  if (!finding.is_of_run) json.key("function").value(finding.kernel()->function);
   json.key("launches").value(finding.launches());
   json.key("title").value(worst.diagnosis.title);
   json.key("where").value(finding.where());

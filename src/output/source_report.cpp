@@ -116,6 +116,7 @@ void write_function_json(JsonWriter& json, const Report& report, const ViewedFun
   const trace::Code& code = reader->code();
   json.key("kernel").value(report.launch_of(*function.kernel).id);
   json.key("name").value(report.launch_of(*function.kernel).name);
+  json.key("function").value(function.kernel->function);
   json.key("launches").value(function.launches);
   json.key("duration_ns").value(to_nanoseconds(function.duration));
   std::vector<std::size_t> executed = code.address_order();

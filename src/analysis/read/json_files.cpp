@@ -137,6 +137,7 @@ FindingRecord finding_in(const Members& members) {
   const Json& pcs = members.list("pcs");
   return {.kernel = is_of_kernel ? std::optional(members.count("kernel")) : std::nullopt,
           .name = is_of_kernel ? members.text("name") : "",
+          .function = members.count("function"),
           .launches = members.number("launches"),
           .title = members.text(members.has("title") ? "title" : "kind"),
           .where = members.text("where"),
@@ -288,8 +289,8 @@ class DocumentReader {
 
   void add_source(const Json& object) {
     const Members function(object, file_ + ": source");
-    run_.source.push_back(
-        {function.count("kernel"), function.text("name"), function.number("duration_ns"), object.dump()});
+    run_.source.push_back({function.count("kernel"), function.text("name"), function.count("function"),
+                           function.number("duration_ns"), object.dump()});
   }
 
   void read_ranks(const Members& top) {

@@ -173,6 +173,7 @@ void write_findings(JsonWriter& json, const std::vector<FindingRecord>& findings
     if (finding.pc) json.key("pc").value(*finding.pc);
     json.key("name").value(trace::short_name(finding.name));
     json.key("full_name").value(trace::demangled(finding.name));
+    json.key("function").value(finding.function);
     json.key("launches").value(finding.launches);
     json.key("title").value(finding.title);
     json.key("where").value(finding.where);
@@ -188,7 +189,7 @@ void write_source(JsonWriter& json, const std::vector<SourceRecord>& functions) 
   json.objects(at_most(most_scopes, functions), [&](const SourceRecord& function) {
     json.key("kernel").value(function.kernel);
     json.key("name").value(trace::short_name(function.name));
-    json.key("full_name").value(trace::demangled(function.name));
+    json.key("function").value(function.function);
     json.key("duration_ns").value(function.duration_ns);
     json.key("code").value(function.json);
   });

@@ -12,11 +12,18 @@ Sites divergent_sites(const Sites& sites, double full_lanes) {
   Sites divergent;
   double lanes = full_lanes;
   for (const Site& site : sites) {
-    if (!site.instruction->guard && !site.is(isa::OpClass::branch, isa::OpClass::exit)) lanes = site.lanes / site.executed;
+    if (!site.instruction->guard && !site.is(isa::OpClass::branch, isa::OpClass::exit))
+      lanes = site.lanes / site.executed;
     if (lanes < 1.001 || lanes > 0.75 * full_lanes) continue;
     divergent.emplace_back(site).lanes = lanes * site.executed;
   }
   return divergent;
+}
+
+/// Accesses to memory stay, and count as branches so that the skipping goes on behind them.
+void regroup(gpu::Operation& operation) {
+  operation.reliefs.is_regrouped = operation.is_plain;
+  operation.is_branch |= !operation.is_plain;
 }
 
 }  // namespace
@@ -30,8 +37,8 @@ std::optional<Diagnosis> divergence(const Subject& kernel) {
   const double instructions = kernel.count(gpu::Counter::warp_instructions);
   const WorkLeft left{.instructions = 1 - divergent.sum(wasted) / instructions};
   using enum gpu::Stall;
-  const double computing = kernel.stall_share(issued) + kernel.stall_share(not_selected) + kernel.stall_share(pipe_busy) +
-                           kernel.stall_share(dependence) + kernel.stall_share(branch);
+  const double computing = kernel.stall_share(issued) + kernel.stall_share(not_selected) +
+                           kernel.stall_share(pipe_busy) + kernel.stall_share(dependence) + kernel.stall_share(branch);
   return Diagnosis{
       .title = "Divergent branches",
       .evidence = fmt::format("{} of its instructions run with only {:.1f} active threads per warp on average.",
@@ -40,7 +47,7 @@ std::optional<Diagnosis> divergence(const Subject& kernel) {
       .advice = "Give the threads of a warp the same path and the same number of iterations, as by sorting the work.",
       .saving = std::min((1 - left.instructions) * computing, kernel.headroom(left)),
       .instructions = divergent.ranked_by(wasted),
-      .remedy = {.instruction = [](gpu::Operation& operation) { operation.reliefs.is_regrouped = operation.is_plain; }}};
+      .remedy = {.instruction = regroup}};
 }
 
 }  // namespace warpstack::findings

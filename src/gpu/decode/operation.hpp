@@ -105,7 +105,7 @@ struct Reliefs {
   bool is_coalesced : 1 = false;
   /// Its lanes meet in no bank of shared memory, and if it is an atomic, on no word that any other lane updates.
   bool has_no_conflicts : 1 = false;
-  /// Threads are sorted by their paths, so a warp runs it only if one chosen lane did.
+  /// Threads are sorted by their paths, so after a branch, a warp skips it unless one chosen lane ran it.
   bool is_regrouped : 1 = false;
   /// Its code is in the SM.
   bool is_fetched : 1 = false;

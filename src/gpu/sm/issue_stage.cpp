@@ -24,7 +24,8 @@ Stall wait_for_pipe(const Operation& operation) {
 bool is_for_other_lanes(const Warp& warp) {
   if (warp.cursor.done() || warp.flag_step == warp.step || warp.cursor.is_inserting()) return false;
   constexpr std::uint64_t lane_stride = 13;
-  const std::uint64_t threads = warp.launch->kernel.block.volume() - std::uint64_t{trace::warp_size} * warp.number_in_cta;
+  const std::uint64_t threads =
+      warp.launch->kernel.block.volume() - std::uint64_t{trace::warp_size} * warp.number_in_cta;
   const std::uint64_t lane = lane_stride * warp.number_in_cta % std::min<std::uint64_t>(threads, trace::warp_size);
   const auto [instruction, mask] = warp.cursor.step();
   return warp.launch->program.operations()[instruction].reliefs.is_regrouped && (mask >> lane & 1) == 0;
@@ -65,12 +66,13 @@ void IssueStage::start_warps(SmWarpSet warps) {
   if (next.flag_step == next.step) units_.waits.pass_events(next);
   if (next.cursor.done()) return finish_issuing(warp);
   const trace::Step step = next.cursor.step();
-  const Operation& operation = next.launch->program.operations()[step.instruction];
-  if (operation.reliefs.is_regrouped && step.mask != 0 && is_for_other_lanes(next)) [[unlikely]]
-    return skip_other_lanes(warp);
-  const Operation* previous = std::exchange(next.operation, &operation);
+  const Operation* previous = std::exchange(next.operation, &next.launch->program.operations()[step.instruction]);
   next.guarded = (next.last_mask & ~step.mask) != 0 && next.launch->program.infers_guards();
   if (previous != nullptr && (previous->is_branch || !falls_through(*previous, *next.operation))) {
+    if (next.operation->reliefs.is_regrouped && is_for_other_lanes(next)) [[unlikely]] {
+      next.operation = previous;
+      return skip_other_lanes(warp);
+    }
     next.guarded = false;
     const bool diverges = next.last_mask != 0 && step.mask != 0 && (next.last_mask & step.mask) == 0;
     const Cycle latency = (falls_through(*previous, *next.operation) ? 0 : sm_.settings.sm.jump_latency) +
@@ -113,7 +115,8 @@ inline bool IssueStage::fetch(int warp) {
     if (ready == never) fetching_warps_ |= SmWarpSet{1} << warp;
     return ready == never;
   };
-  if (const std::uint32_t line = operation.pc / line_bytes; line != fetching.code_line && !operation.reliefs.is_fetched) {
+  if (const std::uint32_t line = operation.pc / line_bytes;
+      line != fetching.code_line && !operation.reliefs.is_fetched) {
     if (waits_for_l2(units_.fetch.code_ready(operation.pc, reader_for(fetching)), Stall::instruction_fetch))
       return false;
     fetching.code_line = line;
@@ -342,7 +345,8 @@ void IssueStage::take_completions() {
   for (const auto& [operation, warp, at, is_early, waited_for_flash] : units_.load_store.completions()) {
     Warp& loading = sm_.warps[warp];
     const Wait ends(at, waited_for_flash ? Stall::flash : operation->result_stall);
-    if (loading.watched && loading.launch->profiles_stalls) [[unlikely]] causes_.note(warp, loading, *operation, ends);
+    if (loading.watched && loading.launch->profiles_stalls) [[unlikely]]
+      causes_.note(warp, loading, *operation, ends);
     if (is_early) {
       loading.dependences.read_sources(*operation, at);
     } else {

@@ -17,7 +17,7 @@ function sourceView(page) {
     "that it waited for. Click a row to see its counterpart.";
   const view = section("Source", note, label, panel);
   const turnTo = (run, finding) => {
-    const position = functions.findIndex((one) => one.run === run && one.full_name === finding.full_name);
+    const position = functions.findIndex((one) => one.run === run && one.function === finding.function);
     if (position < 0 || !("kernel" in finding)) return null;
     return () => {
       wantedPc = finding.pc;

@@ -1,7 +1,7 @@
 // Each design of a sweep against its baseline. Its data comes from sweep/speedups.cpp.
 "use strict";
 
-const speedupText = known((ratio) => `${fixed(ratio, ratio < 0.1 ? 3 : 2)}×`);
+const speedupText = known((ratio) => `${fixed(ratio, ratio > 0 && ratio < 0.1 ? 3 : 2)}×`);
 
 function speedupSection(data, axes) {
   const ofDesign = axes.filter((axis) => data.design_axes.includes(axis.n));

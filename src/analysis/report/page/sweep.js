@@ -43,6 +43,14 @@ function view(data) {
 function opening(data, axes, done) {
   const context = `warpstack sweep · ${data.name} · ${counted(data.runs.length, "run")}`;
   if (done.length === 0) return heading(context, "No run gave a result", "");
+  // The times of different workloads say nothing about each other.
+  if (data.designs.length > 1 && data.designs.some((design) => design.workloads > 1)) {
+    const best = data.designs.reduce((a, b) => (b.speedup > a.speedup ? b : a));
+    const place = placeOf(axes.filter((axis) => data.design_axes.includes(axis.n)), data.runs[best.run]);
+    if (best.baseline) return heading(context, "No design beats the baseline", `It has ${place}.`);
+    const lede = `That is the geometric mean over ${counted(best.workloads, "workload")} of the design with ${place}.`;
+    return heading(context, `Up to ${speedupText(best.speedup)} as fast as the baseline`, lede);
+  }
   const [least, most] = extremes(done.map((run) => run.duration_ns));
   const fastest = done.find((run) => run.duration_ns === least);
   if (least === most) return heading(context, `Every run takes ${duration(least)}`, "");
