@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Checks the live flash emulator on a real H100 or H200, and prints the figures of docs/results/live.md.
 
-It needs warpstack on the PATH or in build/bin, nvcc, and the Python packages torch and triton; for one case also vllm,
+It needs warpstack on the PATH or in build/bin, nvcc, and the Python packages torch and triton; for two cases also vllm,
 and for another gguf and on the PATH the llama-simple of a llama.cpp that was built for CUDA. The cases run side by
 side, and a program that measures time has the GPU to itself. Each has a time limit, and leaves its output in FOLDER.
-`capacity` writes 20 GiB there, in a sparse file.
+`capacity` and `paging` write 36 GiB there, and `vllm-experts` takes 62 GB of the GPU.
 """
 
 import argparse
+import array
 import contextlib
 import fcntl
 import functools
@@ -17,6 +18,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -33,8 +35,20 @@ PATTERNS = (
 OTHER_NS = 1434
 MODES = ("fast", "hybrid", "reference")
 SCALES = (1, 2, 3, 5, 10, 20, 50, 100, 200)
+# As in models.py.
+INSTANT = {
+    "timing.read": 0,
+    "timing.ready": 0,
+    "command.read": 0,
+    "channel.rate": 1e9,
+    "queue.bandwidth_cap": 1e9,
+    "front_end.latency": 0,
+}
+HBM_BYTES_PER_NS = {"h100": 3352, "h200": 4814}
 ALONE, SHARED = fcntl.LOCK_EX, fcntl.LOCK_SH
 BUILDING = threading.Lock()
+# Two large models do not fit an H100 together.
+LARGE_MODEL = threading.Lock()
 
 # Whether it holds, and what was seen.
 Finding = tuple[bool, str]
@@ -54,7 +68,9 @@ def gpu(turn: int) -> Iterator[None]:
         yield
 
 
-def run(name: str, *command: Word, limit: float = 120, meanwhile: Callable[[int], None] | None = None) -> list[Line]:
+def run(
+    name: str, *command: Word, limit: float = 120, meanwhile: Callable[[int], None] | None = None, status: int = 0
+) -> list[Line]:
     """Returns the lines of JSON that the command prints. At its limit it is killed with all that it started."""
     out, log = Path(f"{name}.out"), Path(f"{name}.log")
     with out.open("w") as output, log.open("w") as errors:
@@ -67,7 +83,7 @@ def run(name: str, *command: Word, limit: float = 120, meanwhile: Callable[[int]
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             raise
-    if process.returncode != 0:
+    if process.returncode != status:
         last = [line[:300] for line in log.read_text(errors="replace").splitlines()][-6:]
         raise ProgramError("\n         ".join([f"status {process.returncode}; {log} ends with:", *last]))
     return [json.loads(line) for line in out.read_text(errors="replace").splitlines() if line.startswith('{"')]
@@ -75,7 +91,7 @@ def run(name: str, *command: Word, limit: float = 120, meanwhile: Callable[[int]
 
 def program(name: str = "micro") -> str:
     libraries = Path(shutil.which("warpstack") or "").resolve().parents[1] / "lib"
-    options = ["-O2", "-std=c++20", "--generate-code=arch=compute_90a,code=sm_90a", f"-I{ROOT}/include"]
+    options = ["-O2", "-std=c++20", "--generate-code=arch=compute_90a,code=[sm_90a,compute_90a]", f"-I{ROOT}/include"]
     links = [f"-L{libraries}", "-lwarpstack_probe", "-lcuda", f"-Xlinker=-rpath,{libraries}"]
     with BUILDING:
         if not Path(name).exists():
@@ -83,10 +99,11 @@ def program(name: str = "micro") -> str:
     return f"./{name}"
 
 
-def micro(*words: str, turn: int = ALONE, limit: float = 30) -> list[Line]:
-    command = [program(), *words]
+def micro(*words: str, turn: int = ALONE, limit: float = 30, status: int = 0) -> list[Line]:
+    """The word `ptx` sends the kernels through the PTX path."""
+    command = ["env", f"WARPSTACK_LIVE_PTX={'1' if 'ptx' in words else ''}", program(), *words]
     with gpu(turn):
-        return run("_".join(words).replace("=", "-").replace(PATTERNS, "all"), *command, limit=limit)
+        return run("_".join(words).replace("=", "-").replace(PATTERNS, "all"), *command, limit=limit, status=status)
 
 
 def model(*words: str) -> list[Line]:
@@ -119,21 +136,28 @@ def at_smallest_scale(mode: str, check: Callable[[int], Iterator[Finding]]) -> I
             return
 
 
-def check_checksums() -> Iterator[Finding]:
+def took_path(line: Line, path: str) -> bool:
+    report = line["report"]
+    return bool(report["ptx_launches"] == (report["modeled_launches"] if path == "ptx" else 0))
+
+
+def check_checksums(path: str) -> Iterator[Finding]:
     for mode in MODES:
-        for line in micro("patterns", f"only={PATTERNS}", f"mode={mode}", turn=SHARED):
-            holds = line["same"] == 1 and line["page_reads"] > 0 and not line["report"]["error"]
+        for line in micro("patterns", f"only={PATTERNS}", f"mode={mode}", path, turn=SHARED, limit=120):
+            holds = (
+                line["same"] == 1 and line["page_reads"] > 0 and not line["report"]["error"] and took_path(line, path)
+            )
             yield holds, f"{mode} {line['name']}: {line['page_reads']:.0f} pages {line['report']['error']}"
 
 
-def check_latency() -> Iterator[Finding]:
+def check_latency(path: str) -> Iterator[Finding]:
     def check(pattern: str, mode: str, scale: int) -> Iterator[Finding]:
         for microseconds in ((5, 10, 20), (100, 1000)):
             reads = ",".join(str(total * 1000 - OTHER_NS) for total in microseconds)
-            for line in micro("patterns", f"only={pattern}", f"reads={reads}", f"mode={mode}", f"scale={scale}"):
+            for line in micro("patterns", f"only={pattern}", f"reads={reads}", f"mode={mode}", f"scale={scale}", path):
                 expected = line["report"]["profile"]["timing"]["read"] + OTHER_NS
                 holds, text = off_by(line["inner_ns"] / line["steps"] / scale, expected, 0.02)
-                yield holds, f"ns for a load of {pattern}: {text}"
+                yield holds and took_path(line, path), f"ns for a load of {pattern}: {text}"
 
     for pattern, mode in (*(("dependent", mode) for mode in MODES), ("dependent_crowded", "fast")):
         yield from at_smallest_scale(mode, functools.partial(check, pattern, mode))
@@ -194,11 +218,17 @@ def judge_model(lines: list[Line]) -> Iterator[Finding]:
         )
 
 
+def check_llama_8b() -> Iterator[Finding]:
+    with LARGE_MODEL:
+        lines = model("llama", "layers=32", "hidden=4096", "inner=14336")
+    yield from judge_model(lines)
+
+
 def check_libraries() -> Iterator[Finding]:
     for line in model("libraries"):
         report = line["report"]
-        share, copies = report["read_bytes"] / line["input_bytes"], report["untimed_copies"]
-        is_covered = not report["error"] and share >= 1 or share == 0 and copies > 0
+        share, copies = report["read_bytes"] / line["input_bytes"], report["modeled_copies"]
+        is_covered = not report["error"] and share >= 1 and report["untimed_copies"] == 0
         yield (
             line["same"] and is_covered,
             f"{line['name']}: {share:.0%} of the inputs read, {copies} copies {report['error']}",
@@ -232,21 +262,134 @@ def check_llama_cpp() -> Iterator[Finding]:
     )
 
 
+def served(case: str, *options: str, variables: tuple[str, ...] = ()) -> dict[str, Line]:
+    command: list[Word] = [
+        "env",
+        *variables,
+        "warpstack",
+        "live",
+        *options,
+        "--",
+        sys.executable,
+        PROGRAMS / "served.py",
+    ]
+    return {line["step"]: line for line in run(f"vllm_{case}", *command, case, limit=900 if case == "experts" else 300)}
+
+
+def same_output(line: Line, other: Line) -> bool:
+    return bool(line["tokens"] == other["tokens"] and line["logits"] == other["logits"])
+
+
 def check_vllm() -> Iterator[Finding]:
-    command: list[Word] = [sys.executable, PROGRAMS / "served.py"]
     with gpu(SHARED):
-        # The second run finds the kernels that the first has chosen.
-        native = run("vllm_native", *command, "native", limit=300)
-        started, first, second = run("vllm", "warpstack", "live", "--", *command, "flash", limit=300)
-    yield [line["tokens"] for line in native[1:]] == [first["tokens"], second["tokens"]], f"tokens {first['tokens']}"
-    yield started["read_bytes"] == 0, f"start-up reads {started['read_bytes']} bytes from the flash"
-    holds, text = off_by(second["read_bytes"] - first["read_bytes"], first["read_bytes"], 0.05)
+        steps = served("dense", variables=("WARPSTACK_VLLM_PLACE=*,kv_cache.*",))
+        # It finds the kernels that the first run has chosen.
+        to_files = ("WARPSTACK_VLLM_OFFLOAD=*,kv_cache.*", "WARPSTACK_VLLM_FOLDER=.")
+        steps["offloaded"] = served("offloaded", "--set", "front_end.cache=128", variables=to_files)["generated"]
+    for step in ("generated", "woke", "offloaded"):
+        report = steps[step]["report"]
+        tensors = [row["name"] for row in report["by_tensor"]]
+        yield (
+            same_output(steps[step], steps["native"]) and not report["error"] and "kv_cache.0" in tensors,
+            f"{step}: the same logits and tokens {steps[step]['tokens']}, {report['read_bytes'] / 1e9:.2f} GB read",
+        )
+    started, first, second = (steps[step]["report"]["read_bytes"] for step in ("started", "generated", "woke"))
+    yield started == 0, f"start-up reads {started} bytes from the flash"
+    holds, text = off_by(second, first, 0.05)
     yield holds, f"bytes read after sleeping and waking: {text}"
 
 
+def check_vllm_experts() -> Iterator[Finding]:
+    with LARGE_MODEL, tempfile.TemporaryDirectory() as empty:
+        instant = (f"--set={key}={value}" for key, value in INSTANT.items())
+        steps = served("experts", *instant, variables=(f"WARPSTACK_CACHE={empty}",))
+    placed, weights = steps["flash 1"]["report"]["most_placed_bytes"], steps["wrong layer"]["weight_bytes"]
+    yield placed >= weights, f"{placed / 1e9:.1f} GB of {weights / 1e9:.1f} GB are in flash"
+    yield steps["wrong layer"]["tokens"] != steps["native 1"]["tokens"], "one wrong layer changes the tokens"
+    for sequences in (1, 16):
+        native, live = steps[f"native {sequences}"], steps[f"flash {sequences}"]
+        report = live["report"]
+        yield (
+            same_output(live, native) and not report["error"] and report["unmodeled_launches"] == 0,
+            f"batch {sequences}: the same tokens and logits, {report['read_bytes'] / 1e9:.1f} GB read, "
+            f"{report['modeled_launches']} launches modelled and {report['thinned_launches']} thinned",
+        )
+        added = sorted(
+            ((ns - native["kernels"].get(name, 0), ns, name) for name, ns in live["kernels"].items()), reverse=True
+        )
+        worst = "".join(f"\n         {ns - more:>10} {ns:>10} ns {name}" for more, ns, name in added[:8])
+        before, after = (sum(line["kernels"].values()) for line in (native, live))
+        yield (
+            after <= 1.25 * before,
+            f"batch {sequences}: {after / before:.2f} times {before / 1e6:.1f} ms of kernels{worst}",
+        )
+    reports = [line["report"] for line in steps.values() if "report" in line]
+    rewriting, ahead = (sum(report[key] for report in reports) / 1e9 for key in ("rewriting_ns", "reading_ahead_ns"))
+    yield rewriting < 10, f"{rewriting:.1f} s of rewriting from an empty cache, and {ahead:.0f} s on other threads"
+
+
+def check_copies() -> Iterator[Finding]:
+    copy, fill = micro("copies")
+    bench = result_of("flash", "bench", "--mode", "fast", "--requests", "65536")
+    holds, text = off_by(
+        copy["bytes"] / copy["report"]["modeled_ns"], bench["modeled_bandwidth_bytes_per_s"] / 1e9, 0.05
+    )
+    yield holds and copy["live_ns"] >= copy["report"]["modeled_ns"], f"GB/s of a copy out of the flash: {text}"
+    holds, text = off_by(fill["report"]["written_bytes"], fill["bytes"], 0)
+    yield holds, f"bytes that a fill programs: {text}"
+
+
+def check_paged_checksums(path: str) -> Iterator[Finding]:
+    for line in micro("paged-patterns", f"only={PATTERNS},atomic", f"file={path}.bin", path, turn=SHARED, limit=120):
+        report = line["report"]
+        holds = line["same"] == 1 and report["page_faults"] > 0 and not report["error"] and took_path(line, path)
+        yield holds, f"{line['name']}: {report['page_faults']} page faults {report['error']}"
+
+
+def check_paging() -> Iterator[Finding]:
+    def seconds_of(report: Line) -> float:
+        return float(report["by_kernel"][0]["gpu_ns"] / 1e9)
+
+    (line,) = micro("paged-sequential", "file=sequential.bin", "file_mib=8192", "cache_mib=2048", limit=120)
+    speed = 8192 * 2**20 / 1e9 / seconds_of(line["report"])
+    yield line["same"] == 1 and speed >= 10, f"sequential misses move {speed:.1f} GB/s"
+    sizes = (f"file_mib={larger_than_card()}", "cache_mib=2048", "pages=131072")
+    (line,) = micro("paged-random", "file=random.bin", *sizes, turn=SHARED, limit=300)
+    report = line["report"]
+    yield (
+        line["same"] == 1 and report["paged_launches"] == 1 and report["page_outs"] >= 131072,
+        f"{' '.join(sizes)}: {report['page_faults']} page faults, {report['page_outs']} written, {seconds_of(report):.1f} s",
+    )
+
+
+def check_paging_faults() -> Iterator[Finding]:
+    causes = {
+        "full-disk": "File too large",
+        "truncated": "truncated",
+        "small-cache": "too small for one warp",
+        "killed": "",
+    }
+    for fault, cause in causes.items():
+        file = Path(f"{fault}.bin")
+        lines = micro("paged-fault", f"fault={fault}", f"file={file}", turn=SHARED, limit=60, status=0 if cause else -9)
+        # Each word was 1 at the flush, and the kernel that met the fault may have added 1.
+        words = array.array("Q", file.read_bytes())
+        file.unlink()
+        is_kept = len(words) == (2**24 if fault == "truncated" else 2**25) and set(words[::509]) <= {1, 2}
+        is_told = all(line["failed"] == 1 and cause in line["message"] for line in lines) and bool(lines) == bool(cause)
+        yield (
+            is_kept and is_told,
+            f"{fault}: flushed data is {'kept' if is_kept else 'lost'}; {[line['message'] for line in lines]}",
+        )
+
+
+def larger_than_card() -> int:
+    """In MiB."""
+    return max(110 * 1024, int(query_card("memory.total")) * 5 // 4)
+
+
 def check_capacity() -> Iterator[Finding]:
-    card_mib = int(query_card("memory.total"))
-    sizes = (f"file_mib={max(110 * 1024, card_mib * 5 // 4)}", "cache_mib=2048", "data_mib=20480")
+    sizes = (f"file_mib={larger_than_card()}", "cache_mib=2048", "data_mib=20480")
     (line,) = micro("capacity", *sizes, turn=SHARED, limit=500)
     report = line["report"]
     yield (
@@ -267,31 +410,40 @@ def check_writers() -> Iterator[Finding]:
 
 def check_offloaded() -> Iterator[Finding]:
     Path("weights.bin").unlink(missing_ok=True)
-    (line,) = model("offloaded")
-    ratio = line["weight_bytes"] / 2**20 / line["report"]["profile"]["front_end"]["cache"]
-    yield line["same"] and ratio >= 4, f"the same tokens with weights of {ratio:.1f} times the cache"
+    for line in model("offloaded"):
+        report = line["report"]
+        ratio = line["weight_bytes"] / 2**20 / report["profile"]["front_end"]["cache"]
+        yield (
+            line["same"] and ratio >= 4,
+            f"{line['name']}: the same result with weights of {ratio:.1f} times the cache, {report['page_faults']} page faults",
+        )
 
 
 def check_sim() -> Iterator[Finding]:
-    def compare(name: str, line: Line, *options: str) -> Finding:
-        card = "h200" if "H200" in query_card("name") else "h100"
-        kernels = result_of("sim", f"{name}.wst", "--gpu", card, "--cold", "--flash", "nominal", *options)["kernels"]
-        flash, hbm = (sum(kernel[key] for kernel in kernels) for key in ("duration_ns", "hbm_duration_ns"))
-        holds, text = off_by(line["live_ns"] / line["native_ns"], flash / hbm, 0.15)
-        times = f"{line['live_ns']:.0f} / {line['native_ns']:.0f} ns live, {flash:.0f} / {hbm:.0f} in sim"
-        return holds, f"slowdown of {name}, live against sim: {text}; {times}"
+    card = "h200" if "H200" in query_card("name") else "h100"
 
-    for name in ("streaming", "sequential", "random"):
-        words = (f"only={name}", "mib=128")
-        target = ["--profiler-range", "--", program(), "plain", *words]
-        with gpu(SHARED):
-            run(f"{name}_trace", "warpstack", "trace", "-o", f"{name}.wst", *target)
-        yield compare(name, micro("patterns", *words)[0], "--place", "size>=256MiB")
-    # The second needs more pages at once than the front end's buffer holds, unless that is enlarged.
-    for line in model("gemm"):
-        buffer = f"flash.front_end.buffer={line['report']['profile']['front_end']['buffer']}"
-        holds, text = compare(line["name"], line, "--place", "weights", "--set", buffer)
-        yield holds, f"{text}; {buffer}, {line['report']['mode']}"
+    def compare(name: str, line: Line, place: str) -> Finding:
+        report = line["report"]
+        profile, buffer = report["profile"]["name"], report["profile"]["front_end"]["buffer"]
+        options = ("--flash", profile, "--place", place, "--set", f"flash.front_end.buffer={buffer}")
+        result = result_of("sim", f"{name}.wst", "--gpu", card, "--cold", "--threads", "2", *options)
+        # At its time scale the GPU's own work takes no time, so what a native run spends outside HBM is added.
+        in_hbm_ns = min(report["read_bytes"], report["most_placed_bytes"]) / HBM_BYTES_PER_NS[card]
+        live_ns = report["modeled_ns"] + max(line["native_ns"] - in_hbm_ns, 0)
+        holds, text = off_by(live_ns, sum(kernel["duration_ns"] for kernel in result["kernels"]), 0.1)
+        return holds, f"ns of {name} in {profile} with a buffer of {buffer} MiB, live against sim: {text}"
+
+    with ThreadPoolExecutor(4) as simulations:
+        compared = [simulations.submit(compare, line["name"], line, "weights*") for line in model("against_sim")]
+        for name in ("streaming", "sequential", "random"):
+            words = (f"only={name}", "mib=128")
+            target = ["--profiler-range", "--", program(), "plain", *words]
+            with gpu(SHARED):
+                run(f"{name}_trace", "warpstack", "trace", "-o", f"{name}.wst", *target)
+            for profile in ("nominal", "ocp-grade2"):
+                (line,) = micro("patterns", *words, f"profile={profile}", "mode=lines", "warm=0", "timeout=20")
+                compared.append(simulations.submit(compare, name, line, "size>=256MiB"))
+        yield from (one.result() for one in compared)
 
 
 def check_faults() -> Iterator[Finding]:
@@ -326,18 +478,26 @@ def query_card(field: str) -> str:
 
 
 CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
-    "checksums": check_checksums,
-    "latency": check_latency,
+    "checksums": lambda: check_checksums("sass"),
+    "latency": lambda: check_latency("sass"),
+    "ptx-checksums": lambda: check_checksums("ptx"),
+    "ptx-latency": lambda: check_latency("ptx"),
+    "copies": check_copies,
     "pipelining": check_pipelining,
     "bandwidth": check_bandwidth,
     "llama": lambda: judge_model(model("llama")),
     "experts": lambda: judge_model(model("experts")),
-    "llama-8b": lambda: judge_model(model("llama", "layers=32", "hidden=4096", "inner=14336")),
+    "llama-8b": check_llama_8b,
     "attention": lambda: judge_model(model("attention")),
     "libraries": check_libraries,
     "llama.cpp": check_llama_cpp,
     "vllm": check_vllm,
+    "vllm-experts": check_vllm_experts,
     "capacity": check_capacity,
+    "paging": check_paging,
+    "paged-checksums": lambda: check_paged_checksums("sass"),
+    "ptx-paged-checksums": lambda: check_paged_checksums("ptx"),
+    "paging-faults": check_paging_faults,
     "writers": check_writers,
     "offloaded": check_offloaded,
     "sim": check_sim,

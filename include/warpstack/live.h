@@ -25,8 +25,8 @@ typedef enum {
 typedef struct {
   const char* profile;     /* A built-in profile or a file; "nominal" */
   const char* overrides;   /* KEY=VALUE, one to a line */
-  const char* mode;        /* "fast", "reference" or "hybrid"; "fast" */
-  double time_scale;       /* That of an HBFSim profile, or else 1 */
+  const char* mode;        /* "fast", "reference", "hybrid" or "lines"; "fast" */
+  double time_scale;       /* That of an HBFSim profile or of "lines", or else 1 */
   uint64_t timeout_ns;     /* The longest that the GPU waits for a page; 10 s */
   uint32_t ring_capacity;  /* Requests on their way to the host, a power of two; 65536 */
   int32_t allow_unmodeled; /* Lets kernels that cannot be covered run in timing mode */
@@ -37,6 +37,9 @@ enum {
   /* The range is a whole array, such as a tensor, so no pointer outside it leads into it. Otherwise any pointer into
    * its allocation may, and more kernels get probes. */
   WARPSTACK_LIVE_WHOLE_ARRAY = 2,
+  /* No kernel gets to the range from a pointer to the end of its array, or from another array by a 64-bit index that it
+   * loads. If that is said of all ranges and no file is mapped, kernels that only look things up with such indices need no probes. */
+  WARPSTACK_LIVE_BOUNDED_INDICES = 4,
 };
 
 typedef struct {
@@ -55,10 +58,13 @@ warpstack_live_status warpstack_live_stop(void);
 
 /* Timing mode: accesses to this device memory wait for the flash. */
 warpstack_live_status warpstack_live_register(const void* address, size_t bytes, uint32_t flags);
-/* Capacity mode: part of a file gets device addresses, which kernels may use. */
+/* Capacity mode: part of a file gets device addresses, which kernels and copies may use. */
 warpstack_live_status warpstack_live_map_file(const char* path, uint64_t offset, size_t bytes, uint32_t flags,
                                               void** address);
-/* Brings part of a mapped file into the cache. Launches then use only that part, until the next call for the file. */
+/* Gives the range that starts at this address a name for the report. */
+warpstack_live_status warpstack_live_name(const void* address, const char* name);
+/* Brings part of a mapped file into the cache, and promises that launches use only that part until the next call for
+ * the file. They then run at full speed. Without it, kernels fetch the pages that they need. */
 warpstack_live_status warpstack_live_stage(const void* address, size_t bytes);
 /* Both wait for running kernels, and write changes to the disk. A flush also programs the pages that stores
  * have changed in timing mode, and reports what went wrong in kernels. */
@@ -66,6 +72,8 @@ warpstack_live_status warpstack_live_unregister(const void* address);
 warpstack_live_status warpstack_live_flush(void);
 
 warpstack_live_status warpstack_live_get_statistics(warpstack_live_statistics* statistics);
+/* Waits for running kernels, and counts from 0 again. What the caches hold stays. */
+warpstack_live_status warpstack_live_reset_statistics(void);
 /* The whole report as JSON. The text lasts until the thread's next call of this function. */
 warpstack_live_status warpstack_live_get_report(const char** json);
 /* The cause of the calling thread's last failure. */

@@ -10,21 +10,22 @@
 Under `warpstack live`, `place` is all that a program needs, and an option of the command overrides that of `start`.
 """
 
+import bisect
 import contextlib
 import ctypes
 import fnmatch
 import functools
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _probe
 from ._tensors import extent_of, tensors_in, when_freed
 
-__all__ = ["LiveError", "flush", "offload", "place", "remove", "report", "start"]
+__all__ = ["LiveError", "flush", "offload", "place", "remove", "report", "reset", "start"]
 
-_READ_ONLY, _WHOLE_ARRAY = 1, 2
+_READ_ONLY, _WHOLE_ARRAY, _BOUNDED_INDICES = 1, 2, 4
 # The starts of the ranges that `place` has registered.
 _placed: set[int] = set()
 
@@ -69,7 +70,7 @@ def start(
     overrides: Mapping[str, object] | None = None,
     mode: str = "fast",
     time_scale: float | None = None,
-    timeout: float = 10,
+    timeout: float | None = None,
     allow_unmodeled: bool = False,
 ) -> Iterator[None]:
     """Gives the process a flash for the `with` block. The arguments are the options of `warpstack live`.
@@ -77,13 +78,14 @@ def start(
     Raises:
         LiveError: On entering, for bad options. On leaving, if a launch was refused or nothing was modelled.
     """
-    if not ((time_scale is None or time_scale > 0) and 0 < timeout < 1e9):
+    if not ((time_scale is None or time_scale > 0) and (timeout is None or 0 < timeout < 1e9)):
         raise LiveError("time_scale and timeout must be positive")
     lines = [
         f"{key}={json.dumps(value) if isinstance(value, bool) else value}" for key, value in (overrides or {}).items()
     ]
     texts = (os.fsencode(text) for text in (profile, "\n".join(lines), mode))
-    _call("start", ctypes.byref(_Options(*texts, time_scale or 0, max(1, round(timeout * 1e9)), 0, allow_unmodeled)))
+    timeout_ns = 0 if timeout is None else max(1, round(timeout * 1e9))
+    _call("start", ctypes.byref(_Options(*texts, time_scale or 0, timeout_ns, 0, allow_unmodeled)))
     try:
         yield
         flush()
@@ -121,6 +123,13 @@ def _spans(tensors: Mapping[str, Any]) -> list[list[int]]:
     return spans
 
 
+def _name_ranges(tensors: Mapping[str, Any], starts: Collection[int]) -> None:
+    """A range has the first name of a tensor that starts it."""
+    for first, name in {tensor.data_ptr(): name for name, tensor in reversed(list(tensors.items()))}.items():
+        if first in starts and name:
+            _call("name", ctypes.c_void_p(first), name.encode(errors="replace"))
+
+
 def place(target: Any, patterns: str | Sequence[str] = "*", *, read_only: bool = False) -> list[str]:
     """Puts tensors in flash in timing mode, all or none, and returns their names.
 
@@ -136,11 +145,12 @@ def place(target: Any, patterns: str | Sequence[str] = "*", *, read_only: bool =
     views = {tensor.data_ptr() for tensor in tensors.values() if tensor.untyped_storage().nbytes() > tensor.nbytes}
     with contextlib.ExitStack() as undo:
         for first, end in _spans(tensors):
-            flags = (_READ_ONLY if read_only else 0) | (0 if first in views else _WHOLE_ARRAY)
+            flags = _BOUNDED_INDICES | (_READ_ONLY if read_only else 0) | (0 if first in views else _WHOLE_ARRAY)
             _call("register", ctypes.c_void_p(first), ctypes.c_size_t(end - first), flags)
             undo.callback(_call, "unregister", ctypes.c_void_p(first))
         undo.pop_all()
     starts = {first for first, _ in _spans(tensors)}
+    _name_ranges(tensors, starts)
     _placed.update(starts)
     for tensor in tensors.values():
         if tensor.data_ptr() in starts:
@@ -164,44 +174,53 @@ def remove(target: Any, patterns: str | Sequence[str] = "*") -> None:
         _placed.discard(first)
 
 
-def offload(model: Any, path: str | os.PathLike[str], patterns: str | Sequence[str] = "*") -> list[str]:
-    """Moves parameters into a new file, in capacity mode and read-only, and returns their names.
-
-    They may be used only by kernels, and only while the flash exists. Those of one launch must fit in the cache.
-    """
+def _bytes_at(address: int, size: int, device: Any) -> Any:
     import torch  # type: ignore[import-not-found, unused-ignore]
 
-    tensors = _chosen(model, patterns)
-    distinct = list({id(tensor): tensor for tensor in tensors.values()}.values())
-    with open(path, "xb") as file:
-        try:
-            for tensor in distinct:
-                file.write(tensor.detach().contiguous().flatten().view(torch.uint8).cpu().numpy())
-            file.flush()
-        except BaseException:
-            os.remove(path)
-            raise
-    mapped, offset = [], 0
-    with contextlib.ExitStack() as undo:
+    return torch.as_tensor(_DeviceBytes(address, size), device=device)
+
+
+def offload(
+    target: Any, path: str | os.PathLike[str], patterns: str | Sequence[str] = "*", *, writable: bool = False
+) -> list[str]:
+    """Moves tensors into a new file, in capacity mode, and returns their names.
+
+    `target` and `patterns` are as for `place`. The tensors keep their shapes and strides, and can be used only while the
+    flash exists. Unless they are `writable`, a write to them is an error.
+    """
+    tensors = _chosen(target, patterns)
+    device = next(iter(tensors.values())).device
+    moved: dict[int, Any] = {}
+    with open(path, "xb") as file, contextlib.ExitStack() as undo:
         undo.callback(os.remove, path)
-        for tensor in distinct:
-            address, size = ctypes.c_void_p(), ctypes.c_size_t(tensor.nbytes)
-            _call("map_file", os.fsencode(path), ctypes.c_uint64(offset), size, _READ_ONLY, ctypes.byref(address))
+        for first, end in _spans(tensors):
+            offset, address = file.tell(), ctypes.c_void_p()
+            for piece in _bytes_at(first, end - first, device).split(1 << 28):
+                file.write(piece.cpu().numpy())
+            file.flush()
+            where = (os.fsencode(path), ctypes.c_uint64(offset), ctypes.c_size_t(end - first))
+            _call("map_file", *where, 0 if writable else _READ_ONLY, ctypes.byref(address))
             undo.callback(_call, "unregister", address)
-            # PyTorch asks the driver about the pointer, so there must be memory behind it.
-            _call("stage", address, size)
-            memory = torch.as_tensor(_DeviceBytes(address.value or 0, size.value), device=tensor.device)
-            mapped.append(memory.view(tensor.dtype).view(tensor.shape))
-            offset += size.value
+            moved[first] = _bytes_at(address.value or 0, end - first, device)
         undo.pop_all()
-    for tensor, replacement in zip(distinct, mapped):
-        tensor.data = replacement
+    firsts = sorted(moved)
+    for tensor in {id(tensor): tensor for tensor in tensors.values()}.values():
+        address_now, size = extent_of(tensor) or (0, 0)
+        first = firsts[bisect.bisect_right(firsts, address_now) - 1]
+        elements = moved[first][address_now - first :][:size].view(tensor.dtype)
+        tensor.data = elements.as_strided(tensor.shape, tensor.stride())
+    _name_ranges(tensors, {memory.data_ptr() for memory in moved.values()})
     return list(tensors)
 
 
 def flush() -> None:
     """Waits for all kernels, writes changes to mapped files, and raises what has gone wrong on the GPU."""
     _call("flush")
+
+
+def reset() -> None:
+    """Waits for all kernels, and starts the report's counts and times at 0 again. What the caches hold stays."""
+    _call("reset_statistics")
 
 
 def report() -> dict[str, Any]:

@@ -1,5 +1,5 @@
 warpstack_part(analysis USES warpstack_output warpstack_hardware USES_PRIVATELY nlohmann_json::nlohmann_json)
-warpstack_compile_quickly(read/json_files.cpp)
+warpstack_compile_quickly(read/json_files.cpp report/live_page.cpp)
 
 # Reports carry their chart library. Some systems package only version 2, and there everything but `report` still works.
 find_file(WARPSTACK_CHART_JS chart.min.js PATHS /usr/share /usr/local/share PATH_SUFFIXES javascript/chart.js

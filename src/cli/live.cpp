@@ -40,7 +40,7 @@ live::Options live_options_of(const LiveArguments& arguments, const std::vector<
   options.given = {is_given("--profile="), is_given("--mode="), is_given("--time-scale="), is_given("--timeout=")};
   options.profile = arguments.profile.name;
   options.overrides = arguments.profile.overrides;
-  options.mode = flash::mode_named(arguments.mode);
+  options.set_mode(arguments.mode);
   options.time_scale = number_of_option<double>("--time-scale", arguments.time_scale, live::Options::time_scales.least,
                                                 live::Options::time_scales.most);
   options.timeout = std::chrono::nanoseconds(
@@ -90,10 +90,11 @@ int run_live(const LiveArguments& arguments, const std::vector<std::string>& giv
   const live::Record record = live::read_records(folder.path());
   if (record.choice && record.choice != choice_of(options, profile)) {
     options.mode = record.choice->mode;
+    options.by_line = record.choice->by_line;
     options.time_scale = record.choice->time_scale;
     profile = collect_profile(folder.path(), *record.choice);
   }
-  const live::Report report{options, profile, record, wall};
+  const live::Report report{options, profile, record, wall, live::Breakdown::of_all_in(folder.path())};
   if (json.wanted()) {
     JsonWriter writer(json.sink(), 2);
     writer.object([&] {
@@ -123,12 +124,14 @@ void add_live(Command& program) {
   command
       .repeated("--place", "RULE", arguments->options.place,
                 "Allocations to put in flash: 'size>=16MiB' or 'allocation=2-5'")
-      .choice("--mode", {flash::mode_names.begin(), flash::mode_names.end()}, arguments->mode,
-              "The detailed model on the host, the one on the GPU, or that one checked by the first")
+      .choice("--mode", live::Options::mode_names(), arguments->mode,
+              "The detailed model on the host, the one on the GPU, that one checked by the first, or the first line by "
+              "line")
       .option("--time-scale", "FACTOR", arguments->time_scale, "Makes the flash so many times slower")
       .option("--timeout", "SECONDS", arguments->timeout, "The longest that the GPU may wait for a page")
       .flag("--allow-unmodeled", arguments->options.allow_unmodeled,
             "Run kernels that cannot be covered, and count them")
+      .flag("--ptx", arguments->options.uses_ptx, "Put the probes into PTX, as on GPUs other than Hopper")
       .option("--json", "FILE", arguments->json, "Write the report here, or to standard output for -")
       .option("--export", "FILE", arguments->requests, "In the reference mode, write the GPU's requests as a trace")
       .rest("COMMAND", arguments->command, "The program and its arguments")

@@ -2,6 +2,7 @@
 
 #include "analysis/correlate/correlate.hpp"
 #include "analysis/read/files.hpp"
+#include "analysis/report/live_page.hpp"
 #include "analysis/report/page.hpp"
 #include "base/error.hpp"
 #include "base/lists.hpp"
@@ -44,6 +45,10 @@ void write_report(const std::vector<std::string>& inputs, const TextSink& out) {
   for (const std::string& path : inputs) {
     if (analysis::is_trace(path))
       throw InputError("{}: is a trace; simulate it with 'warpstack sim --json FILE'", path);
+    if (const std::optional<analysis::LiveRun> live = analysis::read_live_run(path)) {
+      if (inputs.size() > 1) throw InputError("{}: is a live run, which needs a report of its own", path);
+      return analysis::write_live_page(*live, out);
+    }
     analysis::Document document = analysis::read_document(path);
     if (const auto* correlation = std::get_if<analysis::Correlation>(&document)) {
       if (inputs.size() > 1) throw InputError("{}: is a correlation, which needs a report of its own", path);
@@ -73,7 +78,9 @@ void add_report(Command& program) {
        "warpstack sim examples/atomics --timeline --json h200.json --gpu h200",
        "warpstack report h100.json h200.json -o comparison.html"});
   ReportArguments& arguments = command.runs_with(run_report);
-  command.several("RESULT", arguments.inputs, "The JSON of sim or correlate. Further runs are compared with the first")
+  command
+      .several("RESULT", arguments.inputs,
+               "The JSON of sim, correlate or live. Further runs are compared with the first")
       .required("-o,--output", "FILE|-", arguments.output, "The HTML file to write");
 }
 

@@ -3,6 +3,7 @@
 #include <lz4.h>
 #include <zstd.h>
 
+#include <tuple>
 #include <utility>
 
 #include "isa/generation.hpp"
@@ -19,6 +20,7 @@ struct FatbinHeader {
 };
 
 struct FatbinEntry {
+  static constexpr std::uint16_t ptx = 1;
   static constexpr std::uint16_t machine_code = 2;
   static constexpr std::uint64_t lz4_flag = 0x2000;
   static constexpr std::uint64_t zstd_flag = 0x8000;
@@ -74,6 +76,19 @@ void visit_fatbins(std::string_view bytes, std::uint32_t architecture, const std
 }
 
 }  // namespace
+
+std::string newest_ptx(std::string_view fatbin, std::uint32_t architecture) {
+  FatbinEntry newest{};
+  std::string_view packed;
+  for (std::string_view entries = take_content(fatbin, read_at<FatbinHeader>(fatbin, 0)); !entries.empty();) {
+    const auto entry = read_at<FatbinEntry>(entries, 0);
+    const std::string_view content = take_content(entries, entry);
+    if (entry.kind != FatbinEntry::ptx || entry.architecture > architecture) continue;
+    if (entry.architecture >= newest.architecture) std::tie(newest, packed) = std::pair(entry, content);
+  }
+  const std::string text = unpacked(newest, packed);
+  return text.substr(0, text.find('\0'));
+}
 
 std::string_view fatbin_at(const char* start) {
   const auto header = read_at<FatbinHeader>({start, sizeof(FatbinHeader)}, 0);

@@ -8,6 +8,9 @@
 
 namespace warpstack::isa {
 
+/// The PTX in a fatbin for the newest architecture up to this one, or nothing. Throws InputError if it is damaged.
+std::string newest_ptx(std::string_view fatbin, std::uint32_t architecture);
+
 /// The fatbin that starts at a place in this process.
 std::string_view fatbin_at(const char* start);
 

@@ -10,8 +10,8 @@ namespace {
 
 class KernelCodeReader {
  public:
-  KernelCodeReader(const Cubin& cubin, const Disassembler& disassembler, KernelCode& kernel)
-      : cubin_(cubin), disassembler_(disassembler), kernel_(kernel) {}
+  KernelCodeReader(const Cubin& cubin, const Disassembler& disassembler, KernelCode& kernel, SourceLines lines)
+      : cubin_(cubin), disassembler_(disassembler), kernel_(kernel), lines_(lines) {}
 
   void read() {
     want(kernel_.symbol);
@@ -34,7 +34,7 @@ class KernelCodeReader {
                                                disassembler_.list_code(generation, cubin_.elf().content(section)));
     while (!code.empty() && code.back().instruction.opcode.is(Op::NOP)) code.pop_back();
     if (code.empty()) throw InputError("a function has no instructions");
-    if (cubin_.elf().find(".debug_line")) add_source_lines(symbol, code);
+    if (lines_ == SourceLines::wanted && cubin_.elf().find(".debug_line")) add_source_lines(symbol, code);
     find_callees(section, code);
 
     const auto first = static_cast<std::uint32_t>(kernel_.code.size());
@@ -112,13 +112,14 @@ class KernelCodeReader {
   const Cubin& cubin_;
   const Disassembler& disassembler_;
   KernelCode& kernel_;
+  SourceLines lines_;
   /// One symbol for each section to read.
   std::vector<std::size_t> functions_;
 };
 
 }  // namespace
 
-KernelCode read_kernel(const Cubin& cubin, std::string_view name, const Disassembler& disassembler) {
+KernelCode read_kernel(const Cubin& cubin, std::string_view name, const Disassembler& disassembler, SourceLines lines) {
   const Generation* generation = find_generation(cubin.architecture());
   if (generation == nullptr) {
     throw InputError("its code is for sm_{}, and only {} is supported", cubin.architecture(), generation_names());
@@ -126,7 +127,7 @@ KernelCode read_kernel(const Cubin& cubin, std::string_view name, const Disassem
   const std::optional<std::size_t> symbol = cubin.find_kernel(name);
   if (!symbol) throw InputError("the module has no kernel {}", name);
   KernelCode kernel{.generation = generation, .symbol = *symbol};
-  KernelCodeReader(cubin, disassembler, kernel).read();
+  KernelCodeReader(cubin, disassembler, kernel, lines).read();
   return kernel;
 }
 

@@ -41,7 +41,11 @@ struct KernelCode {
   }
 };
 
+/// Finding them takes the disassembler longer than the code does.
+enum class SourceLines : std::uint8_t { wanted, unwanted };
+
 /// Throws InputError if the cubin is damaged, lacks the kernel or is for a generation with no table.
-KernelCode read_kernel(const Cubin& cubin, std::string_view name, const Disassembler& disassembler);
+KernelCode read_kernel(const Cubin& cubin, std::string_view name, const Disassembler& disassembler,
+                       SourceLines lines = SourceLines::wanted);
 
 }  // namespace warpstack::isa

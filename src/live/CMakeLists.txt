@@ -1,4 +1,4 @@
-warpstack_part(live EXCEPT cuda USES warpstack_instrument warpstack_flash USES_PRIVATELY third_party::xxhash)
+warpstack_part(live EXCEPT cuda USES warpstack_instrument warpstack_flash warpstack_ptx USES_PRIVATELY third_party::xxhash)
 
 # The functions that probes call are compiled for three numbers of registers, with the ring and with the model, and their machine code is built in.
 find_program(WARPSTACK_NVCC nvcc HINTS ${PROJECT_SOURCE_DIR}/.venv/cuda ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
@@ -22,6 +22,20 @@ foreach(build 24_0 64_0 96_0 24_1 64_1 96_1)
     COMMAND ${CMAKE_COMMAND} -DINPUT=${cubin} -DOUTPUT=runtime_${build}.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/BuildInBytes.cmake)
   list(APPEND runtime_includes runtime_${build}.inc)
 endforeach()
+# These serve any GPU, so they are built in as PTX.
+foreach(name runtime transfer)
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx)
+  if(WARPSTACK_NVCC)
+    add_custom_command(OUTPUT ${ptx} DEPENDS ${device_sources} VERBATIM
+      COMMAND ${WARPSTACK_NVCC} -std=c++20 -arch=compute_75 --ptx --relocatable-device-code=true
+        -I${PROJECT_SOURCE_DIR}/src -o ${ptx} ${CMAKE_CURRENT_SOURCE_DIR}/device/${name}.cu)
+  else()
+    add_custom_command(OUTPUT ${ptx} COMMAND ${CMAKE_COMMAND} -E touch ${ptx})
+  endif()
+  add_custom_command(OUTPUT ${name}_ptx.inc DEPENDS ${ptx} ${CMAKE_CURRENT_SOURCE_DIR}/BuildInBytes.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${ptx} -DOUTPUT=${name}_ptx.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/BuildInBytes.cmake)
+  list(APPEND runtime_includes ${name}_ptx.inc)
+endforeach()
 add_custom_target(live_runtime DEPENDS ${runtime_includes})
 add_dependencies(warpstack_live live_runtime)
 add_dependencies(generated_sources live_runtime)
@@ -35,6 +49,6 @@ if(TARGET injected_library)
   target_compile_options(live_in_library PRIVATE $<$<CONFIG:Release>:-O1>)
   target_link_libraries(live_in_library PUBLIC warpstack_live warpstack_tracer)
   target_link_libraries(injected_library PRIVATE live_in_library)
-  set_target_properties(live_in_library warpstack_policies warpstack_flash warpstack_live PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  set_target_properties(warpstack_flash warpstack_live PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  set_target_properties(live_in_library warpstack_policies warpstack_flash warpstack_ptx warpstack_live PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(warpstack_flash warpstack_ptx warpstack_live PROPERTIES CXX_VISIBILITY_PRESET hidden)
 endif()

@@ -25,7 +25,7 @@ std::filesystem::path file_of(const std::filesystem::path& folder, const FlashCh
 
 FlashChoice choice_of(const Options& options, const flash::Profile& profile) {
   const std::string values = values_of(profile);
-  return {options.mode, options.time_scale, XXH3_64bits(values.data(), values.size())};
+  return {options.mode, options.by_line, options.time_scale, XXH3_64bits(values.data(), values.size())};
 }
 
 void leave_profile(const Options& options, const flash::Profile& profile) {

@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "base/scope_exit.hpp"
+#include "live/device/thread.hpp"
 
 namespace warpstack::live {
 
@@ -17,17 +19,18 @@ Emulator::Emulator(Gpu& gpu, Options options, Record& record)
       own_(record),
       timing_(gpu, options_, profile_.settings, [this](const Record& latest) { edit([&] { of_timing_ = latest; }); }),
       ranges_(profile_.settings.geometry.page_bytes, timing_.pages()),
-      cache_(gpu, static_cast<std::uint64_t>(profile_.settings.front_end.cache * mib),
-             [this](Span piece, flash::Direction direction) { charge(piece, direction); }) {
-  if (profile_.settings.mapping.kind == "sequential") ftl_.emplace(profile_.settings.geometry);
-}
+      cache_(gpu, options_, profile_.settings, [this](std::string_view problem) {
+        timing_.fail(problem);
+        complain(problem);
+      }) {}
 
 void Emulator::edit(const std::function<void()>& change) {
   const std::lock_guard lock(record_mutex_);
   change();
   Record sum = own_;
   sum.merge(of_timing_);
-  sum.counts += of_cache_;
+  sum.merge(of_cache_);
+  sum.counts -= before_reset_;
   record_ = sum;
 }
 
@@ -48,17 +51,29 @@ void Emulator::complain(std::string_view problem) {
 }
 
 Record Emulator::update_record() {
-  timing_.publish();
+  with_cache([&] { timing_.publish(); });
   const std::lock_guard lock(record_mutex_);
   return record_;
+}
+
+void Emulator::reset_counts() {
+  gpu_.finish();
+  const Record record = update_record();
+  Counts counted = record.counts;
+  // These describe the run, and count nothing.
+  for (const Counter level : {Counter::most_ranges, Counter::most_placed_bytes}) counted[level] = 0;
+  edit([&] {
+ before_reset_ += counted;
+ own_.was_used_earlier = record.was_used();
+ });
 }
 
 void Emulator::add(const FlashRange& range) {
   const FlashRange& added = ranges_.add(range);
   ranges_changed_ = true;
   const FlashPage end = ranges_.page_of(added, added.span.end - 1) + 1;
-  timing_.end_prefetch_at(end);
-  if (ftl_) ftl_->fill_until(end);
+  timing_.note_range(added.page, end);
+  cache_.fill_until(end);
   edit([&] {
     own_.counts[Counter::most_ranges] = std::max<std::uint64_t>(own_.counts[Counter::most_ranges], ranges_.size());
     own_.counts[Counter::most_placed_bytes] = std::max(own_.counts[Counter::most_placed_bytes], ranges_.bytes());
@@ -67,21 +82,15 @@ void Emulator::add(const FlashRange& range) {
 
 Address Emulator::map_file(const std::filesystem::path& path, std::uint64_t offset, std::uint64_t bytes,
                            bool is_writable) {
-  const FlashRange range = cache_.map(path, offset, bytes, is_writable);
-  try {
+  return cache_.map(path, offset, bytes, is_writable, [&](const FlashRange& range) {
     add(range);
-  } catch (...) {
-    cache_.unmap(range.span.first);
-    throw;
-  }
-  return range.span.first;
+    name(range.span.first, path.filename().string());
+    return ranges_.holding(range.span.first)->page;
+  });
 }
 
 void Emulator::remove(Address first) {
-  const FlashRange* range = ranges_.holding(first);
-  if (range == nullptr || range->span.first != first) throw InputError("no range starts at {:#x}", first);
-  range->changed == 0 ? gpu_.finish() : timed([&] { cache_.unmap(first); });
-  windows_.erase(first);
+  ranges_.starting_at(first).changed == 0 ? gpu_.finish() : with_cache([&] { cache_.unmap(first); });
   ranges_.remove(first);
   ranges_changed_ = true;
 }
@@ -93,29 +102,47 @@ void Emulator::forget(Span span) {
     ranges_.remove(first);
     ranges_changed_ = true;
     for (const Span rest : {Span{first, span.first}, Span{span.end, range.span.end}}) {
-      if (rest.first < rest.end) add({rest, range.object, range.is_writable});
+      if (rest.first < rest.end)
+        add({.span = rest, .object = range.object, .is_writable = range.is_writable, .indices = range.indices, .name = range.name});
     }
   }
 }
 
-void Emulator::note_copy(const trace::Copy& copy) {
-  const Span to{copy.destination, copy.destination + copy.extent(copy.destination_pitch)};
-  const Span from{copy.source, copy.source + copy.extent(copy.source_pitch)};
-  const bool writes = !ranges_.within(to).empty();
-  if (writes || !ranges_.within(from).empty()) count(Counter::untimed_copies);
-  for (std::uint64_t row = 0; writes && has_files() && row < copy.rows; ++row) {
-    const Address first = copy.destination + row * copy.destination_pitch;
-    cache_.note_written({first, first + copy.row_bytes()});
+void Emulator::back(Address address) {
+  if (cache_.arena().holds(address)) with_cache([&] { cache_.back(address); });
+}
+
+std::vector<Transfer> Emulator::prepare_copy(const trace::Copy& copy, bool can_wait) {
+  std::vector<Transfer> timed;
+  std::vector<Span> staged;
+  std::size_t staged_reads = 0;
+  for (const Transfer side :
+       {Transfer{copy.source, copy.source_pitch, copy.row_bytes(), copy.rows, Access::reads},
+        {copy.destination, copy.destination_pitch, copy.row_bytes(), copy.rows, Access::writes}}) {
+    staged_reads = staged.size();
+    if (copy.bytes == 0 || ranges_.within({side.address, side.address + copy.extent(side.pitch)}).empty()) continue;
+    if (!cache_.arena().holds(side.address)) timed.push_back(side);
+    for (Address row = 0; cache_.arena().holds(side.address) && row < side.rows; ++row)
+      staged.push_back({side.address + row * side.pitch, side.address + row * side.pitch + side.row_bytes});
   }
+  if (timed.empty() && staged.empty()) return {};
+  try {
+    with_cache([&] { cache_.stage(staged); });
+    for (const Span written : std::span(staged).subspan(staged_reads)) cache_.note_written(written);
+    if (!timed.empty()) refuse_after_fault();
+    publish_ranges();
+  } catch (const std::exception& error) {
+    count(Counter::untimed_copies);
+    throw Failure("a copy or a fill cannot use the flash: {}", error.what());
+  }
+  count(can_wait || timed.empty() ? Counter::modeled_copies : Counter::untimed_copies);
+  return can_wait ? timed : std::vector<Transfer>();
 }
 
 void Emulator::stage_collective(const instrument::CollectiveCall& call) {
   std::vector<Span> spans;
-  for (const auto& [address, bytes, is_written] : buffers_of(call)) {
-    const FlashRange* range = ranges_.holding(address);
-    if (range != nullptr && range->changed != 0) spans.push_back({address, std::min(address + bytes, range->span.end)});
-  }
-  if (!spans.empty()) timed([&] { cache_.stage(spans); });
+  for (const auto& [address, bytes, is_written] : buffers_of(call)) spans.push_back({address, address + bytes});
+  if (has_files()) with_cache([&] { cache_.stage(spans); });
 }
 
 void Emulator::note_collective(const instrument::CollectiveCall& call) {
@@ -128,16 +155,11 @@ void Emulator::note_collective(const instrument::CollectiveCall& call) {
 }
 
 void Emulator::stage(Span span) {
-  const FlashRange* range = ranges_.holding(span.first);
-  if (range == nullptr || range->changed == 0 || span.end <= span.first || span.end > range->span.end) {
-    throw InputError("{} bytes at {:#x} are not part of a mapped file", span.bytes(), span.first);
-  }
-  timed([&] { cache_.stage({&span, 1}); });
-  windows_[range->span.first] = span;
+  with_cache([&] { cache_.narrow_to(span); });
 }
 
 void Emulator::flush() {
-  timed([&] { cache_.flush(); });
+  with_cache([&] { cache_.flush(); });
   const Record programmed = timing_.write_back();
   edit([&] { own_.merge(programmed); });
   update_record();
@@ -146,13 +168,14 @@ void Emulator::flush() {
   if (!forbidden_write.empty()) throw Failure("{}", forbidden_write);
 }
 
-void Emulator::stage_for(const std::vector<const FlashRange*>& reached) {
-  std::vector<Span> spans;
-  for (const FlashRange* range : reached) {
-    const auto window = windows_.find(range->span.first);
-    if (range->changed != 0) spans.push_back(window == windows_.end() ? range->span : window->second);
-  }
-  if (!spans.empty()) timed([&] { cache_.stage(spans); });
+void Emulator::refuse_after_fault() {
+  if (const std::string fault = timing_.fault(); !fault.empty()) throw Failure("{}", fault);
+  if (!cache_.unwritten().empty()) throw Failure("changes must be flushed first, after {}", cache_.unwritten());
+}
+
+void Emulator::publish_ranges() {
+  if (ranges_changed_) timing_.set_ranges(ranges_);
+  ranges_changed_ = false;
 }
 
 Verdict Emulator::admit(const Candidate& launch) {
@@ -162,17 +185,22 @@ Verdict Emulator::admit(const Candidate& launch) {
     return Verdict::native;
   }
   try {
-    if (const std::string fault = timing_.fault(); !fault.empty()) throw Failure("{}", fault);
-    if (!cache_.unwritten().empty()) throw Failure("changes must be flushed first, after {}", cache_.unwritten());
-    if (const std::string obstacle = launch.cover(); !obstacle.empty()) {
+    refuse_after_fault();
+    std::vector<Address> files;
+    for (const FlashRange* range : reached) {
+      if (range->changed != 0) files.push_back(range->span.first);
+    }
+    Address paging = 0;
+    if (has_files()) with_cache([&] { paging = cache_.prepare_launch(files, launch.reach == Reach::anywhere); });
+    if (const std::string obstacle = launch.cover(paging != 0 ? cache_.arena() : Span{}); !obstacle.empty()) {
       edit([&] { own_.note_uncovered(fmt::format("{}: {}", launch.kernel, obstacle)); });
       if (!options_.allow_unmodeled || has_files()) throw Failure("it could reach the flash, and {}", obstacle);
       count(Counter::unmodeled_launches);
       return Verdict::unmodeled;
     }
-    if (ranges_changed_) timing_.set_ranges(ranges_);
-    ranges_changed_ = false;
-    stage_for(reached);
+    publish_ranges();
+    if (paging != 0) timing_.set_paging(paging);
+    if (paging != 0) count(Counter::paged_launches);
     count(Counter::modeled_launches);
     return Verdict::modeled;
   } catch (const std::exception& error) {
@@ -182,74 +210,25 @@ Verdict Emulator::admit(const Candidate& launch) {
   }
 }
 
-void Emulator::charge(Span piece, flash::Direction direction) {
-  const auto page_bytes = static_cast<std::uint32_t>(profile_.settings.geometry.page_bytes);
-  const auto transfer = [&](std::uint64_t page, flash::Direction way) {
-    transfers_.push_back({.address = page * page_bytes, .bytes = page_bytes, .direction = way});
-  };
-  const FlashRange& range = *ranges_.holding(piece.first);
-  for (Address at = piece.first; at < piece.end; at += page_bytes) {
-    const FlashPage page = ranges_.page_of(range, at);
-    if (!ftl_ || direction == flash::Direction::read) {
-      transfer(ftl_ ? ftl_->locate(page) : page, direction);
-      continue;
+void Emulator::with_cache(const std::function<void()>& work) {
+  const ScopeExit take_up([&] {
+    const Record latest = cache_.record();
+    edit([&] { of_cache_ = latest; });
+    if (std::string problem = cache_.take_forbidden_write(); !problem.empty()) {
+      // A probe that saw the write knows its address.
+      const std::string fault = timing_.fault();
+      complain(fault.empty() ? problem : fault);
+      forbidden_write_ = std::move(problem);
     }
-    const auto [moves, to] = ftl_->write(page);
-    for (const flash::HostFtl::Move& move : moves) transfer(move.from, flash::Direction::read);
-    for (const flash::HostFtl::Move& move : moves) transfer(move.to, flash::Direction::write);
-    transfer(to, direction);
-  }
-}
-
-void Emulator::timed(const std::function<void()>& work) {
-  using std::chrono::nanoseconds;
-  const auto start = std::chrono::steady_clock::now();
-  std::exception_ptr failure;
+  });
   try {
     work();
-  } catch (...) {
-    failure = std::current_exception();
+  } catch (const Failure&) {
+    // Once a kernel has trapped, every call to the GPU fails, and none says why.
+    if (!timing_.has_stopped_kernel()) throw;
+    complain(timing_.fault());
+    throw Failure("{}", timing_.fault());
   }
-
-  Record spent;
-  const Time arrival = std::max(
-      device_time_, from_nanoseconds(static_cast<double>(nanoseconds(start - started_).count()) / options_.time_scale));
-  if (!device_) device_ = std::make_unique<flash::Device>(profile_.settings, options_.mode);
-  for (flash::Request& request : std::exchange(transfers_, {})) {
-    request.arrival = arrival;
-    device_->submit(request);
-    ++spent.counts[request.direction == flash::Direction::read ? Counter::page_reads : Counter::page_writes];
-  }
-  device_->drain();
-  Time end = arrival;
-  for (const flash::Completion& completion : std::exchange(device_->completions, {})) {
-    end = std::max(end, completion.finished);
-    spent.counts[Counter::latency_ps] += completion.latency().count();
-    if (completion.status != flash::Status::ok)
-      complain(fmt::format("a request to the flash failed: {}", name_of(completion.status)));
-  }
-  if (end > arrival) {
-    device_time_ = end;
-    for (const flash::StackRecord& stack : device_->records()) spent.merge({.thermal = stack.thermal});
-    const nanoseconds wanted(std::llround(to_nanoseconds(end - arrival) * options_.time_scale));
-    spent.counts[Counter::busy_ps] = (end - arrival).count();
-    spent.counts[Counter::service_ns] = nanoseconds(std::chrono::steady_clock::now() - start).count();
-    std::this_thread::sleep_until(start + wanted);
-    spent.counts[Counter::waits] = 1;
-    spent.counts[Counter::waited_ns] = wanted.count();
-    spent.counts[Counter::late_ns] = nanoseconds(std::chrono::steady_clock::now() - start - wanted).count();
-  }
-  edit([&] {
-    own_.merge(spent);
-    of_cache_ = cache_.counts();
-  });
-  if (std::string problem = cache_.take_forbidden_write(); !problem.empty()) {
-    // A probe that saw the write knows its address.
-    const std::string fault = timing_.fault();
-    complain(fault.empty() ? problem : fault);
-    forbidden_write_ = std::move(problem);
-  }
-  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace warpstack::live

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <string>
 
-#include "flash/page_cache/host_ftl.hpp"
 #include "instrument/collective_call.hpp"
 #include "live/capacity/file_cache.hpp"
 #include "live/rewrite/reach.hpp"
@@ -23,8 +22,9 @@ struct Candidate {
   std::string kernel;
   Reach reach = Reach::anywhere;
   std::string parameters;
-  /// Gives the kernel its probes, and returns nothing, or the reason why it cannot have them.
-  std::function<std::string()> cover;
+  /// Gives the kernel its probes, and returns nothing, or the reason why it cannot have them. Its accesses to `paged`
+  /// must fetch their pages.
+  std::function<std::string(Span paged)> cover;
 };
 
 enum class Verdict : std::uint8_t { native, modeled, unmodeled, refused };
@@ -38,6 +38,7 @@ class Emulator {
 
   void add(const FlashRange& range);
   Address map_file(const std::filesystem::path& path, std::uint64_t offset, std::uint64_t bytes, bool is_writable);
+  void name(Address first, std::string name) { ranges_.starting_at(first).name = std::move(name); }
   /// Waits for running kernels, and flushes a file.
   void remove(Address first);
   /// The program has freed this memory. What a range has outside it stays.
@@ -46,9 +47,12 @@ class Emulator {
   void stage(Span span);
   /// Waits for all kernels, writes changes to files, and programs the pages that stores have changed.
   void flush();
-  /// The program has made a copy or a fill, which no probe sees.
-  void note_copy(const trace::Copy& copy);
-  /// NCCL's kernels get no probes either. What they use of a file must be in the cache before they start.
+  /// Makes the driver know an address in a file as the device's.
+  void back(Address address);
+  /// A copy or a fill is about to be queued. Stages what it uses of files, and returns what it must wait for in timing
+  /// mode. That is nothing unless it `can_wait`.
+  std::vector<Transfer> prepare_copy(const trace::Copy& copy, bool can_wait = true);
+  /// NCCL's kernels get no probes. What they use of a file must be in the cache before they start.
   void stage_collective(const instrument::CollectiveCall& call);
   void note_collective(const instrument::CollectiveCall& call);
 
@@ -60,18 +64,22 @@ class Emulator {
   void complain(std::string_view problem);
   /// Reads the GPU's counters, and returns the record as it then is.
   Record update_record();
+  /// Waits for all kernels, and counts from 0 again.
+  void reset_counts();
 
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const flash::Profile& profile() const { return profile_; }
   [[nodiscard]] const Ranges& ranges() const { return ranges_; }
+  [[nodiscard]] Span addresses_of_files() const { return has_files() ? cache_.arena() : Span{}; }
   [[nodiscard]] bool has_files() const { return !cache_.empty(); }
   [[nodiscard]] Timing& timing() { return timing_; }
 
  private:
-  void stage_for(const std::vector<const FlashRange*>& reached);
-  /// Runs work on the cache, and returns no sooner than the flash would have done its transfers.
-  void timed(const std::function<void()>& work);
-  void charge(Span piece, flash::Direction direction);
+  /// Throws Failure if nothing more may use the flash.
+  void refuse_after_fault();
+  void publish_ranges();
+  /// Runs work on the cache, and takes up what that has counted and noticed.
+  void with_cache(const std::function<void()>& work);
   /// Changes a part of the record.
   void edit(const std::function<void()>& change);
 
@@ -83,24 +91,17 @@ class Emulator {
   Record& record_;
   Record own_;
   Record of_timing_;
-  Counts of_cache_;
+  Record of_cache_;
+  /// What had been counted at the last reset.
+  Counts before_reset_;
 
   Timing timing_;
   Ranges ranges_;
   bool ranges_changed_ = false;
 
   FileCache cache_;
-  /// By the start of their range.
-  std::map<Address, Span> windows_;
   /// Until a flush reports it.
   std::string forbidden_write_;
-  /// Times the cache's transfers.
-  std::unique_ptr<flash::Device> device_;
-  /// Granules leave the cache in any order, which a device with ordered blocks cannot take.
-  std::optional<flash::HostFtl> ftl_;
-  const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  Time device_time_{};
-  std::vector<flash::Request> transfers_;
 };
 
 }  // namespace warpstack::live

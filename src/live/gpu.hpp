@@ -10,7 +10,7 @@ namespace warpstack::live {
 /// What the emulator needs from a GPU. Any thread may call. Failures are a Failure.
 class Gpu {
  public:
-  /// A granule of device memory that has no address of its own.
+  /// Granules of device memory that have no address of their own.
   using Frame = std::uint64_t;
 
   Gpu() = default;
@@ -35,10 +35,11 @@ class Gpu {
   /// Addresses with no memory behind them.
   virtual Address reserve(std::uint64_t bytes) = 0;
   virtual void release(Address address, std::uint64_t bytes) noexcept = 0;
-  virtual Frame new_frame() = 0;
+  virtual Frame new_frame(std::uint64_t bytes) = 0;
   virtual void delete_frame(Frame frame) noexcept = 0;
-  virtual void map(Address address, Frame frame) = 0;
-  virtual void unmap(Address address) noexcept = 0;
+  /// A frame may be mapped at several addresses at once.
+  virtual void map(Address address, Frame frame, std::uint64_t bytes) = 0;
+  virtual void unmap(Address address, std::uint64_t bytes) noexcept = 0;
 };
 
 /// Device memory that is freed with this object.

@@ -1,13 +1,36 @@
 #include "live/options.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "base/process.hpp"
 #include "base/text_file.hpp"
+#include "flash/limits.hpp"
+#include "live/sm_ports.hpp"
 
 namespace warpstack::live {
+
+std::vector<std::string> Options::mode_names() {
+  std::vector<std::string> names(flash::mode_names.begin(), flash::mode_names.end());
+  names.emplace_back("lines");
+  return names;
+}
+
+void Options::set_mode(std::string_view name) {
+  if (const auto names = mode_names(); std::ranges::find(names, name) == names.end())
+    throw InputError("the mode must be one of {}, not '{}'", fmt::join(names, ", "), name);
+  by_line = name == "lines";
+  mode = by_line ? flash::Mode::reference : flash::mode_named(name);
+}
+
+std::uint32_t Options::request_bytes(const flash::Settings& settings) const {
+  return std::min<std::uint32_t>(by_line ? SmPorts::line_bytes : ~0U, settings.geometry.page_bytes);
+}
 
 Options Options::completed_by(const Options& program) const {
   Options both = *this;
@@ -15,7 +38,8 @@ Options Options::completed_by(const Options& program) const {
     both.profile = program.profile;
     both.overrides.insert(both.overrides.begin(), program.overrides.begin(), program.overrides.end());
   }
-  if (!given.mode) both.mode = program.mode;
+  if (!given.mode) both.set_mode(program.mode_name());
+  both.uses_ptx |= program.uses_ptx;
   if (!given.time_scale) both.time_scale = program.time_scale;
   both.given.time_scale |= program.given.time_scale;
   if (!given.timeout) both.timeout = program.timeout;
@@ -26,7 +50,18 @@ Options Options::completed_by(const Options& program) const {
 
 Options Options::paced_by_profile() const {
   Options paced = *this;
-  if (!given.time_scale) paced.time_scale = load_profile().time_scale.value_or(1);
+  const flash::Profile loaded = load_profile();
+  if (!given.time_scale) paced.time_scale = loaded.time_scale.value_or(1);
+  if (!by_line) return paced;
+  // The host follows a few million lines in a second, and a GPU has up to a quarter of a million on their way.
+  constexpr double bytes_per_second = 1e6 * SmPorts::line_bytes;
+  constexpr double fastest_l2 = 6e12;
+  const flash::PerLimit ceilings = ceilings_of(loaded.settings, flash::Direction::read);
+  const double needed = std::min(ceilings[flash::lowest_of(ceilings)], fastest_l2) / bytes_per_second;
+  if (!given.time_scale)
+    paced.time_scale = std::max(paced.time_scale, round_up<std::int64_t>(std::llround(needed) + 1, 1000) * 1.0);
+  if (!given.timeout) paced.timeout = std::max<std::chrono::nanoseconds>(timeout, std::chrono::minutes(2));
+  paced.ring_slots = std::max(ring_slots, 1U << 20);
   return paced;
 }
 

@@ -20,6 +20,10 @@ struct Options {
   /// `KEY=VALUE`.
   std::vector<std::string> overrides;
   flash::Mode mode = flash::Mode::fast;
+  /// In the reference mode, the page cache sees each line that misses in L2, as it does in `sim`.
+  bool by_line = false;
+  /// Probes go into kernels' PTX, even where their machine code could be rewritten.
+  bool uses_ptx = false;
   /// Every modelled time lasts so many times as long.
   double time_scale = 1;
   /// Which allocations become ranges as they are made.
@@ -43,9 +47,17 @@ struct Options {
     bool timeout = false;
   } given;
 
+  /// Those of the flash's modes, and `lines`.
+  static std::vector<std::string> mode_names();
+  /// Throws InputError for another name.
+  void set_mode(std::string_view name);
+  [[nodiscard]] std::string_view mode_name() const { return by_line ? "lines" : name_of(mode); }
+  /// What a probe asks for at once.
+  [[nodiscard]] std::uint32_t request_bytes(const flash::Settings& settings) const;
+
   /// The command's options, with the program's own wherever the user gave none.
   [[nodiscard]] Options completed_by(const Options& program) const;
-  /// With the time scale of an HBFSim profile, unless one was given. Throws InputError.
+  /// With the time scale of an HBFSim profile or of the `lines` mode, unless one was given. Throws InputError.
   [[nodiscard]] Options paced_by_profile() const;
   /// Throws InputError if these options cannot be emulated.
   [[nodiscard]] flash::Profile load_profile() const;
@@ -56,8 +68,8 @@ struct Options {
   static std::optional<Options> from_environment();
 
   void serialize(auto& archive) {
-    archive(profile, overrides, mode, time_scale, place, plugins, allow_unmodeled, ring_slots, timeout, logs_requests,
-            given);
+    archive(profile, overrides, mode, by_line, uses_ptx, time_scale, place, plugins, allow_unmodeled, ring_slots,
+            timeout, logs_requests, given);
   }
 };
 

@@ -48,14 +48,23 @@ const FlashRange& Ranges::add(FlashRange range) {
   taken_[page] = pages_of(span);
   next_page_ = page + pages_of(span);
   bytes_ += span.bytes();
-  return by_address_[span.first] = range;
+  open_to_indices_ += range.indices == Indices::may_leave_array ? 1 : 0;
+  if (range.name.empty()) range.name = fmt::format("range at {:#x}", span.first);
+  return by_address_[span.first] = std::move(range);
 }
 
 void Ranges::remove(Address first) {
   const FlashRange& range = by_address_.at(first);
   taken_.erase(range.page);
   bytes_ -= range.span.bytes();
+  open_to_indices_ -= range.indices == Indices::may_leave_array ? 1 : 0;
   by_address_.erase(first);
+}
+
+FlashRange& Ranges::starting_at(Address first) {
+  const auto found = by_address_.find(first);
+  if (found == by_address_.end()) throw InputError("no range starts at {:#x}", first);
+  return found->second;
 }
 
 const FlashRange* Ranges::holding(Address address) const {
@@ -84,7 +93,9 @@ void Ranges::for_each_pointer(std::string_view parameters, Visit visit) const {
     for (const auto neighbour : {next == by_address_.begin() ? by_address_.end() : std::prev(next), next}) {
       if (neighbour == by_address_.end()) continue;
       const FlashRange& range = neighbour->second;
-      if (pointer >= range.object.first && pointer <= range.object.end) visit(offset, range);
+      // A framework's next tensor starts just there.
+      const bool is_end = pointer == range.object.end && range.indices == Indices::may_leave_array;
+      if (range.object.holds(pointer) || is_end) visit(offset, range);
     }
   }
 }
@@ -97,7 +108,7 @@ std::vector<const FlashRange*> Ranges::reached_from(std::string_view parameters)
 }
 
 Exposure Ranges::exposure_of(std::string_view parameters, std::uint32_t start, bool with_maps) const {
-  Exposure exposure;
+  Exposure exposure{.indices = indices()};
   for_each_pointer(parameters, [&](std::uint32_t offset, const FlashRange& /*range*/) {
     if (exposure.pointers.empty() || exposure.pointers.back() != offset) exposure.pointers.push_back(offset);
   });
@@ -119,12 +130,14 @@ Exposure Ranges::exposure_of(std::string_view parameters, std::uint32_t start, b
   return exposure;
 }
 
-void Ranges::fill(RangeTable& table) const {
+void Ranges::fill(RangeTable& table, std::uint32_t piece_bytes) const {
   std::fill(std::begin(table.directory), std::end(table.directory), RangeTable::Candidates{});
   std::fill(std::begin(table.by_start), std::end(table.by_start), DeviceRange{});
   std::uint16_t number = 0;
   for (const auto& [first, range] : by_address_) {
-    table.ranges[number] = {first, range.span.end, reinterpret_cast<std::uint8_t*>(range.changed), range.page,
+    const auto piece =
+        static_cast<FlashPage>((std::uint64_t{range.page} * page_bytes_ + first % page_bytes_) / piece_bytes);
+    table.ranges[number] = {first, range.span.end, reinterpret_cast<std::uint8_t*>(range.changed), piece,
                             range.is_writable};
     table.by_start[RangeTable::guess_for(first)] = table.ranges[number];
     const std::uint64_t granules = ((range.span.end - 1) >> granule_shift) - (first >> granule_shift) + 1;

@@ -13,6 +13,10 @@ namespace warpstack::live {
 
 static_assert(std::is_trivially_copyable_v<Record>);
 
+bool Record::was_used() const {
+  return was_used_earlier || counts[Counter::filter_misses] + counts[Counter::page_reads] + counts[Counter::page_writes] > 0;
+}
+
 void Record::note_uncovered(std::string_view kernel) {
   Note wanted;
   wanted.set(kernel);
@@ -25,6 +29,7 @@ void Record::note_uncovered(std::string_view kernel) {
 void Record::merge(const Record& other) {
   counts += other.counts;
   flash_counts += other.flash_counts;
+  was_used_earlier |= other.was_used_earlier;
   if (other.thermal && (!thermal || other.thermal->peak_celsius > thermal->peak_celsius)) thermal = other.thermal;
   if (other.agreement && (!agreement || other.agreement->worst_error > agreement->worst_error)) {
     agreement = other.agreement;

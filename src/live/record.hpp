@@ -28,6 +28,7 @@ class Note {
 /// The flash that a process ran with, which its program may have chosen.
 struct FlashChoice {
   flash::Mode mode = flash::Mode::fast;
+  bool by_line = false;
   double time_scale = 1;
   /// Of the profile's values.
   std::uint64_t profile_hash = 0;
@@ -43,11 +44,14 @@ struct Record {
   std::optional<FlashChoice> choice;
   std::optional<flash::ThermalRecord> thermal;
   std::optional<flash::Agreement> agreement;
+  /// The flash was used before the counts were last reset.
+  bool was_used_earlier = false;
   /// The first thing that went wrong.
   Note error;
   /// The first few kernels that ran without probes or were refused, each with its reason.
   std::array<Note, 8> uncovered;
 
+  [[nodiscard]] bool was_used() const;
   void note_uncovered(std::string_view kernel);
   /// Adds another process's.
   void merge(const Record& other);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "base/counter_formats.hpp"
 #include "base/parameter_formats.hpp"
 #include "base/text_table.hpp"
@@ -23,12 +25,29 @@ std::string describe_ns(double nanoseconds) { return flash::describe_seconds(nan
 std::uint64_t requests_in(const Counts& counts) { return counts[page_reads] + counts[page_writes]; }
 double mean_latency_ns(const Counts& counts) { return share_of(counts[latency_ps], requests_in(counts)) / 1e3; }
 
+void write_breakdown(JsonWriter& json, const Breakdown::Table& table) {
+  json.objects(by_time(table), [&](const auto& row) {
+    json.key("name").value(row.first);
+    json.key("launches").value(row.second.launches);
+    json.key("gpu_ns").value(std::llround(row.second.gpu_ns));
+  });
+}
+
+void write_longest(const char* heading, const Breakdown::Table& all, const TextSink& out) {
+  constexpr std::size_t most_rows = 5;
+  TextTable table({{heading}, numeric("Launches"), numeric("GPU time")});
+  for (const auto& [name, row] : by_time(all)) {
+    if (table.size() < most_rows) table.add({shortened(name, 70), with_commas(row.launches), describe_ns(row.gpu_ns)});
+  }
+  if (!all.empty()) table.write_apart(out);
+}
+
 }  // namespace
 
 std::string Report::error() const {
   const Counts& counts = record.counts;
   if (!record.error.text().empty()) return std::string(record.error.text());
-  if (counts[filter_misses] + requests_in(counts) > 0) return "";
+  if (record.was_used()) return "";
   if (counts[most_ranges] == 0) {
     return options.place.empty()
                ? "nothing was modelled: the program registered no range, and no --place rule was given"
@@ -76,7 +95,7 @@ std::vector<std::string> Report::warnings() const {
 void Report::write_json(JsonWriter& json) const {
   const Counts& counts = record.counts;
   json.key("schema").value(1);
-  json.key("mode").value(name_of(options.mode));
+  json.key("mode").value(options.mode_name());
   json.key("time_scale").value(options.time_scale);
   json.key("modeled_ns").value(counts[busy_ps] / 1000);
   json.key("overhead_ns").value(counts[rewriting_ns] + counts[gate_ns]);
@@ -86,6 +105,8 @@ void Report::write_json(JsonWriter& json) const {
   json.key("written_bytes").value(counts[page_writes] * profile.settings.geometry.page_bytes);
   write_counters(json, all_counters, counts);
   write_policy_counters(json, profile.settings.in.counters(), record.flash_counts.of_policies());
+  write_breakdown(json.key("by_kernel"), breakdown.kernels);
+  write_breakdown(json.key("by_tensor"), breakdown.tensors);
   json.key("emulator_sets_pace").value(emulator_sets_pace());
   json.key("uncovered").array([&] {
     for (const Note& note : record.uncovered) {
@@ -114,7 +135,7 @@ void Report::write_text(const TextSink& out) const {
   const auto time = [](std::uint64_t nanoseconds) { return describe_ns(static_cast<double>(nanoseconds)); };
   TextTable table({{"Flash"},
                    {fmt::format("{}{}, {} mode, time scale {}", shortened(settings.name, 40),
-                                settings.validated ? "" : " (synthetic)", name_of(options.mode), options.time_scale)}});
+                                settings.validated ? "" : " (synthetic)", options.mode_name(), options.time_scale)}});
   table.add(
       {"Placed", fmt::format("{} in {}", in_mib(counts[most_placed_bytes]), counted(counts[most_ranges], "range"))});
   table.add({"Launches", fmt::format("{} modelled, {} unmodelled, {} refused, {} out of reach",
@@ -133,6 +154,11 @@ void Report::write_text(const TextSink& out) const {
                                     with_commas(counts[cache_misses]), with_commas(counts[evictions]),
                                     with_commas(counts[write_backs]))});
   }
+  if (counts[paged_launches] > 0) {
+    table.add({"Paging",
+               fmt::format("{} launches, {} page faults, {} pages written back", with_commas(counts[paged_launches]),
+                           with_commas(counts[page_faults]), with_commas(counts[page_outs]))});
+  }
   if (record.thermal) table.add({"Temperature", flash::describe_thermal_record(*record.thermal)});
   flash::describe_policy_counters(table, settings, record.flash_counts.of_policies());
   table.add({"Modelled time", time(counts[busy_ps] / 1000)});
@@ -144,6 +170,8 @@ void Report::write_text(const TextSink& out) const {
     if (!note.text().empty()) table.add({"Not covered", std::string(note.text())});
   }
   table.write(out);
+  write_longest("Kernel", breakdown.kernels, out);
+  write_longest("Tensor", breakdown.tensors, out);
 }
 
 }  // namespace warpstack::live

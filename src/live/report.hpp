@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/json_writer.hpp"
+#include "live/breakdown.hpp"
 #include "live/options.hpp"
 #include "live/record.hpp"
 
@@ -14,6 +15,7 @@ struct Report {
   const flash::Profile& profile;
   Record record;
   std::chrono::nanoseconds wall{};
+  Breakdown breakdown;
 
   /// Why the run does not count, or nothing.
   [[nodiscard]] std::string error() const;

@@ -16,11 +16,16 @@ constexpr nanoseconds answer_lead{5000};
 /// The two clocks may drift apart by one part in this many.
 constexpr int drift_parts = 10'000;
 
+SmPorts::Sender sender_in(Cell page) {
+  return {static_cast<std::uint32_t>((page & RingSlot::content) >> RingSlot::sm_shift), (page & RingSlot::is_tma) != 0};
+}
+
 }  // namespace
 
 RingService::RingService(const Options& options, const flash::Settings& settings, Mailbox& mailbox,
                          std::span<RingSlot> ring)
     : settings_(settings),
+      request_bytes_(options.request_bytes(settings)),
       mailbox_(mailbox),
       ring_(ring),
       ring_shift_(std::countr_zero(ring.size())),
@@ -29,6 +34,9 @@ RingService::RingService(const Options& options, const flash::Settings& settings
   device_ = std::make_unique<flash::Device>(settings, options.mode);
   page_cache_ = std::make_unique<flash::PageCache>(settings, *device_);
   if (options.logs_requests) log_.emplace(options.folder);
+  if (!options.by_line) return;
+  ports_.emplace(*page_cache_);
+  page_cache_->on_request = [this](const flash::Request& one) { ++page_requests_[static_cast<int>(one.direction)]; };
 }
 
 bool RingService::take_request(nanoseconds host_time) {
@@ -46,18 +54,18 @@ bool RingService::take_request(nanoseconds host_time) {
   }
   flash::Request request{
       .arrival = Time{std::llround(static_cast<double>(on_gpu.count()) * picoseconds_per_ns_)},
-      .address = std::uint64_t{static_cast<FlashPage>(page)} * page_bytes_,
-      .bytes = page_bytes_,
+      .address = std::uint64_t{static_cast<FlashPage>(page)} * request_bytes_,
+      .bytes = request_bytes_,
       .direction = (page & RingSlot::is_write) != 0 ? flash::Direction::write : flash::Direction::read,
       .id = next_ticket_++};
   is_answered_.push_back(!page_cache_);
   if (page_cache_) {
-    if (page_cache_->pending() == 0) busy_until_ = std::max(busy_until_, request.arrival);
+    if (unanswered_++ == 0) busy_until_ = std::max(busy_until_, request.arrival);
     if (log_) log_->add(request);
-    page_cache_->submit(request);
+    ports_ ? ports_->submit(request, sender_in(page)) : page_cache_->submit(request);
     answer_completions();
   } else if (std::ssize(samples_) < settings_.hybrid.window) {
-    request.address = request.address / page_bytes_ / settings_.geometry.stacks * page_bytes_;
+    request.address = request.address / request_bytes_ / settings_.geometry.stacks * request_bytes_;
     samples_.push_back(request);
   }
   return true;
@@ -68,16 +76,27 @@ void RingService::answer_completions() {
     if (completion.status != flash::Status::ok)
       throw Failure("a request to the flash failed: {}", name_of(completion.status));
     const Cell ticket = completion.request.id;
-    const auto finished = static_cast<Cell>(static_cast<double>(completion.finished.count()) / picoseconds_per_ns_);
+    const Time end = ports_ ? ports_->answer(completion.finished, sender_in(slot_of(ticket).page)) : completion.finished;
+    const auto finished = static_cast<Cell>(static_cast<double>(end.count()) / picoseconds_per_ns_);
+    --unanswered_;
     platform::store(slot_of(ticket).answer,
                     Cell{RingSlot::lap_of(ticket, ring_shift_)} << RingSlot::lap_shift | finished);
     is_answered_[is_answered_.size() - (next_ticket_ - ticket)] = true;
     ++counts_[Counter::reference_requests];
     counts_[Counter::latency_ps] += completion.latency().count();
-    counts_[Counter::busy_ps] += std::max(completion.finished - busy_until_, Time{}).count();
-    busy_until_ = std::max(busy_until_, completion.finished);
+    counts_[Counter::busy_ps] += std::max(end - busy_until_, Time{}).count();
+    busy_until_ = std::max(busy_until_, end);
   }
   page_cache_->completions.clear();
+}
+
+bool RingService::step_until(Time limit) {
+  const Time of_ports = ports_ ? ports_->next_event() : flash::no_event;
+  const Time of_flash = page_cache_->next_event();
+  if (std::min(of_ports, of_flash) > limit) return false;
+  of_ports < of_flash ? ports_->step() : static_cast<void>(page_cache_->step());
+  answer_completions();
+  return true;
 }
 
 Time RingService::horizon_at(nanoseconds host_time) const {
@@ -87,11 +106,13 @@ Time RingService::horizon_at(nanoseconds host_time) const {
 }
 
 Time RingService::write_back(std::span<const FlashPage> pages, nanoseconds host_time) {
+  // No warp waits for the write-back of a line, so some may still be on their way.
+  while (ports_ && unanswered_ > 0) step_until(flash::longest_run);
   const Time start = std::max(horizon_at(host_time), busy_until_);
   page_cache_->advance(start);
   answer_completions();
   for (const FlashPage page : pages) {
-    const flash::Request request{start, std::uint64_t{page} * page_bytes_, page_bytes_, flash::Direction::write};
+    const flash::Request request{start, std::uint64_t{page} * request_bytes_, request_bytes_, flash::Direction::write};
     if (log_) log_->add(request);
     page_cache_->submit(request);
   }
@@ -122,8 +143,7 @@ bool RingService::serve(nanoseconds host_time) {
   if (page_cache_ && clock_lead_ && taken < most_at_once) {
     const Time limit = horizon_at(host_time);
     // The model stops at its last event, so that a request on its way here still starts when it was made.
-    for (int n = 0; n < most_at_once && page_cache_->next_event() <= limit; ++n) page_cache_->step();
-    answer_completions();
+    for (int n = 0; n < most_at_once && step_until(limit); ++n) continue;
   }
   if (!is_answered_.empty() && is_answered_.front()) {
     while (!is_answered_.empty() && is_answered_.front()) is_answered_.pop_front();
@@ -138,14 +158,26 @@ std::vector<flash::Request> RingService::take_window() {
   return std::exchange(samples_, {});
 }
 
-void RingService::end_prefetch_at(std::uint64_t flash_address) {
-  if (page_cache_) page_cache_->end_prefetch_at(flash_address);
+void RingService::note_range(FlashPage first, FlashPage end) {
+  if (!page_cache_) return;
+  const std::uint64_t page_bytes = settings_.geometry.page_bytes;
+  page_cache_->start_tensor_at(first * page_bytes);
+  page_cache_->end_prefetch_at(end * page_bytes);
 }
 
 void RingService::add_to(Record& record) {
   if (log_) log_->flush();
   record.counts += counts_;
   if (!device_) return;
+  if (ports_) {
+    // The GPU has counted lines. The latency is scaled so that its mean stays theirs.
+    Counts& counts = record.counts;
+    counts[Counter::page_reads] = page_requests_[0];
+    counts[Counter::page_writes] = page_requests_[1];
+    counts[Counter::latency_ps] = counts_[Counter::latency_ps] /
+                                  std::max<std::uint64_t>(counts_[Counter::reference_requests], 1) *
+                                  (page_requests_[0] + page_requests_[1]);
+  }
   flash::add_policy_counts(record.flash_counts, page_cache_->counts());
   for (const flash::StackRecord& stack : device_->records())
     record.merge({.flash_counts = stack.activity.counts, .thermal = stack.thermal});

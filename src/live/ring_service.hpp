@@ -11,6 +11,7 @@
 #include "live/options.hpp"
 #include "live/record.hpp"
 #include "live/request_log.hpp"
+#include "live/sm_ports.hpp"
 
 namespace warpstack::live {
 
@@ -31,7 +32,7 @@ class RingService {
 
   /// Sampled requests of the first stack, at its own addresses and in order of arrival, once there is a whole window.
   std::vector<flash::Request> take_window();
-  void end_prefetch_at(std::uint64_t flash_address);
+  void note_range(FlashPage first, FlashPage end);
   /// Adds what the GPU cannot know, and brings the log up to date.
   void add_to(Record& record);
 
@@ -39,10 +40,13 @@ class RingService {
   [[nodiscard]] RingSlot& slot_of(Cell ticket) const { return ring_[ticket & (ring_.size() - 1)]; }
   bool take_request(std::chrono::nanoseconds host_time);
   void answer_completions();
+  /// Does the next thing that happens up to `limit`, and returns whether there was one.
+  bool step_until(Time limit);
   [[nodiscard]] Time horizon_at(std::chrono::nanoseconds host_time) const;
 
   const flash::Settings& settings_;
-  std::uint32_t page_bytes_ = settings_.geometry.page_bytes;
+  /// A page or a line.
+  std::uint32_t request_bytes_;
   Mailbox& mailbox_;
   std::span<RingSlot> ring_;
   std::uint32_t ring_shift_;
@@ -50,10 +54,14 @@ class RingService {
 
   std::unique_ptr<flash::Device> device_;
   std::unique_ptr<flash::PageCache> page_cache_;
+  std::optional<SmPorts> ports_;
+  /// With ports, the reads and the writes that have reached the flash.
+  std::array<std::uint64_t, 2> page_requests_{};
   std::vector<flash::Request> samples_;
   std::optional<RequestLog> log_;
 
   Cell next_ticket_ = 0;
+  std::int64_t unanswered_ = 0;
   /// For each ticket from `Mailbox::answered` on, whether it has been answered.
   std::deque<bool> is_answered_;
   /// How far the host's clock is ahead of the GPU's, at most, and when that was so.

@@ -21,7 +21,9 @@ std::uint32_t frames_in_tag_cache(Gpu& gpu, const Options& options, const flash:
   constexpr double most_frames = 1 << 26;
   const double cached = options.mode == flash::Mode::reference ? 0 : settings.front_end.bytes();
   const double bytes = std::max(static_cast<double>(gpu.l2_bytes()), cached);
-  return static_cast<std::uint32_t>(std::clamp(bytes / settings.geometry.page_bytes, 1.0, most_frames));
+  // The rows of a matrix lie a power of two apart, and would take each other's frames as they are read in step.
+  const double skew = options.by_line ? 23 : 0;
+  return static_cast<std::uint32_t>(std::clamp(bytes / options.request_bytes(settings) - skew, 1.0, most_frames));
 }
 
 Constants constants_for(Gpu& gpu, const Options& options, const flash::Settings& settings) {
@@ -30,7 +32,7 @@ Constants constants_for(Gpu& gpu, const Options& options, const flash::Settings&
   const double sample_period = std::min(hybrid.window / std::max(hybrid.sample_rate, 1e-12), 4e9);
   return {.asks_host = options.mode == flash::Mode::reference,
           .frames = Divisor(frames_in_tag_cache(gpu, options, settings)),
-          .page_shift = static_cast<std::uint32_t>(std::countr_zero<std::uint32_t>(settings.geometry.page_bytes)),
+          .page_shift = static_cast<std::uint32_t>(std::countr_zero(options.request_bytes(settings))),
           .grace = static_cast<std::uint32_t>(spread_of_warps.count()),
           .stacks = Divisor(static_cast<std::uint32_t>(settings.geometry.stacks)),
           .state_size = model.state_size(),
@@ -94,22 +96,30 @@ void Timing::stop() {
 }
 
 std::uint64_t Timing::pages() const {
-  return std::min({settings_.geometry.total_bytes() >> world_.page_shift(), std::uint64_t{1} << 32,
-                   std::uint64_t{world_.frames().value} * TagEntry::most_tags});
+  const std::uint64_t pieces =
+      std::min(std::uint64_t{1} << 32, std::uint64_t{world_.frames().value} * TagEntry::most_tags);
+  return std::min<std::uint64_t>(settings_.geometry.total_bytes(), pieces << world_.page_shift()) /
+         settings_.geometry.page_bytes;
 }
 
 void Timing::set_ranges(const Ranges& ranges) {
   const auto table = std::make_unique<RangeTable>();
-  ranges.fill(*table);
+  ranges.fill(*table, options_.request_bytes(settings_));
   const Address place = tables_.address() + (1 - table_in_use_) * sizeof(RangeTable);
   gpu_.write(place, table.get(), offsetof(RangeTable, ranges) + ranges.size() * sizeof(DeviceRange));
   gpu_.write(world() + offsetof(World, table), &place, sizeof place);
   table_in_use_ = 1 - table_in_use_;
 }
 
-void Timing::end_prefetch_at(FlashPage page) {
+void Timing::note_range(FlashPage first, FlashPage end) {
   const auto lock = lock_ahead(service_mutex_, service_wanted_);
-  service_.end_prefetch_at(std::uint64_t{page} << world_.page_shift());
+  service_.note_range(first, end);
+}
+
+void Timing::set_paging(Address paging) {
+  if (reinterpret_cast<Address>(world_.paging) == paging) return;
+  gpu_.write(world() + offsetof(World, paging), &paging, sizeof paging);
+  world_.paging = reinterpret_cast<const Paging*>(paging);
 }
 
 std::vector<FlashPage> Timing::take_changed_pages() {
@@ -171,6 +181,13 @@ std::string Timing::fault() const {
       return fmt::format("a wait for the flash would have taken more than the timeout of {} s", seconds);
     case Fault::service_lost:
       return "the GPU lost the heartbeat of the host service";
+    case Fault::cache_too_small:
+      return fmt::format(
+          "a kernel was stopped at {:#x}: the cache is too small for one warp, since a TMA copy needs two pages in the "
+          "same frame; raise front_end.cache",
+          word & Access::address_bits);
+    case Fault::paging_failed:
+      return "a kernel was stopped at a page fault";
     case Fault::none:
       break;
   }
@@ -225,7 +242,7 @@ Counts Timing::publish() {
   const std::uint64_t reading = ++readings_;
   const Record latest = record();
   const std::lock_guard lock(listener_mutex_);
-  if (reading > last_told_) listener_(latest);
+  if (reading > last_told_) listener_(last_record_ = latest);
   last_told_ = std::max(last_told_, reading);
   return latest.counts;
 }
@@ -241,7 +258,12 @@ void Timing::watch() {
       update_model(publish());
     }
   } catch (const std::exception& error) {
-    if (!is_ending_) fail(error.what());
+    if (is_ending_) return;
+    // A kernel that has trapped makes every call fail.
+    fail(gpu_fault() == Fault::none ? error.what() : fault());
+    const std::lock_guard lock(listener_mutex_);
+    last_record_.error.set(fault());
+    listener_(last_record_);
   }
 }
 

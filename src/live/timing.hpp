@@ -31,7 +31,10 @@ class Timing {
   [[nodiscard]] std::uint64_t pages() const;
   /// Kernels that start from now on see these ranges.
   void set_ranges(const Ranges& ranges);
-  void end_prefetch_at(FlashPage page);
+  /// Tells prefetchers of the pages that a range has.
+  void note_range(FlashPage first, FlashPage end);
+  /// It may change only while no kernel that pages runs.
+  void set_paging(Address paging);
 
   /// With no kernel running: programs the pages that stores have changed, and returns when the flash would have.
   /// The result has what `listener` will not hear of.
@@ -40,6 +43,10 @@ class Timing {
   /// Why no more can be timed, if that is so. It does not call the GPU.
   [[nodiscard]] std::string fault() const;
   [[nodiscard]] Fault gpu_fault() const;
+  /// Whether a fault may have ended a kernel that pages, and the context with it.
+  [[nodiscard]] bool has_stopped_kernel() const { return world_.paging != nullptr && gpu_fault() != Fault::none; }
+  /// The first problem is what `fault` says from then on.
+  void fail(std::string_view problem);
   /// Tells the listener now, and returns the counts.
   Counts publish();
   /// Ends both threads. `abandon` does not wait for that.
@@ -55,7 +62,6 @@ class Timing {
   void watch();
   [[nodiscard]] Record record();
   void update_model(const Counts& counts);
-  void fail(std::string_view problem);
 
   Gpu& gpu_;
   const Options& options_;
@@ -76,6 +82,7 @@ class Timing {
   std::atomic<std::uint64_t> readings_ = 0;
   std::mutex listener_mutex_;
   std::uint64_t last_told_ = 0;
+  Record last_record_;
   std::function<void(const Record&)> listener_;
 
   mutable std::mutex mutex_;

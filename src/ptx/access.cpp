@@ -1,5 +1,7 @@
 #include "ptx/access.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/characters.hpp"
@@ -45,7 +47,8 @@ Access unsupported(std::string_view reason) { return {.reason = reason}; }
 
 Access rewritten(const Instruction& instruction, std::size_t bracket, bool is_generic, std::string bytes,
                  std::uint32_t kind) {
-  if (bracket >= instruction.brackets.size() || instruction.brackets[bracket].kind == Base::unknown) {
+  if (bracket >= instruction.brackets.size() || instruction.brackets[bracket].kind == Base::unknown ||
+      instruction.brackets[bracket].kind == Base::predicate) {
     return unsupported("its address has an unknown form");
   }
   const Bracket& address = instruction.brackets[bracket];
@@ -68,6 +71,14 @@ Access copy_of(const Instruction& instruction, const std::vector<std::string_vie
 }
 
 }  // namespace
+
+std::string Access::address_into(std::string_view to) const {
+  std::string text =
+      fmt::format("{} {}, {}; ", address->kind == Base::narrow_register ? "cvt.u64.u32" : "mov.u64", to, address->base);
+  if (!address->offset.empty()) text += fmt::format("add.s64 {0}, {0}, {1}; ", to, address->offset);
+  if (!is_generic || address->kind == Base::global_variable) text += fmt::format("cvta.global.u64 {0}, {0}; ", to);
+  return text;
+}
 
 Access access_of(const Instruction& instruction) {
   const std::string_view name = instruction.words[0];

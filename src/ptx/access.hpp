@@ -24,6 +24,9 @@ struct Access {
   /// A number or a 32-bit register.
   std::string bytes;
   std::uint32_t kind = 0;
+
+  /// PTX that puts its generic address into a register.
+  [[nodiscard]] std::string address_into(std::string_view to) const;
 };
 
 /// Whatever is not known to be safe is unsupported.

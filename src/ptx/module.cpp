@@ -34,7 +34,8 @@ std::string joined(std::span<const Token> tokens) {
 
 class Parser {
  public:
-  Parser(std::string_view source, const std::string& file) : tokens_(source, file), module_{source} {}
+  Parser(std::string_view source, const std::string& file, Kept kept)
+      : tokens_(source, file), module_{source}, keeps_all_(kept == Kept::all) {}
 
   Module parse() {
     parse_header();
@@ -52,10 +53,10 @@ class Parser {
 
   void parse_header() {
     if (!tokens_.take_if(".version")) tokens_.fail("this is not PTX, which starts with .version");
-    tokens_.take();
+    module_.version = tokens_.take().text;
     tokens_.expect(".target");
     do {
-      tokens_.take();
+      if (const Token option = tokens_.take(); option.text.starts_with("sm_")) module_.target = option.text;
     } while (tokens_.take_if(","));
     if (!tokens_.take_if(".address_size") || tokens_.peek() != "64") tokens_.fail("only .address_size 64 is supported");
     module_.end_of_header = tokens_.take().text.end() - module_.source.begin();
@@ -99,6 +100,7 @@ class Parser {
     Base kind = includes(words, {"global"}) ? Base::global_variable : Base::other_variable;
     if (includes(words, {"reg"}))
       kind = includes(words, {"b64", "u64", "s64"}) ? Base::wide_register : Base::narrow_register;
+    if (includes(words, {"pred"})) kind = Base::predicate;
     scopes_.back()[std::string(name.text) + (tokens_.peek() == "<" ? "<" : "")] = kind;
   }
 
@@ -106,11 +108,13 @@ class Parser {
   void parse_declaration() {
     std::vector<std::string_view> words;
     std::string open;
+    const Token first = tokens_.peek();
     for (bool is_value = false; !tokens_.take_if(";");) {
       const Token token = take_nested(open);
       if (!open.empty()) continue;
       if (token.is_directive()) split_at_dots(token.text, words);
-      if (token.is_directive() && includes(words, {"entry", "func"})) return parse_function(includes(words, {"entry"}));
+      if (token.is_directive() && includes(words, {"entry", "func"}))
+        return parse_function(first, includes(words, {"entry"}));
       is_value = token == "=" || (is_value && token != ",");
       if (token.is_name() && !is_value && includes(words, {"reg", "global", "shared", "local", "const", "param"})) {
         declare(token, words);
@@ -119,7 +123,7 @@ class Parser {
     if (!open.empty()) tokens_.fail("a bracket is not closed");
   }
 
-  void parse_function(bool is_kernel) {
+  void parse_function(const Token& first, bool is_kernel) {
     if (scopes_.size() > 1) tokens_.fail("a function cannot stand in another");
     Function function{.is_kernel = is_kernel};
     scopes_.emplace_back();
@@ -133,15 +137,20 @@ class Parser {
       while (token == ".pragma" && tokens_.take() != ";") continue;
     }
     if (function.name.empty()) tokens_.fail("a function has no name");
-    if (tokens_.take() == "{") {
-      parse_body(function);
+    if (const Token opener = tokens_.take(); opener == "{") {
+      const Token closer = parse_body(function);
+      function.text = from_to(first, closer);
+      function.body = {opener.text.end(), closer.text.begin()};
       module_.functions.push_back(std::move(function));
     }
     scopes_.resize(1);
   }
 
-  void parse_body(Function& function) {
+  /// Returns its closing brace.
+  Token parse_body(Function& function) {
+    Token latest;
     while (scopes_.size() > 1) {
+      latest = tokens_.peek();
       if (tokens_.take_if("{")) {
         if (scopes_.size() > deepest_nesting)
           tokens_.fail(fmt::format("blocks are nested over {} deep", deepest_nesting));
@@ -154,11 +163,17 @@ class Parser {
         parse_declaration();
       }
     }
+    return latest;
   }
 
   void parse_label_or_instruction(Function& function) {
     const Token first = tokens_.take();
-    if (first.is_name() && tokens_.take_if(":")) return;
+    if (first.is_name() && tokens_.take_if(":")) {
+      // Prototypes and tables of targets have labels too.
+      if (keeps_all_ && !tokens_.peek().text.starts_with(".call") && tokens_.peek() != ".branchtargets")
+        function.instructions.push_back({.text = first.text, .line = first.line, .words = {":"}});
+      return;
+    }
     Instruction instruction{.line = first.line};
     Token opcode = first;
     if (first == "@") {
@@ -184,11 +199,13 @@ class Parser {
       instruction.text = from_to(first, token);
       break;
     }
-    if (!instruction.brackets.empty() || instruction.words[0] == "call")
+    if (keeps_all_ || !instruction.brackets.empty() || instruction.words[0] == "call")
       function.instructions.push_back(std::move(instruction));
   }
 
   void add_operand(Instruction& instruction, const std::vector<Token>& tokens) {
+    if (instruction.operands.size() < 32 && tokens.back().is_name() && kind_of(tokens.back().text) == Base::predicate)
+      instruction.predicates |= 1U << instruction.operands.size();
     instruction.operands.push_back(joined(tokens));
     const auto opener = std::find(tokens.begin(), tokens.end(), "[");
     if (opener == tokens.end() || instruction.words[0] == "mov" || instruction.words[0] == "cvta") return;
@@ -224,6 +241,7 @@ class Parser {
 
   Tokens tokens_;
   Module module_;
+  bool keeps_all_;
   std::vector<Scope> scopes_{1};
 };
 
@@ -233,6 +251,14 @@ bool Instruction::has(std::string_view modifier) const { return includes(words, 
 
 std::string Instruction::opcode() const { return fmt::format("{}", fmt::join(words, ".")); }
 
-Module parse(std::string_view source, const std::string& file) { return Parser(source, file).parse(); }
+std::string_view callee_of(const Instruction& call) {
+  const auto is_list = [](const std::string& operand) { return operand.starts_with('('); };
+  const auto callee = std::find_if_not(call.operands.begin(), call.operands.end(), is_list);
+  // A call through a pointer ends with a prototype or a table.
+  if (callee == call.operands.end() || !std::all_of(callee + 1, call.operands.end(), is_list)) return {};
+  return *callee;
+}
+
+Module parse(std::string_view source, const std::string& file, Kept kept) { return Parser(source, file, kept).parse(); }
 
 }  // namespace warpstack::ptx

@@ -11,8 +11,6 @@
 namespace warpstack::ptx {
 namespace {
 
-using Base = Bracket::Base;
-
 /// The definition is weak, so that the module assembles alone and a linker prefers any other.
 constexpr std::string_view default_resolver = R"(
 
@@ -31,11 +29,7 @@ std::string resolved(const Instruction& instruction, const Access& access) {
   std::string text =
       "{ .reg .b64 %warpstack_at; .reg .b32 %warpstack_size; .param .b64 warpstack_address; "
       ".param .b32 warpstack_bytes; .param .b32 warpstack_kind; .param .b64 warpstack_result; ";
-  text += fmt::format("{} %warpstack_at, {}; ", address.kind == Base::narrow_register ? "cvt.u64.u32" : "mov.u64",
-                      address.base);
-  if (!address.offset.empty()) text += fmt::format("add.s64 %warpstack_at, %warpstack_at, {}; ", address.offset);
-  if (!access.is_generic || address.kind == Base::global_variable)
-    text += "cvta.global.u64 %warpstack_at, %warpstack_at; ";
+  text += access.address_into("%warpstack_at");
   text += fmt::format(
       "mov.b32 %warpstack_size, {}; st.param.b64 [warpstack_address], %warpstack_at; "
       "st.param.b32 [warpstack_bytes], %warpstack_size; st.param.b32 [warpstack_kind], {}; "
@@ -48,11 +42,8 @@ std::string resolved(const Instruction& instruction, const Access& access) {
 }
 
 void note_call(const Instruction& call, const std::set<std::string_view>& defined, Manifest::Entry& entry) {
-  const auto is_list = [](const std::string& operand) { return operand.starts_with('('); };
-  const auto callee = std::find_if_not(call.operands.begin(), call.operands.end(), is_list);
-  if (callee == call.operands.end() || defined.contains(*callee)) return;
-  // A call through a pointer ends with a prototype or a table.
-  entry.outside_calls.insert(std::all_of(callee + 1, call.operands.end(), is_list) ? *callee : "(indirect)");
+  const std::string_view callee = callee_of(call);
+  if (!defined.contains(callee)) entry.outside_calls.emplace(callee.empty() ? "(indirect)" : callee);
 }
 
 }  // namespace

@@ -13,6 +13,8 @@
 #include "live/rewrite/delay_code.hpp"
 #include "live/rewrite/polls.hpp"
 #include "steps.hpp"
+#include "support/paths.hpp"
+#include "support/temp_dir.hpp"
 
 namespace warpstack::test {
 namespace {
@@ -57,7 +59,12 @@ class DelaysWithRegisters : public Delays, public testing::WithParamInterface<st
     const std::vector<std::uint32_t> pointers(launch.parameters.size() > sizeof(Address) ? 2 : 0);
     const live::Timing& timing = rig->emulator.timing();
     add_delays(module, original, sites_of(original), runtime(),
-               {timing.world(), timing.constants(), {0, 0, GetParam()}, timing.tables(), pointers});
+               {timing.world(),
+                timing.constants(),
+                {0, 0, GetParam()},
+                timing.tables(),
+                pointers,
+                rig->emulator.addresses_of_files()});
     EXPECT_EQ(module.registers(original.symbol) > 24, GetParam() > 24);
     const isa::KernelCode kernel = isa::read_kernel(module, name, disassembler());
     std::vector<Routine> called;
@@ -153,7 +160,7 @@ TEST_P(DelayFunctions, KeepTheirMeaningAndKeepToTheirRegisters) {
     words.insert(words.end(), code.begin(), code.end());
     EXPECT_LT(functions.stack_bytes(static_cast<Routine>(n), window), 700);
   }
-  EXPECT_GT(functions.stack_bytes(Routine::store, window), 0);
+  EXPECT_GT(functions.stack_bytes(Routine::blocking_copy, window), 0);
   const auto decoded_from = [](const std::vector<isa::Word>& code) {
     return decode_listing(isa::hopper, code, disassembler().list_code(isa::hopper, isa::bytes_of(code)));
   };
@@ -217,6 +224,30 @@ TEST_P(DelaysWithRegisters, ResultsAreUnchangedAndEachPageIsReadOnce) {
   for (int n = 0; n <= count; ++n) ASSERT_EQ(out[n], n < count ? 2 * n : 0);
   EXPECT_EQ(rig->counts()[live::Counter::page_reads], 2);
   EXPECT_EQ(rig->emulator.timing().fault(), "");
+}
+
+TEST_P(DelaysWithRegisters, LoadsStoresAndCopiesFetchTheirPagesEvenIfTheyShareAFrame) {
+  constexpr Address cache = 2 * mib;
+  constexpr int count = 150;
+  std::vector<float> content(3 * cache / sizeof(float));
+  std::iota(content.begin(), content.end(), 0.0F);
+  TempDir folder;
+  const auto path = folder.write("a", std::string(isa::bytes_of(content)));
+  rig.emplace(live::Options{.overrides = {"front_end.cache=2"}});
+  const Address file = rig->emulator.map_file(path, 0, 3 * cache, true);
+  rig->launch({file});
+  // A warp's lanes straddle two pages.
+  constexpr Address in = live::Paging::page_bytes - 64;
+  run_with_delays(
+      "scale",
+      {.grid = {3, 1, 1}, .block = {64, 1, 1}, .parameters = parameters_of(file + in, file + in + cache, 2.0F, count)});
+  run_with_delays("copy_through_shared", {.parameters = parameters_of(file + in + cache, file + in + 2 * cache)});
+  rig->emulator.flush();
+  const std::string saved = read_file(path);
+  for (std::size_t n = 0; n <= count; ++n) {
+    const float expected = n < count ? 2 * content[in / 4 + n] : content[(in + cache) / 4 + n];
+    ASSERT_EQ(isa::read_at<float>(saved, in + 2 * cache + 4 * n), expected);
+  }
 }
 
 TEST_P(DelaysWithRegisters, AThreadThatStaysInAPageMakesOneCall) {

@@ -18,14 +18,15 @@ class Live : public WithKernels {
     if (!std::filesystem::exists(built_path("driver_program"))) GTEST_SKIP() << "needs the headers of CUDA 13";
   }
 
-  Outcome run(const std::string& prefix, const char* program, const std::string& steps) {
+  Outcome run(const std::string& prefix, const char* program, const std::string& steps,
+              const char* code = "kernels.cubin") {
     return run_shell(folder.path(),
                      fmt::format("LD_LIBRARY_PATH={} WARPSTACK_CUPTI=libcuda.so.1 WARPSTACK_CACHE={} {} {} {} {}",
                                  shell_word(built_path("")), shell_word(built_path("cache")), prefix,
-                                 shell_word(built_path(program)), shell_word(built_path("kernels.cubin")), steps));
+                                 shell_word(built_path(program)), shell_word(built_path(code)), steps));
   }
   Outcome live(const std::string& options, const std::string& steps) {
-    return run("warpstack live --json live.json " + options + " --", "driver_program", steps);
+    return run("PROGRAM_MAKES_NO_COPIES=1 warpstack live --json live.json " + options + " --", "driver_program", steps);
   }
   [[nodiscard]] nlohmann::json report(const char* name = "live.json") const {
     return nlohmann::json::parse(read_file(folder / name));
@@ -44,6 +45,22 @@ TEST_F(Live, AnUnmodifiedProgramGetsItsResultsAndTheModelsLatencyInEveryMode) {
     EXPECT_EQ(report()["page_reads"], 1);
     EXPECT_NEAR(report()["modeled_ns"].get<double>(), 11'334, 101) << mode;
   }
+}
+
+TEST_F(Live, TheLinesModeAsksForLinesAndReadsTheirPageOnce) {
+  const Outcome outcome = live("--place allocation=1 --mode lines --time-scale 10", "double double leave");
+  EXPECT_EQ(outcome.out, "2\n2\n") << outcome.err;
+  EXPECT_EQ(report()["mode"], "lines");
+  EXPECT_EQ(report()["page_reads"], 1);
+  EXPECT_NEAR(report()["modeled_ns"].get<double>(), 11'434 + 114, 2) << "the page, and the line's way through L2";
+}
+
+TEST_F(Live, ACopyIntoTheFlashProgramsItsPageAndSparesTheKernelARead) {
+  const Outcome outcome = run("warpstack live --json live.json --place allocation=1 --", "driver_program", "double");
+  EXPECT_EQ(outcome.out, "2\n") << outcome.err;
+  EXPECT_EQ(report()["modeled_copies"], 1);
+  EXPECT_EQ(report()["page_reads"], 0);
+  EXPECT_EQ(report()["page_writes"], 1);
 }
 
 TEST_F(Live, NcclsKernelsRunAndThoseWithABufferInFlashAreCounted) {
@@ -71,7 +88,8 @@ TEST_F(Live, ExportedRequestsReplayWithTheSameLatency) {
 
 TEST_F(Live, APluginsPolicyRunsInTheProgramAndItsCounterIsReported) {
   const Outcome outcome =
-      run("XDG_CACHE_HOME=$PWD CXXFLAGS=-O0 warpstack live --json live.json --place allocation=1 --mode reference "
+      run("PROGRAM_MAKES_NO_COPIES=1 XDG_CACHE_HOME=$PWD CXXFLAGS=-O0 "
+          "warpstack live --json live.json --place allocation=1 --mode reference "
           "--set front_end.prefetcher=next_pages --set front_end.next_pages.degree=3 --plugin " +
               shell_word(source_path("tests/fixtures/flash/plugin.cpp")) + " --",
           "driver_program", "double double leave");
@@ -133,7 +151,7 @@ TEST_F(Live, NoWriteIsLostWhenTheDeviceIsResetWithoutAFlush) {
   const Outcome outcome = run("warpstack live --json live.json --", "flash_program", "unflushed");
   EXPECT_EQ(outcome.out, "cccccc-u") << outcome.err;
   EXPECT_EQ(report()["write_backs"], 4);
-  EXPECT_EQ(report()["untimed_copies"], 1);
+  EXPECT_EQ(report()["modeled_copies"], 1);
 }
 
 TEST_F(Live, AProgramsOwnProfileAndModeHoldUnlessTheUserGivesOthers) {
@@ -158,6 +176,29 @@ TEST_F(Live, AProfileThatComesAfterTheFlashWasUsedIsRefused) {
   const Outcome outcome = run("warpstack live --place allocation=1 --", "flash_program", "late aggressive");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, testing::HasSubstr("the flash has been used with the profile nominal"));
+}
+
+TEST_F(Live, KernelsGoThroughTheirPtxIfAskedAndAreRefusedWithoutIt) {
+  const std::string ptx = "warpstack live --json live.json --ptx --";
+  const Outcome timed = run(ptx, "flash_program", "timing", "kernels.ptx");
+  EXPECT_EQ(timed.out, "register 0 again 1 host 1 result 3 requests 1 ns 11334 flush 5 launch 400\n") << timed.err;
+  EXPECT_EQ(report()["ptx_launches"], 2);
+  const Outcome paged =
+      run("warpstack live --json live.json --ptx --set front_end.cache=2 --", "flash_program", "paging", "kernels.ptx");
+  EXPECT_EQ(paged.out, "file 6 misses 3 written 2\n") << paged.err;
+  EXPECT_THAT(run(ptx, "flash_program", "timing").err, testing::HasSubstr("its module has no PTX for this GPU"));
+}
+
+TEST_F(Live, AProgramForHbfsimPagesThroughAFileLargerThanTheCache) {
+  const Outcome outcome = run("warpstack live --json live.json --set front_end.cache=2 --", "flash_program", "paging");
+  EXPECT_EQ(outcome.out, "file 6 misses 3 written 2\n") << outcome.err;
+  EXPECT_EQ(report()["paged_launches"], 2);
+  EXPECT_EQ(report()["by_kernel"], nlohmann::json::parse(R"([{"name": "scale", "launches": 2, "gpu_ns": 2000000}])"));
+  EXPECT_EQ(report()["by_tensor"][0]["name"], "data.bin");
+  const Outcome page = run_shell(folder.path(), "warpstack report live.json -o -");
+  if (page.err.find("no chart library") != std::string::npos) return;
+  EXPECT_THAT(page.out, testing::HasSubstr(R"("tensors": [{"name": "data.bin", "launches": 2, "ns": 2000000}])"))
+      << page.err;
 }
 
 TEST_F(Live, ADisabledNodeStaysDisabled) { EXPECT_EQ(live("--place 'size>=4'", "updated-graph").out, "5\n175\n"); }

@@ -46,7 +46,8 @@ TEST_F(LiveCapacity, FilesFarLargerThanTheCacheKeepEveryByte) {
     const Address file = files[random() % 2];
     const Address address = file + random() % 7 * granule + random() % 2 * 99;
     rig.emulator.stage({address, address + 1});
-    ASSERT_EQ(rig.launch({file}), live::Verdict::modeled);
+    ASSERT_EQ(rig.launch({file}, live::Reach::parameters), live::Verdict::modeled);
+    ASSERT_FALSE(rig.pages);
     ASSERT_EQ(*reinterpret_cast<char*>(address), expected[address]);
     if (n % 3 != 0) store(address, expected[address] = static_cast<char>(n));
   }
@@ -77,11 +78,12 @@ TEST_F(LiveCapacity, WritesThatNoProbeSawSurviveEvictionAndAFlush) {
   EXPECT_EQ(rig.counts()[live::Counter::write_backs], write_backs);
 }
 
-TEST_F(LiveCapacity, APitchedCopyProgramsTheGranulesOfItsRowsAndNoOthers) {
+TEST_F(LiveCapacity, APitchedCopyStagesAndProgramsTheGranulesOfItsRowsAndNoOthers) {
   const Address file = map("a", 3 * granule);
-  rig.emulator.stage({file, file + 3 * granule});
-  rig.emulator.note_copy({.destination = file, .bytes = 8, .rows = 2, .destination_pitch = 2 * granule});
+  EXPECT_TRUE(rig.emulator.prepare_copy({.destination = file, .bytes = 8, .rows = 2, .destination_pitch = 2 * granule})
+                  .empty());
   rig.emulator.flush();
+  EXPECT_EQ(rig.counts()[live::Counter::cache_misses], 2);
   EXPECT_EQ(rig.counts()[live::Counter::write_backs], 2);
 }
 
@@ -124,12 +126,20 @@ TEST_F(LiveCapacity, AMissCostsReadsADirtyEvictionProgramsAndTheClockSparesWhatI
   EXPECT_EQ(rig.counts()[live::Counter::page_writes], 128);
 }
 
-TEST_F(LiveCapacity, ALaunchThatNeedsMoreThanTheCacheIsRefused) {
-  const Address huge = map("huge", Address{110} << 30);
-  EXPECT_EQ(rig.launch({huge + 5}), live::Verdict::refused);
-  EXPECT_TRUE(has_complained_of("more at once than the cache's 6 MiB"));
-  rig.emulator.stage({huge + (Address{100} << 30), huge + (Address{100} << 30) + 3 * granule});
-  EXPECT_EQ(rig.launch({huge}), live::Verdict::modeled);
+TEST_F(LiveCapacity, ALaunchPagesUnlessAllFilesFitOrItsPartWasStaged) {
+  const Address small = map("small", granule);
+  rig.launch({}, live::Reach::anywhere);
+  EXPECT_FALSE(rig.pages);
+  EXPECT_EQ(*reinterpret_cast<char*>(small), 0) << "a pointer in memory may lead there";
+  const Address huge = map("huge", 64 * granule);
+  EXPECT_EQ(rig.launch({huge + 5}, live::Reach::parameters), live::Verdict::modeled);
+  EXPECT_TRUE(rig.pages);
+  rig.emulator.stage({huge + 50 * granule, huge + 53 * granule});
+  rig.launch({huge}, live::Reach::parameters);
+  EXPECT_FALSE(rig.pages);
+  rig.launch({huge}, live::Reach::anywhere);
+  EXPECT_TRUE(rig.pages) << "nothing was promised of the small file";
+  EXPECT_THROW(rig.emulator.prepare_copy({.source = huge, .bytes = 4 * granule}), Failure);
 }
 
 TEST_F(LiveCapacity, AFailedWriteBackKeepsTheDataAndBlocksLaunchesUntilAFlush) {
@@ -187,7 +197,7 @@ TEST_F(LiveCapacity, FailuresRollBackAndUnregisteringWaitsForKernels) {
   rig.emulator.remove(file);
   EXPECT_FALSE(rig.gpu.unmapped_under_kernel);
   EXPECT_EQ(in_file("a", 99), 9);
-  EXPECT_EQ(rig.gpu.reservations, 0);
+  EXPECT_EQ(map("b", 100), file) << "its addresses are free again";
 }
 
 TEST(LiveWriteBack, GranulesInAnyOrderCostOneProgramForEachPage) {

@@ -38,12 +38,31 @@ TEST(LiveGate, FailsClosedUnlessAllowed) {
   }
 }
 
-TEST(LiveGate, CopiesFromARangeAreCounted) {
+TEST(LiveGate, OnlyTheSidesOfACopyThatReachARangeWait) {
   LiveRig rig;
   rig.place({start, start + mib});
-  rig.emulator.note_copy({.source = start - 8, .bytes = 8});
-  rig.emulator.note_copy({.source = start - 8, .bytes = 2, .rows = 2, .source_pitch = 8});
+  EXPECT_TRUE(rig.emulator.prepare_copy({.source = start - 8, .bytes = 8}).empty());
+  const auto sides = rig.emulator.prepare_copy({.source = start - 8, .bytes = 2, .rows = 2, .source_pitch = 8});
+  ASSERT_EQ(sides.size(), 1);
+  EXPECT_EQ(sides[0].action, live::Access::reads);
+  EXPECT_EQ(rig.emulator.prepare_copy({.destination = start + 8, .source = start, .bytes = 8}).size(), 2);
+  EXPECT_TRUE(rig.emulator.prepare_copy({.source = start, .bytes = 8}, false).empty());
+  EXPECT_EQ(rig.counts()[live::Counter::modeled_copies], 2);
   EXPECT_EQ(rig.counts()[live::Counter::untimed_copies], 1);
+}
+
+TEST(LiveGate, AResetLeavesOnlyWhatDescribesTheRun) {
+  LiveRig rig;
+  rig.place({start, start + mib});
+  rig.access(start);
+  rig.emulator.reset_counts();
+  EXPECT_EQ(rig.counts()[live::Counter::busy_ps], 0);
+  EXPECT_TRUE(rig.record.was_used()) << "the run must not count as one in which nothing was modelled";
+  rig.access(start);
+  rig.access(start + LiveRig::page);
+  EXPECT_EQ(rig.counts()[live::Counter::page_reads], 1);
+  EXPECT_EQ(rig.counts()[live::Counter::modeled_launches], 0);
+  EXPECT_EQ(rig.counts()[live::Counter::most_placed_bytes], mib);
 }
 
 TEST(LiveGate, BadRangesAreRefusedAndFreedRoomIsUsedAgain) {

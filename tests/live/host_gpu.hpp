@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "live/device/accesses.hpp"
 #include "live/device/copies.hpp"
+#include "live/device/paging.hpp"
 #include "live/emulator.hpp"
 
 namespace warpstack::test {
@@ -45,22 +46,22 @@ class HostGpu : public live::Gpu {
     ::munmap(at(address), bytes);
     --reservations;
   }
-  Frame new_frame() override {
+  Frame new_frame(std::uint64_t bytes) override {
     const int file = ::memfd_create("frame", MFD_CLOEXEC);
-    if (::ftruncate(file, granule) != 0) throw Failure("no frame");
+    if (::ftruncate(file, static_cast<off_t>(bytes)) != 0) throw Failure("no frame");
     ++frames;
     return file;
   }
   void delete_frame(Frame frame) noexcept override { ::close(static_cast<int>(frame)); }
-  void map(Address address, Frame frame) override {
+  void map(Address address, Frame frame, std::uint64_t bytes) override {
     if (std::exchange(fails_next_map, false)) throw Failure("cannot map a frame");
-    if (::mmap(at(address), granule, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, static_cast<int>(frame), 0) ==
+    if (::mmap(at(address), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, static_cast<int>(frame), 0) ==
         MAP_FAILED)
       std::abort();
   }
-  void unmap(Address address) noexcept override {
+  void unmap(Address address, std::uint64_t bytes) noexcept override {
     unmapped_under_kernel |= has_running_kernel;
-    if (::mmap(at(address), granule, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+    if (::mmap(at(address), bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
       std::abort();
   }
 
@@ -86,7 +87,10 @@ struct LiveRig {
   live::Verdict launch(std::initializer_list<Address> pointers = {}, live::Reach reach = live::Reach::anywhere,
                        const std::string& obstacle = "") {
     const std::string parameters(reinterpret_cast<const char*>(pointers.begin()), pointers.size() * sizeof(Address));
-    const live::Verdict verdict = emulator.admit({"kernel", reach, parameters, [&] { return obstacle; }});
+    const live::Verdict verdict = emulator.admit({"kernel", reach, parameters, [&](live::Span paged) {
+                                                    pages = paged.bytes() > 0;
+                                                    return obstacle;
+                                                  }});
     gpu.has_running_kernel |= verdict != live::Verdict::refused;
     return verdict;
   }
@@ -104,6 +108,8 @@ struct LiveRig {
   }
   live::Counts counts() { return emulator.update_record().counts; }
 
+  /// Whether the last launch has to page.
+  bool pages = false;
   HostGpu gpu;
   live::Record record;
   live::Emulator emulator;

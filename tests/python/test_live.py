@@ -27,7 +27,7 @@ def tensor(address, size, storage=None):
 
 class Placing(unittest.TestCase):
     def setUp(self):
-        self.calls, self.refused = [], None
+        self.calls, self.names, self.refused = [], {}, None
         self.addCleanup(mock.patch.stopall)
         self.addCleanup(live._placed.clear)
         mock.patch.object(live, "_call", self.call).start()
@@ -39,11 +39,15 @@ class Placing(unittest.TestCase):
         values = [getattr(argument, "value", argument) for argument in arguments]
         if values[0] == self.refused:
             raise live.LiveError("refused")
-        self.calls.append((name, *values))
+        if name == "name":
+            self.names[values[0]] = values[1]
+        else:
+            self.calls.append((name, *values))
 
     def test_tied_weights_are_placed_once_and_a_view_is_not_a_whole_array(self):
         self.assertEqual(live.place(self.model, "*.weight"), ["embed.weight", "0.mlp.up.weight", "head.weight"])
-        self.assertEqual(self.calls, [("register", 1000, 100, 2), ("register", 2000, 50, 0)])
+        self.assertEqual(self.calls, [("register", 1000, 100, 6), ("register", 2000, 50, 4)])
+        self.assertEqual(self.names, {1000: b"embed.weight", 2000: b"0.mlp.up.weight"})
 
     def test_a_freed_tensor_leaves_the_flash_unless_it_was_removed(self):
         freed, removed = tensor(64, 8), tensor(128, 8)
@@ -59,4 +63,4 @@ class Placing(unittest.TestCase):
     def test_a_failure_takes_back_what_was_placed(self):
         self.refused = 3000
         self.assertRaises(live.LiveError, live.place, self.model, "*.mlp.*")
-        self.assertEqual(self.calls, [("register", 2000, 50, 0), ("unregister", 2000)])
+        self.assertEqual(self.calls, [("register", 2000, 50, 4), ("unregister", 2000)])

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "instrument/cuda/interceptor.hpp"
+
 namespace warpstack::instrument {
 namespace {
 
 bool is_on_device(const Driver& driver, Address address) {
+  const Interceptor* const interceptor = Interceptor::of_process();
+  if (interceptor != nullptr && interceptor->listener_provides(address)) return true;
   unsigned type = 0;
   return address != 0 &&
          driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) == CUDA_SUCCESS &&

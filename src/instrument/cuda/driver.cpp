@@ -29,6 +29,8 @@ Driver::Driver() {
 #define WARPSTACK_QUOTE(name) #name
 #define WARPSTACK_LOOK_UP(function) look_up(library, WARPSTACK_QUOTE(function), function);
   WARPSTACK_DRIVER_FUNCTIONS(WARPSTACK_LOOK_UP)
+  look_up(library, "cuEventElapsedTime", milliseconds_between);
+  library_of = reinterpret_cast<decltype(library_of)>(::dlsym(library, "cuKernelGetLibrary"));
   int version = 0;
   cuDriverGetVersion(&version);
   const std::string folders =

@@ -36,7 +36,7 @@
   X(cuCtxFromGreenCtx) X(cuCtxGetCacheConfig) X(cuCtxGetDevResource) X(cuDeviceGetName) X(cuDeviceGetUuid) \
   X(cuDeviceTotalMem) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventSynchronize) X(cuGraphLaunch) \
   X(cuKernelSetAttribute) X(cuStreamGetAttribute) X(cuStreamGetCtx) X(cuStreamQuery) X(cuArray3DGetDescriptor) \
-  X(cuEventRecordWithFlags)
+  X(cuEventRecordWithFlags) X(cuEventQuery) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) X(cuLinkDestroy)
 // clang-format on
 #define WARPSTACK_CUPTI_FUNCTIONS(X) \
   X(cuptiEnableCallback) X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiUnsubscribe)
@@ -57,6 +57,11 @@ struct Driver {
   WARPSTACK_CUPTI_FUNCTIONS(WARPSTACK_POINTER)
 #undef WARPSTACK_POINTER
   // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+
+  /// The first version of `cuEventElapsedTime`, which older drivers have too.
+  CUresult (*milliseconds_between)(float* result, CUevent start, CUevent end) = nullptr;
+  /// `cuKernelGetLibrary`, or null before CUDA 12.5.
+  CUresult (*library_of)(CUlibrary* result, CUkernel kernel) = nullptr;
 
   /// Throws Failure unless a call succeeded. `action` completes "cannot ...".
   void check(CUresult result, std::string_view action) const;

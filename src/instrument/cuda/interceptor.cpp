@@ -27,6 +27,7 @@ Interceptor::Interceptor(const Driver& driver, Modules& modules, Listener& liste
   watch_memory();
   watch_peer_memory();
   watch_modules();
+  watch_sources();
   watch_copies();
   watch_tensor_maps();
   watch_events();

@@ -63,6 +63,7 @@ class Interceptor {
   /// Whether the calling thread has made calls for several members of one group, which may then wait for it.
   static bool thread_drives_several_ranks();
   void warn(std::string_view problem);
+  [[nodiscard]] bool listener_provides(Address address) const { return listener().provides(address); }
 
   /// While one exists, the calling thread's use of the driver is ours: it is not reported, and does not upset a capture
   /// that another thread is making.
@@ -128,6 +129,7 @@ class Interceptor {
   void watch_memory();
   void watch_peer_memory();
   void watch_modules();
+  void watch_sources();
   void watch_copies();
   void watch_tensor_maps();
   void watch_events();
@@ -141,6 +143,11 @@ class Interceptor {
   void note_captured(CUstream stream);
   void begin_graph(const Call& call, CUgraphExec& executable, CUstream stream);
   void end_graph(const Call& call);
+  /// Tells the listener of what `describe()` returns, before the driver gets it.
+  void announce_copies(CUstream stream, const auto& describe) {
+    if (!listener().prepares_copies() || !observes(stream)) return;
+    for (const trace::Copy& copy : describe()) listener().copying(copy, stream);
+  }
   /// `host_waits` says that the call was one that blocks if the host's memory takes part.
   void report_copies(const Copies& copies, CUstream stream, bool host_waits = false);
   void report_allocation(trace::Allocation allocation);

@@ -87,6 +87,8 @@ class Listener {
 
   /// Null leaves the launch alone.
   virtual std::unique_ptr<Substitute> launching(const Launch& launch) = 0;
+  /// While it is not listening, a kernel has been launched or captured. `name` may be null.
+  virtual void launched_unheard(CUfunction /*function*/, const char* /*name*/) {}
   /// If it wants a graph with these kernels, its nodes run one by one and it hears of each. If not, it runs as it is.
   virtual bool wants_graph(std::span<const std::string> kernels, bool has_collectives) = 0;
   /// That of what the calling thread starts now.
@@ -99,6 +101,14 @@ class Listener {
   /// One of NCCL's kernels runs for a call that it has not heard of. `reason` says why not.
   virtual void missed_collective(std::string_view reason) = 0;
 
+  /// Whether it wants to hear of `copying`.
+  virtual bool prepares_copies() { return false; }
+  /// A copy or a fill is about to be queued. It may still fail.
+  virtual void copying(const trace::Copy& /*copy*/, CUstream /*stream*/) {}
+  /// Whether an address is of device memory that it provides only on demand, and that the driver may not know.
+  virtual bool provides(Address /*address*/) { return false; }
+  /// The program is about to ask the driver what such an address is.
+  virtual void asking_about(Address /*address*/) {}
   virtual void copied(const trace::Copy& copy, Queue queue) = 0;
   virtual void allocated(const trace::Allocation& allocation) = 0;
   /// An event, a wait or the like. `change` tells a `StreamOrder` of it, and may be kept for later.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "instrument/cuda/driver.hpp"
+#include "instrument/cuda/sources.hpp"
 
 namespace warpstack::instrument {
 
@@ -19,7 +19,7 @@ class Modules {
   /// A cubin. It expires when its module is unloaded.
   using Image = std::shared_ptr<const std::string>;
 
-  explicit Modules(const Driver& driver) : driver_(driver) {}
+  explicit Modules(const Driver& driver) : sources(driver), driver_(driver) {}
 
   // These three run inside the driver, and so must not call it.
   void loaded(CUcontext context, const CUpti_ModuleResourceData& module);
@@ -33,6 +33,7 @@ class Modules {
   /// Throws Failure if the function's code is unknown.
   Image image_of(CUfunction handle, const std::string& name);
 
+  Sources sources;
   /// While it is set, what the thread loads is not the program's.
   static inline thread_local bool loading_own = false;
 

@@ -129,16 +129,18 @@ void NodeRunner::run_kernel(const GraphNode& node, Queue queue) const {
   if (side != nullptr) StreamEvent(driver_, side).make_wait(stream_);
 }
 
-void NodeRunner::report(const GraphNode& node, const Copies& copies, Queue queue) const {
-  if (node.note.is_hidden) return;
+void NodeRunner::run_reported(const GraphNode& node, Copies copies, Queue queue,
+                              const std::function<void()>& run) const {
+  if (node.note.is_hidden) copies.clear();
+  for (const trace::Copy& copy : copies) listener_.copying(copy, stream_);
+  run();
   for (const trace::Copy& copy : copies) listener_.copied(copy, queue);
 }
 
 void NodeRunner::run_copy(const GraphNode& node, Queue queue) const {
   CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): the driver fills it
   check(driver_.cuGraphMemcpyNodeGetParams(node.handle, &copy));
-  check(driver_.cuMemcpy3DAsync(&copy, stream_));
-  report(node, describe_copy(driver_, copy), queue);
+  run_reported(node, describe_copy(driver_, copy), queue, [&] { check(driver_.cuMemcpy3DAsync(&copy, stream_)); });
 }
 
 void NodeRunner::run_fill(const GraphNode& node, Queue queue) const {
@@ -147,10 +149,11 @@ void NodeRunner::run_fill(const GraphNode& node, Queue queue) const {
   const std::size_t row_bytes = fill.width * fill.elementSize;
   const std::size_t pitch = fill.height > 1 ? fill.pitch : row_bytes;
   const auto run_with = [&](auto set) { check(set(fill.dst, pitch, fill.value, fill.width, fill.height, stream_)); };
-  if (fill.elementSize == 1) run_with(driver_.cuMemsetD2D8Async);
-  if (fill.elementSize == 2) run_with(driver_.cuMemsetD2D16Async);
-  if (fill.elementSize == 4) run_with(driver_.cuMemsetD2D32Async);
-  report(node, describe_fill(fill.dst, row_bytes, fill.height, pitch), queue);
+  run_reported(node, describe_fill(fill.dst, row_bytes, fill.height, pitch), queue, [&] {
+    if (fill.elementSize == 1) run_with(driver_.cuMemsetD2D8Async);
+    if (fill.elementSize == 2) run_with(driver_.cuMemsetD2D16Async);
+    if (fill.elementSize == 4) run_with(driver_.cuMemsetD2D32Async);
+  });
 }
 
 }  // namespace warpstack::instrument

@@ -28,7 +28,7 @@ class NodeRunner {
   void run_kernel(const GraphNode& node, Queue queue) const;
   void run_copy(const GraphNode& node, Queue queue) const;
   void run_fill(const GraphNode& node, Queue queue) const;
-  void report(const GraphNode& node, const Copies& copies, Queue queue) const;
+  void run_reported(const GraphNode& node, Copies copies, Queue queue, const std::function<void()>& run) const;
   void record(EventKey event, Queue queue) const;
   void wait(Queue queue, EventKey event) const;
   void check(CUresult result) const { driver_.check(result, "run a node"); }

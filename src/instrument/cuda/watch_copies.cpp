@@ -1,5 +1,3 @@
-#include <span>
-
 #include "instrument/cuda/copies.hpp"
 #include "instrument/cuda/interceptor.hpp"
 
@@ -28,9 +26,18 @@ void Interceptor::report_copies(const Copies& copies, CUstream stream, bool host
 void Interceptor::watch_copies() {
   using enum trace::Copy::Kind;
   const auto watch = [this]<class Parameters>(Api<Parameters> api, auto describe) {
-    after(api, [this, describe](const Parameters& p, const Call& call) {
-      CUstream stream = call.stream();
-      if constexpr (names_stream<Parameters>) stream = call.stream(p.hStream);
+    const auto stream_of = [](const Parameters& p, const Call& call) {
+      if constexpr (names_stream<Parameters>) return call.stream(p.hStream);
+      return call.stream();
+    };
+    before(api, [=, this](const Parameters& p, const Call& call) {
+      if constexpr (requires { p.pCopy; }) {
+        if (p.pCopy == nullptr) return;
+      }
+      announce_copies(stream_of(p, call), [&] { return describe(p); });
+    });
+    after(api, [=, this](const Parameters& p, const Call& call) {
+      CUstream stream = stream_of(p, call);
       if (observes(stream)) report_copies(describe(p), stream, !names_stream<Parameters>);
       if (names_stream<Parameters> && is_capturing(stream)) note_captured(stream);
     });
@@ -64,27 +71,40 @@ void Interceptor::watch_copies() {
 #undef WATCH_BOTH
 #undef WATCH
 
-  const auto copied_batch = [this](const auto& p, const Call& call) {
-    for (std::size_t n = 0; n < p.count && observes(call.stream(p.hStream)); ++n) {
-      report_copies(describe_copy(driver_, p.dsts[n], p.srcs[n], p.sizes[n]), call.stream(p.hStream));
-    }
+  // `describe(p, n)` gives the copies of one of a batch's `count` operations.
+  const auto watch_batch = [this]<class Parameters>(Api<Parameters> api, auto stream, auto count, auto describe) {
+    before(api, [=, this](const Parameters& p, const Call& call) {
+      for (std::size_t n = 0; n < p.*count; ++n)
+        announce_copies(call.stream(p.*stream), [&] { return describe(p, n); });
+    });
+    after(api, [=, this](const Parameters& p, const Call& call) {
+      for (std::size_t n = 0; n < p.*count && observes(call.stream(p.*stream)); ++n)
+        report_copies(describe(p, n), call.stream(p.*stream));
+    });
   };
-  after(STREAM_API(cuMemcpyBatchAsync, ptsz), copied_batch);
-  after(STREAM_API(cuMemcpyBatchAsync_v2, ptsz), copied_batch);
-  const auto copied_boxes = [this](const auto& p, const Call& call) {
-    for (std::size_t n = 0; n < p.numOps && observes(call.stream(p.hStream)); ++n) {
-      report_copies(describe_copy(driver_, p.opList[n]), call.stream(p.hStream));
-    }
+  const auto of_list = [this](const auto& p, std::size_t n) {
+    return describe_copy(driver_, p.dsts[n], p.srcs[n], p.sizes[n]);
   };
-  after(STREAM_API(cuMemcpy3DBatchAsync, ptsz), copied_boxes);
-  after(STREAM_API(cuMemcpy3DBatchAsync_v2, ptsz), copied_boxes);
-  after(STREAM_API(cuMemBatchDecompressAsync, ptsz), [this](const auto& p, const Call& call) {
-    if (!observes(call.stream(p.stream))) return;
-    for (const CUmemDecompressParams& one : std::span(p.paramsArray, p.count)) {
-      report_copies(describe_copy(driver_, host_address(one.dst), host_address(one.src), one.dstNumBytes),
-                    call.stream(p.stream));
-    }
-  });
+  const auto of_boxes = [this](const auto& p, std::size_t n) { return describe_copy(driver_, p.opList[n]); };
+  const auto of_compressed = [this](const auto& p, std::size_t n) {
+    const CUmemDecompressParams& one = p.paramsArray[n];
+    return describe_copy(driver_, host_address(one.dst), host_address(one.src), one.dstNumBytes);
+  };
+#define WATCH_BATCH(name, stream, count, describe)                                                       \
+  watch_batch(Api<name##_params>{CUPTI_DRIVER_TRACE_CBID_##name, CUPTI_DRIVER_TRACE_CBID_##name##_ptsz}, \
+              &name##_params::stream, &name##_params::count, describe)
+  WATCH_BATCH(cuMemcpyBatchAsync, hStream, count, of_list);
+  WATCH_BATCH(cuMemcpyBatchAsync_v2, hStream, count, of_list);
+  WATCH_BATCH(cuMemcpy3DBatchAsync, hStream, numOps, of_boxes);
+  WATCH_BATCH(cuMemcpy3DBatchAsync_v2, hStream, numOps, of_boxes);
+  WATCH_BATCH(cuMemBatchDecompressAsync, stream, count, of_compressed);
+#undef WATCH_BATCH
+
+  const auto asking = [this](const auto& p) {
+    if (listener().provides(p.ptr)) listener().asking_about(p.ptr);
+  };
+  before(API(cuPointerGetAttribute), asking);
+  before(API(cuPointerGetAttributes), asking);
 }
 
 }  // namespace warpstack::instrument

@@ -110,6 +110,8 @@ void Interceptor::end_launch(const Call& call) {
   if (launch->substitute && launch->substitute->function() == nullptr)
     throw Failure("the driver ran a kernel that was refused");
   if (Modules::has_unclaimed()) modules_.claim(driver_.module_of(launch->original));
+  if (!launch->substitute && !listener().listening() && !is_hidden())
+    listener().launched_unheard(launch->original, call.data.symbolName);
   if (launch->captured) note_captured(launch->stream);
 }
 

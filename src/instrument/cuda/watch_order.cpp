@@ -93,16 +93,40 @@ void Interceptor::watch_values() {
         awaited(stream, to_wait.address, to_wait.value64, 64, to_wait.flags);
     }
   };
-  after(STREAM_API(cuStreamWriteValue32_v2, ptsz), write);
-  after(STREAM_API(cuStreamWriteValue64_v2, ptsz), write);
-  after(STREAM_API(cuStreamWaitValue32_v2, ptsz), wait);
-  after(STREAM_API(cuStreamWaitValue64_v2, ptsz), wait);
-  after(STREAM_API(cuStreamBatchMemOp_v2, ptsz), batch);
-  after(STREAM_API(cuStreamWriteValue32, ptsz), write);
-  after(STREAM_API(cuStreamWriteValue64, ptsz), write);
-  after(STREAM_API(cuStreamWaitValue32, ptsz), wait);
-  after(STREAM_API(cuStreamWaitValue64, ptsz), wait);
-  after(STREAM_API(cuStreamBatchMemOp, ptsz), batch);
+  const auto announce_word = [this](CUstream stream, Address address, std::uint64_t bytes, bool is_written) {
+    using enum trace::Copy::Kind;
+    announce_copies(stream, [&] {
+      return Copies{is_written ? trace::Copy{fill, address, 0, bytes} : trace::Copy{device_to_host, 0, address, bytes}};
+    });
+  };
+  const auto watch_word = [=, this](auto api, auto handle, bool is_written) {
+    before(api, [=](const auto& p, const Call& call) {
+      announce_word(call.stream(p.stream), p.addr, sizeof p.value, is_written);
+    });
+    after(api, handle);
+  };
+  const auto watch_batch = [=, this](auto api) {
+    before(api, [=](const auto& p, const Call& call) {
+      for (const CUstreamBatchMemOpParams& one : std::span(p.paramArray, p.paramArray == nullptr ? 0 : p.count)) {
+        const auto is = [&](auto... operations) { return ((one.operation == operations) || ...); };
+        const bool is_written = is(CU_STREAM_MEM_OP_WRITE_VALUE_32, CU_STREAM_MEM_OP_WRITE_VALUE_64);
+        if (is_written || is(CU_STREAM_MEM_OP_WAIT_VALUE_32, CU_STREAM_MEM_OP_WAIT_VALUE_64))
+          announce_word(call.stream(p.stream), is_written ? one.writeValue.address : one.waitValue.address, 4,
+                        is_written);
+      }
+    });
+    after(api, batch);
+  };
+  watch_word(STREAM_API(cuStreamWriteValue32_v2, ptsz), write, true);
+  watch_word(STREAM_API(cuStreamWriteValue64_v2, ptsz), write, true);
+  watch_word(STREAM_API(cuStreamWaitValue32_v2, ptsz), wait, false);
+  watch_word(STREAM_API(cuStreamWaitValue64_v2, ptsz), wait, false);
+  watch_batch(STREAM_API(cuStreamBatchMemOp_v2, ptsz));
+  watch_word(STREAM_API(cuStreamWriteValue32, ptsz), write, true);
+  watch_word(STREAM_API(cuStreamWriteValue64, ptsz), write, true);
+  watch_word(STREAM_API(cuStreamWaitValue32, ptsz), wait, false);
+  watch_word(STREAM_API(cuStreamWaitValue64, ptsz), wait, false);
+  watch_batch(STREAM_API(cuStreamBatchMemOp, ptsz));
 }
 
 }  // namespace warpstack::instrument

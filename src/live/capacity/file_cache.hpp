@@ -1,107 +1,75 @@
 #pragma once
 
-#include <array>
-#include <functional>
-#include <map>
-#include <memory>
-#include <span>
-#include <utility>
-#include <vector>
+#include <optional>
 
-#include "flash/request.hpp"
-#include "live/capacity/backing_file.hpp"
-#include "live/gpu.hpp"
-#include "live/ranges.hpp"
-#include "live/record.hpp"
+#include "live/capacity/pager.hpp"
+#include "live/capacity/stager.hpp"
 
 namespace warpstack::live {
 
-/// The capacity mode: files that appear in the GPU's address space, a granule at a time, through a fixed number of
-/// frames that they all share. Eviction is by the clock algorithm.
+/// The capacity mode: files in the GPU's address space, behind a cache that they all share. At any time that cache is
+/// either the stager's or the pager's, and it is written back and emptied as it changes hands.
 ///
-/// A frame is taken from a granule only once no kernel runs, so nobody can read it in its next use. If anything fails,
-/// every change is still in its frame or in its file.
-///
-/// Probes and known copies mark the frames that they write. Since anything else may write one too, a frame that seems
-/// clean is compared with its checksum before it is given up.
+/// Calls return no sooner than the flash would have done their transfers.
 class FileCache {
  public:
-  /// Hears of each piece of a range that is read from its file or written to it.
-  using Watcher = std::function<void(Span piece, flash::Direction direction)>;
+  FileCache(Gpu& gpu, const Options& options, const flash::Settings& settings, Pager::Complaint complain);
 
-  FileCache(Gpu& gpu, std::uint64_t bytes, Watcher watcher);
-  /// Changes that were not flushed are lost.
-  ~FileCache();
-
-  /// The range that is returned has no memory behind it yet. Throws InputError for a file that cannot be mapped.
-  FlashRange map(const std::filesystem::path& path, std::uint64_t offset, std::uint64_t bytes, bool is_writable);
-  /// Flushes the range first, and keeps it if that fails.
+  /// `place` finds the range its room in the flash. Throws InputError for a file that cannot be mapped.
+  Address map(const std::filesystem::path& path, std::uint64_t offset, std::uint64_t bytes, bool is_writable,
+              const std::function<FlashPage(const FlashRange&)>& place);
+  /// Flushes the file first, and keeps it if that fails.
   void unmap(Address first);
-  /// Puts memory with the file's content behind all of `spans`. Throws InputError if they do not fit at once.
-  void stage(std::span<const Span> spans);
   /// Waits for all kernels, and writes their changes to the disk.
   void flush();
-  /// A copy has written there, which programs the flash even if the bytes are the same.
-  void note_written(Span span);
-  /// Describes the first change to a read-only file since the last call, if there was one.
-  std::string take_forbidden_write() { return std::exchange(forbidden_write_, ""); }
 
-  [[nodiscard]] bool empty() const { return files_.empty(); }
+  /// Puts memory behind the parts of `spans` that lie in files. Throws InputError if they do not fit at once.
+  void stage(std::span<const Span> spans);
+  /// Stages part of a file, which is all that launches use of that file from now on.
+  void narrow_to(Span span);
+  /// Makes the driver know an address as the device's.
+  void back(Address address);
+  /// A copy has written there.
+  void note_written(Span span);
+  /// For a launch whose parameters point into the `named` files, and that may find others through pointers in memory.
+  /// Returns the address of the `Paging` if the launch has to page, and else stages what it needs and returns 0.
+  Address prepare_launch(std::span<const Address> named, bool finds_others);
+
+  /// The flash holds data up to this page.
+  void fill_until(FlashPage end) { clock_.fill_until(end); }
+
+  [[nodiscard]] bool empty() const { return files_.all().empty(); }
+  [[nodiscard]] Span arena() const { return files_.arena(); }
   /// Why some changes could not be written. A flush that succeeds clears it.
   [[nodiscard]] const std::string& unwritten() const { return unwritten_; }
-  [[nodiscard]] const Counts& counts() const { return counts_; }
+  /// Describes the first change to a read-only file since the last call, if there was one.
+  std::string take_forbidden_write() { return std::exchange(forbidden_write_, ""); }
+  [[nodiscard]] Record record();
 
  private:
-  struct File {
-    File(Gpu& gpu, const std::filesystem::path& path, std::uint64_t offset, std::uint64_t size, bool writable)
-        : backing(path, offset, size, writable),
-          bytes(size),
-          is_writable(writable),
-          changed(gpu, divide_up(size, granule_bytes)) {}
+  using Errand = TransferClock::Errand;
 
-    BackingFile backing;
-    std::uint64_t bytes;
-    bool is_writable;
-    DeviceMemory changed;
-  };
-  using Checksum = std::array<std::uint64_t, 2>;
-  struct Frame {
-    Gpu::Frame memory = 0;
-    /// 0 while it is free.
-    Address granule = 0;
-    bool is_referenced = false;
-    bool is_dirty = false;
-    /// The staging that needs it last.
-    std::uint64_t needed_by = 0;
-    /// Of its bytes as they were read from the file, or last written to it.
-    Checksum checksum{};
-  };
-  using Files = std::map<Address, std::unique_ptr<File>>;
-
-  [[nodiscard]] Files::const_iterator file_at(Address address) const { return std::prev(files_.upper_bound(address)); }
-  [[nodiscard]] Span piece_at(Address granule) const;
-  void learn_of_changes();
-  std::size_t free_frame(bool& is_quiet);
-  void load(Address granule, std::size_t frame);
-  /// Writes it to its file if it has changed, and says whether it did.
-  bool write_back(Frame& frame);
-  [[nodiscard]] Checksum checksum_of_buffer(std::size_t bytes) const;
+  [[nodiscard]] bool holds_all_files() const { return files_.granules() * granule_bytes <= bytes_; }
+  void timed(const std::function<void(Errand&)>& work);
   void flush_within(Span span);
-  void evict(Frame& frame);
+  /// Calls `use` with the one that has the cache, if any has.
+  void with_owner(const auto& use);
+  Stager& stager();
+  Pager& pager();
+  void change_hands();
 
   Gpu& gpu_;
-  std::size_t most_frames_;
-  Watcher watcher_;
-  MappedMemory buffer_;
-  Files files_;
-  std::vector<Frame> frames_;
-  std::vector<std::size_t> free_;
-  /// From granule to frame.
-  std::map<Address, std::size_t> resident_;
-  std::size_t hand_ = 0;
-  std::uint64_t stagings_ = 0;
+  std::uint64_t bytes_;
+  Pager::Complaint complain_;
+  MappedFiles files_;
+  TransferClock clock_;
+  std::optional<Stager> stager_;
+  std::optional<Pager> pager_;
+  /// By the start of their file.
+  std::map<Address, Span> windows_;
   std::string unwritten_;
   std::string forbidden_write_;
+  /// Of earlier owners.
   Counts counts_;
 };
 

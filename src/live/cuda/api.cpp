@@ -43,7 +43,7 @@ Span span_at(const void* address, std::size_t bytes) {
 }
 
 void check_flags(std::uint32_t flags) {
-  if (flags > (WARPSTACK_LIVE_READ_ONLY | WARPSTACK_LIVE_WHOLE_ARRAY))
+  if (flags > (WARPSTACK_LIVE_READ_ONLY | WARPSTACK_LIVE_WHOLE_ARRAY | WARPSTACK_LIVE_BOUNDED_INDICES))
     throw InputError("there are no flags {:#x}", flags);
 }
 
@@ -51,12 +51,14 @@ Options options_from(const warpstack_live_options& given) {
   Options options;
   if (given.profile != nullptr) options.profile = given.profile;
   if (given.overrides != nullptr) options.overrides = tracer::lines_of(given.overrides);
-  if (given.mode != nullptr) options.mode = flash::mode_named(given.mode);
+  if (given.mode != nullptr) options.set_mode(given.mode);
   if (given.time_scale != 0) options.time_scale = given.time_scale;
   options.given.time_scale = given.time_scale != 0;
   if (given.timeout_ns != 0) options.timeout = std::chrono::nanoseconds(given.timeout_ns);
   if (given.ring_capacity != 0) options.ring_slots = given.ring_capacity;
+  options.given.timeout = given.timeout_ns != 0;
   options.allow_unmodeled = given.allow_unmodeled != 0;
+  options.uses_ptx = !environment("WARPSTACK_LIVE_PTX").empty();
   return options;
 }
 
@@ -98,7 +100,7 @@ using namespace warpstack::live;
 
 warpstack_live_status warpstack_live_start(const warpstack_live_options* options) {
   return status_of([&] {
-    const Options own = options == nullptr ? Options{} : options_from(*options);
+    const Options own = options_from(options == nullptr ? warpstack_live_options{} : *options);
     if (const std::optional<Options> assigned = take_up_assignment()) {
       return Session::of_process().change_options(assigned->completed_by(own).paced_by_profile());
     }
@@ -120,8 +122,10 @@ warpstack_live_status warpstack_live_register(const void* address, size_t bytes,
     check_flags(flags);
     const Span span = span_at(address, bytes);
     const Span allocation = Session::of_process().allocation_of(span);
-    flash.add(
-        {span, (flags & WARPSTACK_LIVE_WHOLE_ARRAY) != 0 ? span : allocation, (flags & WARPSTACK_LIVE_READ_ONLY) == 0});
+    flash.add({.span = span,
+               .object = (flags & WARPSTACK_LIVE_WHOLE_ARRAY) != 0 ? span : allocation,
+               .is_writable = (flags & WARPSTACK_LIVE_READ_ONLY) == 0,
+               .indices = (flags & WARPSTACK_LIVE_BOUNDED_INDICES) != 0 ? Indices::stay_in_array : Indices::may_leave_array});
   });
 }
 
@@ -133,6 +137,15 @@ warpstack_live_status warpstack_live_map_file(const char* path, uint64_t offset,
     result = reinterpret_cast<void*>(
         flash.map_file(&required(path), offset, bytes, (flags & WARPSTACK_LIVE_READ_ONLY) == 0));
   });
+}
+
+warpstack_live_status warpstack_live_name(const void* address, const char* name) {
+  return status_with_emulator(
+      [&](Emulator& flash) { flash.name(reinterpret_cast<Address>(address), &required(name)); });
+}
+
+warpstack_live_status warpstack_live_reset_statistics() {
+  return status_with_emulator([](Emulator& /*flash*/) { Session::of_process().reset_statistics(); });
 }
 
 warpstack_live_status warpstack_live_stage(const void* address, size_t bytes) {
@@ -161,7 +174,8 @@ warpstack_live_status warpstack_live_get_report(const char** json) {
   return status_with_emulator([&](Emulator& flash) {
     thread_local std::string text;
     text.clear();
-    const Report report{flash.options(), flash.profile(), flash.update_record(), Session::of_process().age()};
+    const Report report{flash.options(), flash.profile(), flash.update_record(), Session::of_process().age(),
+                        Session::of_process().breakdown()};
     JsonWriter writer([](std::string_view more) { text += more; }, 2);
     writer.object([&] { report.write_json(writer); });
     required(json) = text.c_str();

@@ -82,26 +82,26 @@ void CudaGpu::release(Address address, std::uint64_t bytes) noexcept {
   attempt(CALL(cuMemAddressFree(address, bytes)));
 }
 
-Gpu::Frame CudaGpu::new_frame() {
+Gpu::Frame CudaGpu::new_frame(std::uint64_t bytes) {
   const CUmemAllocationProp kind{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device_}};
   CUmemGenericAllocationHandle frame = 0;
-  perform("allocate a frame of the cache", CALL(cuMemCreate(&frame, granule_bytes, &kind, 0)));
+  perform("allocate the cache of files", CALL(cuMemCreate(&frame, bytes, &kind, 0)));
   return frame;
 }
 
 void CudaGpu::delete_frame(Frame frame) noexcept { attempt(CALL(cuMemRelease(frame))); }
 
-void CudaGpu::map(Address address, Frame frame) {
+void CudaGpu::map(Address address, Frame frame, std::uint64_t bytes) {
   // A store to a read-only range is reported by its probe, which is clearer than a fault that ends the context.
   const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device_}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  perform("map a frame", CALL(cuMemMap(address, granule_bytes, 0, frame, 0)));
-  const CUresult result = attempt(CALL(cuMemSetAccess(address, granule_bytes, &access, 1)));
-  if (result != CUDA_SUCCESS) unmap(address);
+  perform("map a frame", CALL(cuMemMap(address, bytes, 0, frame, 0)));
+  const CUresult result = attempt(CALL(cuMemSetAccess(address, bytes, &access, 1)));
+  if (result != CUDA_SUCCESS) unmap(address, bytes);
   driver_.check(result, "map a frame");
 }
 
-void CudaGpu::unmap(Address address) noexcept { attempt(CALL(cuMemUnmap(address, granule_bytes))); }
+void CudaGpu::unmap(Address address, std::uint64_t bytes) noexcept { attempt(CALL(cuMemUnmap(address, bytes))); }
 
 }  // namespace warpstack::live
 

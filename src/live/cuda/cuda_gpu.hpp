@@ -31,10 +31,10 @@ class CudaGpu : public Gpu {
   void finish() override;
   Address reserve(std::uint64_t bytes) override;
   void release(Address address, std::uint64_t bytes) noexcept override;
-  Frame new_frame() override;
+  Frame new_frame(std::uint64_t bytes) override;
   void delete_frame(Frame frame) noexcept override;
-  void map(Address address, Frame frame) override;
-  void unmap(Address address) noexcept override;
+  void map(Address address, Frame frame, std::uint64_t bytes) override;
+  void unmap(Address address, std::uint64_t bytes) noexcept override;
 
  private:
   /// Makes calls in our context, unseen by the interceptor, until one fails.

@@ -37,8 +37,51 @@ int status_of_fault() {
   } catch (const std::exception&) {
     return HBFSIM_CUDA_ERROR;
   }
-  constexpr int statuses[] = {HBFSIM_IO_ERROR, HBFSIM_UNSUPPORTED, HBFSIM_TIMEOUT, HBFSIM_DAEMON_LOST};
+  constexpr int statuses[] = {HBFSIM_IO_ERROR,    HBFSIM_UNSUPPORTED, HBFSIM_TIMEOUT,
+                              HBFSIM_DAEMON_LOST, HBFSIM_UNSUPPORTED, HBFSIM_IO_ERROR};
   return statuses[static_cast<int>(fault)];
+}
+
+template <class Stats>
+int get_stats(const hbfsim_context* context, Stats* stats, Stats (*from)(const Record&)) {
+  if (context == nullptr || stats == nullptr) return HBFSIM_INVALID_ARGUMENT;
+  *stats = {};
+  try {
+    Session::of_process().with_emulator([&](Emulator& flash) { *stats = from(flash.update_record()); });
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return HBFSIM_CUDA_ERROR;
+  }
+  return HBFSIM_OK;
+}
+
+hbfsim_stats stats_in(const Record& record) {
+  using enum Counter;
+  const Counts& counts = record.counts;
+  const std::uint64_t requests = counts[page_reads] + counts[page_writes];
+  const std::uint64_t fast = requests - std::min(requests, counts[reference_requests]);
+  return {requests,
+          requests,
+          fast,
+          requests - fast,
+          fast == 0 ? 0 : counts[busy_ps] / 1000,
+          counts[cache_hits],
+          counts[cache_misses] + counts[page_faults],
+          counts[write_backs] + counts[page_outs]};
+}
+
+hbfsim_future_stats future_stats_in(const Record& record) {
+  const std::uint64_t requests = stats_in(record).requests_submitted;
+  return {.issued = requests,
+          .dependency_wait_ns = record.counts[Counter::waited_ns],
+          .drained = requests,
+          .faults = record.error.text().empty() ? 0U : 1U};
+}
+
+int refuse_hbfsim_call(const void* context, std::string_view what) {
+  if (context == nullptr) return HBFSIM_INVALID_ARGUMENT;
+  print_error(fmt::format("HBFSim's {} is not supported", what));
+  return HBFSIM_UNSUPPORTED;
 }
 
 }  // namespace
@@ -68,8 +111,7 @@ int hbfsim_context_create_v2(const hbfsim_options_v2* options, hbfsim_context** 
     return HBFSIM_INVALID_ARGUMENT;
   }
   if (options->fidelity == HBFSIM_FIDELITY_EMULATION) return hbfsim_context_create(&options->base, context);
-  print_error("HBFSim's exact mode for sm_120 is not supported");
-  return HBFSIM_UNSUPPORTED;
+  return refuse_hbfsim_call(options, "exact mode for sm_120");
 }
 
 int hbfsim_register_device(hbfsim_context* context, void* address, size_t bytes, const hbfsim_range_options* options) {
@@ -89,15 +131,30 @@ int hbfsim_flush(hbfsim_context* context) {
   return status == HBFSIM_IO_ERROR ? status_of_fault() : status;
 }
 
-int hbfsim_get_stats(hbfsim_context* context, hbfsim_stats* stats) {
-  if (context == nullptr || stats == nullptr) return HBFSIM_INVALID_ARGUMENT;
-  warpstack_live_statistics ours{};
-  const int status = hbfsim_status(warpstack_live_get_statistics(&ours), HBFSIM_CUDA_ERROR);
-  const std::uint64_t requests = ours.page_reads + ours.page_writes;
-  const std::uint64_t fast = requests - std::min(requests, ours.reference_requests);
-  *stats = {requests, requests, fast, requests - fast, fast == 0 ? 0 : ours.modeled_ns};
+int hbfsim_get_stats(hbfsim_context* context, hbfsim_stats* stats) { return get_stats(context, stats, stats_in); }
+
+#undef hbfsim_get_stats
+extern "C" int hbfsim_get_stats(hbfsim_context* context,
+                                void* first_members) {  // NOLINT(readability-identifier-naming)
+  hbfsim_stats all{};
+  const int status = get_stats(context, first_members == nullptr ? nullptr : &all, stats_in);
+  if (first_members != nullptr) std::memcpy(first_members, &all, offsetof(hbfsim_stats, capacity_cache_hits));
   return status;
 }
+
+int hbfsim_get_future_stats(hbfsim_context* context, hbfsim_future_stats* stats) {
+  return get_stats(context, stats, future_stats_in);
+}
+
+int hbfsim_get_tma_stats(hbfsim_context* context, hbfsim_tma_stats* /*stats*/) {
+  return refuse_hbfsim_call(context, "account of TMA copies");
+}
+
+int hbfsim_publish_exact_run_contract(hbfsim_context* context, const hbfsim_exact_run_contract* /*contract*/) {
+  return hbfsim_finalize_exact(context);
+}
+
+int hbfsim_finalize_exact(hbfsim_context* context) { return refuse_hbfsim_call(context, "exact mode for sm_120"); }
 
 int hbfsim_unregister(hbfsim_context* context, void* address) {
   return context == nullptr ? HBFSIM_INVALID_ARGUMENT

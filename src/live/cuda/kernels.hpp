@@ -28,6 +28,8 @@ class Kernels {
   /// read.
   Candidate describe(const instrument::Launch& launch, CUfunction& substitute,
                      const std::set<Address>& unreadable_maps);
+  /// Makes a stream wait for the pages of one side of a copy.
+  void wait_for_pages(const Transfer& transfer, CUstream stream);
   /// All the time spent on reading and rewriting.
   [[nodiscard]] std::chrono::nanoseconds time_spent() const { return time_spent_; }
 
@@ -38,6 +40,7 @@ class Kernels {
     /// It suits any parameters.
     bool is_general = false;
     RegisterLimits register_limits{};
+    Span paged;
 
     auto operator<=>(const Variant&) const = default;
   };
@@ -48,8 +51,12 @@ class Kernels {
   struct Kernel {
     std::string short_name;
     std::weak_ptr<const std::string> image;
+    /// Null if its machine code cannot be read.
     const isa::Generation* generation = nullptr;
-    Reach reach = Reach::anywhere;
+    /// If its probes go into its PTX, why that is so.
+    std::string why_ptx;
+    /// By `Indices`.
+    std::array<Reach, 2> reaches{Reach::anywhere, Reach::anywhere};
     bool has_tensor_copies = false;
     bool may_wait = true;
     /// As it was compiled.
@@ -65,14 +72,20 @@ class Kernels {
 
   Kernel& find(const instrument::Launch& launch);
   /// The function with probes for a launch, or null with the reason in `Kernel::obstacle`.
-  CUfunction cover(Kernel& kernel, const instrument::Launch& launch, std::string_view parameters);
+  CUfunction cover(Kernel& kernel, const instrument::Launch& launch, std::string_view parameters, Span paged);
   void rewrite(Kernel& kernel, const instrument::Launch& launch, const Variant& variant);
+  /// A kernel's module with probes, and how many instructions they cover.
+  using Probed = std::pair<isa::Cubin, std::uint32_t>;
+  std::optional<Probed> rewrite_machine_code(const instrument::Launch& launch, const Variant& variant);
+  std::optional<Probed> rewrite_ptx(const Kernel& kernel, const instrument::Launch& launch, const Variant& variant);
 
   const instrument::Driver& driver_;
   instrument::Modules& modules_;
   CudaGpu& gpu_;
   Emulator& emulator_;
   std::optional<RuntimeCode> runtime_;
+  CUmodule transfer_module_ = nullptr;
+  CUfunction transfer_ = nullptr;
   std::map<CUfunction, Kernel> kernels_;
   std::chrono::nanoseconds time_spent_{};
 };

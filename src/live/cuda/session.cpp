@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "instrument/cuda/nccl.hpp"
 #include "live/chosen_profile.hpp"
 
 namespace warpstack::live {
@@ -52,7 +53,7 @@ void Session::change_options(const Options& options) {
   if (running_) {
     Emulator& flash = running_->emulator;
     const Record record = flash.update_record();
-    if (record.counts[Counter::modeled_launches] > 0 || flash.has_files()) {
+    if (record.counts[Counter::modeled_launches] > 0 || record.was_used_earlier || flash.has_files()) {
       if (record.choice == choice) return;
       throw InputError(
           "the flash has been used with the profile {}, so the program cannot choose another now; give 'warpstack "
@@ -78,6 +79,7 @@ void Session::stop() {
   }
   to_warn_ = nullptr;
   has_ranges_ = has_lost_context_ = false;
+  files_end_ = 0;
   running_.reset();
   options_.reset();
   allocations_.clear();
@@ -105,7 +107,9 @@ void Session::end_with_process() {
   const std::unique_lock lock(mutex_, std::chrono::seconds(2));
   if (!lock || !running_) return;
   try {
+    const instrument::Interceptor::OwnCalls own(library_.driver);
     if (!has_lost_context_) running_->emulator.flush();
+    if (!has_lost_context_) leave_breakdown();
   } catch (const std::exception& error) {
     failed(error.what());
   }
@@ -121,6 +125,27 @@ void Session::with_emulator(const std::function<void(Emulator&)>& use) {
   Emulator& flash = emulator();
   use(flash);
   has_ranges_ = flash.ranges().size() > 0;
+  files_first_ = flash.addresses_of_files().first;
+  files_end_ = flash.addresses_of_files().end;
+}
+
+void Session::reset_statistics() {
+  running_->emulator.reset_counts();
+  running_->timer.reset();
+  leave_breakdown();
+}
+
+void Session::leave_breakdown() {
+  breakdown_left_ = std::chrono::steady_clock::now();
+  if (is_assigned_) breakdown().leave_in(options_->folder);
+}
+
+void Session::launched_unheard(CUfunction function, const char* name) {
+  std::unique_lock lock(mutex_);
+  if (!options_ || is_exiting_ || (name != nullptr && instrument::nccl::is_kernel(name))) return;
+  const bool asks_host = options_->mode == flash::Mode::reference;
+  lock.unlock();
+  read_ahead_.add(function, name, asks_host);
 }
 
 Span Session::allocation_of(Span span) {
@@ -151,13 +176,20 @@ std::unique_ptr<instrument::Substitute> Session::launching(const instrument::Lau
   const std::chrono::nanoseconds rewriting = running_->kernels.time_spent() - rewriting_before;
   const std::chrono::nanoseconds rest = std::chrono::steady_clock::now() - start - rewriting;
   flash.count(Counter::rewriting_ns, rewriting.count());
+  flash.count(Counter::reading_ahead_ns, read_ahead_.take_time().count());
   if (!has_files) flash.count(Counter::gate_ns, rest.count());
   if (verdict == Verdict::native || verdict == Verdict::unmodeled) return nullptr;
   if (verdict == Verdict::refused) return std::make_unique<GatedLaunch>(nullptr, [](CUresult) {});
 
-  auto gated = std::make_unique<GatedLaunch>(substitute, [this, kernel = candidate.kernel](CUresult result) {
+  LaunchTimer::Timed timed{candidate.kernel};
+  for (const FlashRange* range : flash.ranges().reached_from(candidate.parameters))
+    timed.tensors.push_back({range->name, range->span.bytes()});
+  running_->timer.start(timed, launch.stream);
+  auto gated = std::make_unique<GatedLaunch>(substitute, [this, timed, stream = launch.stream](CUresult result) {
     has_unread_counters_ = true;
-    library_.driver.check(result, fmt::format("launch {} with its probes", kernel));
+    if (result != CUDA_SUCCESS) library_.driver.check(result, fmt::format("launch {} with its probes", timed.kernel));
+    const std::lock_guard again(mutex_);
+    if (running_) running_->timer.end(timed, stream);
   });
   // No other thread may evict what was staged before the kernel is in its queue.
   if (has_files) gated->lock = std::move(lock);
@@ -174,7 +206,8 @@ void Session::allocated(const trace::Allocation& allocation) {
       return rule.chooses_allocation(allocations_made_, allocation.bytes);
     };
     if (allocation.bytes == 0 || std::none_of(rules_.begin(), rules_.end(), chooses)) return;
-    emulator().add({{allocation.address, allocation.address + allocation.bytes}});
+    emulator().add({.span = {allocation.address, allocation.address + allocation.bytes},
+                    .name = fmt::format("allocation {}", allocations_made_)});
     has_ranges_ = true;
   } else if (allocation.kind == trace::Allocation::Kind::release) {
     const auto known = allocations_.extract(allocation.address);
@@ -190,9 +223,20 @@ void Session::allocated(const trace::Allocation& allocation) {
   }
 }
 
-void Session::copied(const trace::Copy& copy, instrument::Queue /*queue*/) {
+void Session::copying(const trace::Copy& copy, CUstream stream) {
   const std::lock_guard lock(mutex_);
-  if (running_) running_->emulator.note_copy(copy);
+  if (!running_ || has_lost_context_) return;
+  CUcontext context = nullptr;
+  library_.driver.cuCtxGetCurrent(&context);
+  for (const Transfer& side : running_->emulator.prepare_copy(copy, context == running_->gpu.context())) {
+    running_->kernels.wait_for_pages(side, stream);
+    has_unread_counters_ = true;
+  }
+}
+
+void Session::asking_about(Address address) {
+  const std::lock_guard lock(mutex_);
+  if (running_ && !has_lost_context_) running_->emulator.back(address);
 }
 
 void Session::preparing(const instrument::CollectiveCall& call) {
@@ -224,6 +268,7 @@ void Session::context_may_end(bool surely) {
   const std::lock_guard lock(mutex_);
   if (!running_ || has_lost_context_ || is_exiting_) return;
   surely || running_->emulator.has_files() ? running_->emulator.flush() : catch_up();
+  leave_breakdown();
 }
 
 /// A worker may leave without running any handler, so the record is brought up to date whenever the program waits.
@@ -233,6 +278,8 @@ void Session::catch_up() {
   if (!running_ || has_lost_context_) return;
   const Record record = running_->emulator.update_record();
   if (!record.error.text().empty()) running_->emulator.complain(record.error.text());
+  constexpr std::chrono::milliseconds time_between_files(200);
+  if (std::chrono::steady_clock::now() - breakdown_left_ > time_between_files) leave_breakdown();
 }
 
 void Session::context_ending(CUcontext context) {

@@ -8,6 +8,8 @@
 #include <set>
 
 #include "live/cuda/kernels.hpp"
+#include "live/cuda/launch_timer.hpp"
+#include "live/cuda/read_ahead.hpp"
 #include "tracer/cuda/entry.hpp"
 
 namespace warpstack::live {
@@ -31,10 +33,14 @@ class Session : public instrument::Listener {
   void with_emulator(const std::function<void(Emulator&)>& use);
   /// The allocation that holds all of a span. Throws InputError if there is none.
   Span allocation_of(Span span);
+  // These two are for use inside `with_emulator`.
+  const Breakdown& breakdown() { return running_->timer.breakdown(); }
+  void reset_statistics();
   [[nodiscard]] std::chrono::nanoseconds age() const { return std::chrono::steady_clock::now() - started_; }
 
   bool listening() override { return has_ranges_; }
   std::unique_ptr<instrument::Substitute> launching(const instrument::Launch& launch) override;
+  void launched_unheard(CUfunction function, const char* name) override;
   bool wants_graph(std::span<const std::string> /*kernels*/, bool /*has_collectives*/) override { return true; }
   void preparing(const instrument::CollectiveCall& call) override;
   void communicated(const instrument::CollectiveCall& call, instrument::Queue queue) override;
@@ -45,7 +51,11 @@ class Session : public instrument::Listener {
   void context_may_end(bool surely) override;
   void context_ending(CUcontext context) override;
   void failed(std::string_view problem) override;
-  void copied(const trace::Copy& copy, instrument::Queue queue) override;
+  bool prepares_copies() override { return true; }
+  void copying(const trace::Copy& copy, CUstream stream) override;
+  void copied(const trace::Copy& /*copy*/, instrument::Queue /*queue*/) override {}
+  bool provides(Address address) override { return address >= files_first_ && address < files_end_; }
+  void asking_about(Address address) override;
 
  private:
   /// What exists once there is a context.
@@ -53,19 +63,24 @@ class Session : public instrument::Listener {
     Running(tracer::InjectedLibrary& library, const Options& options, Record& record)
         : gpu(library.driver),
           emulator(gpu, options, record),
-          kernels(library.driver, library.modules, gpu, emulator) {}
+          kernels(library.driver, library.modules, gpu, emulator),
+          timer(library.driver) {}
 
     CudaGpu gpu;
     Emulator emulator;
     Kernels kernels;
+    LaunchTimer timer;
   };
 
-  explicit Session(tracer::InjectedLibrary& library) : library_(library) {}
+  explicit Session(tracer::InjectedLibrary& library)
+      : library_(library), read_ahead_(library.driver, library.modules) {}
   Emulator& emulator();
   void end_with_process();
   void catch_up();
+  void leave_breakdown();
 
   tracer::InjectedLibrary& library_;
+  ReadAhead read_ahead_;
   std::recursive_timed_mutex mutex_;
   std::optional<Options> options_;
   std::vector<flash::PlaceRule> rules_;
@@ -79,6 +94,10 @@ class Session : public instrument::Listener {
   std::atomic<bool> has_ranges_ = false;
   std::atomic<bool> has_unread_counters_ = false;
   std::atomic<bool> has_lost_context_ = false;
+  /// The addresses that mapped files may have.
+  std::atomic<Address> files_first_ = 0;
+  std::atomic<Address> files_end_ = 0;
+  std::chrono::steady_clock::time_point breakdown_left_;
   bool is_exiting_ = false;
   std::uint64_t allocations_made_ = 0;
   /// From start to size.

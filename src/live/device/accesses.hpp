@@ -78,6 +78,16 @@ WARPSTACK_PROBE Cell put_off_copies(const World& world, const platform::Lanes& l
   return is_async || displaced > due ? displaced : due;
 }
 
+/// Those of the `chosen` slots that hold an access, and one that their memo does not know.
+WARPSTACK_PROBE std::uint32_t unknown_among(const ThreadState& thread, const Cell* accesses, std::uint32_t chosen) {
+  WARPSTACK_ROLLED
+  for (std::uint32_t left = chosen; left != 0; left &= left - 1) {
+    const int slot = platform::lowest_bit(left);
+    if (accesses[slot] == 0 || thread.memos[slot].knows(accesses[slot])) chosen ^= 1U << slot;
+  }
+  return chosen;
+}
+
 /// Delays the thread until the pages of the `chosen` slots of `accesses` are there. It asks for all before it waits for
 /// any, as loads overlap on a real device. An asynchronous copy is only noted.
 WARPSTACK_PROBE void on_accesses(const World& world, Nanoseconds entered, ThreadState& thread, Cell* accesses,

@@ -54,11 +54,12 @@ WARPSTACK_PROBE void on_load(const World& world, Nanoseconds entered, ThreadStat
                 [&](const Rows& rows) { leave_jobs(rows, first_of_new_numbers(world, platform::count_bits(own))); });
 }
 
-/// A store waits only for a frame, and does that where it is issued.
-WARPSTACK_PROBE void on_store(const World& world, Nanoseconds entered, ThreadState& thread, const Copy& copy,
-                              std::uint32_t form) {
+/// Waits for a copy's pages where it is issued. That is all that a store needs, since it waits only for frames.
+WARPSTACK_PROBE void on_blocking_copy(const World& world, Nanoseconds entered, ThreadState& thread, const Copy& copy,
+                                      std::uint32_t form) {
   const Nanoseconds arrival = in_run(world, entered);
   const platform::Lanes lanes;
+  const std::uint32_t action = (form & CopyForm::is_store) != 0 ? Access::writes : Access::reads;
   Cell last = Due::at_once;
   for_each_rows(world, thread, copy, form, [&](const Rows& rows) {
     const auto take_once = [&, is_left = true](Rows& next, Nanoseconds& issued) mutable {
@@ -68,7 +69,7 @@ WARPSTACK_PROBE void on_store(const World& world, Nanoseconds entered, ThreadSta
       is_left = false;
       return was_left;
     };
-    for_each_due(world, lanes, thread.guesses, Access::writes, take_once, [&](Cell due) {
+    for_each_due(world, lanes, thread.guesses, action, take_once, [&](Cell due) {
       last = due > last ? due : last;
       return true;
     });

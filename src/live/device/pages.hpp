@@ -149,8 +149,10 @@ struct Booking {
 };
 
 /// Writes back the page that loses its frame, if it was changed, and then reads the new one, if that is wanted.
-WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, FlashPage page, bool reads,
+WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, const Need& need, bool reads,
                              FlashPage evicted, bool writes_back, Nanoseconds arrival) {
+  const FlashPage page = need.page;
+  const Cell kind_of_read = (need.action & Access::is_tma) != 0 ? RingSlot::is_tma : 0;
   Booking booking;
   // A loop keeps the model's code from being there twice.
   WARPSTACK_ROLLED
@@ -161,7 +163,7 @@ WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, F
     GpuCounts& counts = counts_of(world, page);
     if (asks) platform::count(is_write ? counts[Counter::page_writes] : counts[Counter::page_reads], 1);
     if (world.asks_host()) {
-      if (asks) booking.due = post(world, which, is_write, arrival);
+      if (asks) booking.due = post(world, which, is_write ? RingSlot::is_write : kind_of_read, arrival);
       continue;
     }
 
@@ -169,7 +171,7 @@ WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, F
     const Picoseconds start = modeled(world, arrival);
     const Sample sample(world, lanes, asks, which);
     const Picoseconds end = serve(world, lanes, asks, which, is_write, start);
-    if (sample.takes_lane(world, lanes)) post(world, which, is_write, arrival);
+    if (sample.takes_lane(world, lanes)) post(world, which, is_write ? RingSlot::is_write : 0, arrival);
     if (!asks) continue;
     platform::count(counts[Counter::latency_ps], static_cast<Cell>(end - start));
     const Picoseconds after_write = booking.finished == 0 ? 0 : booking.finished + world.timing.read.latency;
@@ -253,7 +255,7 @@ WARPSTACK_PROBE Cell request(const World& world, const platform::Lanes& lanes, c
         platform::store(displaced_entry_of(world, old_page),
                         displaced_tag_of(old_page) | (before & TagEntry::due_bits));
       }
-      const Booking booking = book(world, lanes, need.page, misses && (need.action & Access::reads) != 0, old_page,
+      const Booking booking = book(world, lanes, need, misses && (need.action & Access::reads) != 0, old_page,
                                    misses && (before & TagEntry::is_changed) != 0, arrival);
       if (misses) platform::store(entry, claim | (due = booking.due));
       count_misses(world, lanes, missing, started, booking.finished);

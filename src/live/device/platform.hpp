@@ -14,6 +14,8 @@
 #include <atomic>
 #include <bit>
 #include <chrono>
+#include <cstring>
+#include <stdexcept>
 #include <thread>
 #define WARPSTACK_PROBE inline
 #define WARPSTACK_ROLLED
@@ -22,6 +24,10 @@
 
 /// The few things that probes need from the machine. On the host, a thread stands for a warp of one lane.
 namespace warpstack::live::platform {
+
+// What one lane moves in a call of `copy_pieces`.
+inline constexpr std::uint32_t piece_bytes = 16;
+inline constexpr std::uint32_t pieces_at_once = 4;
 
 #ifdef __CUDACC__
 
@@ -83,7 +89,37 @@ WARPSTACK_PROBE void count(Cell& cell, Cell amount) {
 WARPSTACK_PROBE void keep_largest(Cell& cell, Cell value) {
   asm volatile("red.global.max.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(&cell)), "l"(value) : "memory");
 }
+WARPSTACK_PROBE void set_bits(Cell& cell, Cell bits) {
+  asm volatile("red.global.or.b64 [%0], %1;" ::"l"(__cvta_generic_to_global(&cell)), "l"(bits) : "memory");
+}
 WARPSTACK_PROBE Cell swap_if(Cell& cell, Cell expected, Cell value) { return atomicCAS(&cell, expected, value); }
+
+/// It also empties the SM's cache.
+WARPSTACK_PROBE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+WARPSTACK_PROBE void fence_with_host() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+// For older GPUs than these two need, the PTX pass writes them itself.
+WARPSTACK_PROBE void finish_async_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+WARPSTACK_PROBE void finish_bulk_copies() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+#endif
+}
+WARPSTACK_PROBE void trap() { asm volatile("trap;"); }
+/// They lie `step` bytes apart, and are read past all caches.
+WARPSTACK_PROBE void copy_pieces(Cell to, Cell from, std::uint32_t step) {
+  Cell low[pieces_at_once];
+  Cell high[pieces_at_once];
+  WARPSTACK_UNROLLED
+  for (std::uint32_t n = 0; n < pieces_at_once; ++n)
+    asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];" : "=l"(low[n]), "=l"(high[n]) : "l"(from + n * step));
+  WARPSTACK_UNROLLED
+  for (std::uint32_t n = 0; n < pieces_at_once; ++n)
+    asm volatile("st.global.v2.u64 [%0], {%1, %2};" ::"l"(to + n * step), "l"(low[n]), "l"(high[n]) : "memory");
+}
 
 WARPSTACK_PROBE int lowest_bit(std::uint64_t mask) { return __ffsll(static_cast<long long>(mask)) - 1; }
 WARPSTACK_PROBE int lowest_bit(std::uint32_t mask) { return __ffs(static_cast<int>(mask)) - 1; }
@@ -95,8 +131,13 @@ WARPSTACK_PROBE std::uint32_t lane_number() {
   return lane;
 }
 WARPSTACK_PROBE std::uint32_t warp_number() { return threadIdx.x / 32; }
+WARPSTACK_PROBE std::uint32_t sm_number() {
+  std::uint32_t sm = 0;
+  asm("mov.u32 %0, %%smid;" : "=r"(sm));
+  return sm;
+}
 
-#if __CUDA_ARCH__ >= 900
+// These need sm_90.
 WARPSTACK_PROBE std::uint32_t load_shared(std::uint32_t address) {
   asm volatile("ld.volatile.shared.u32 %0, [%0];" : "+r"(address)::"memory");
   return address;
@@ -143,7 +184,6 @@ WARPSTACK_PROBE void set_bits_in_cluster(std::uint32_t window, std::uint32_t add
 WARPSTACK_PROBE void expect_byte_in_cluster(std::uint32_t mbarrier) {
   asm volatile("mbarrier.expect_tx.relaxed.cluster.shared::cluster.b64 [%0], 1;" ::"r"(mbarrier) : "memory");
 }
-#endif
 
 /// The lanes that entered a probe together. All of them must make the same calls. The probe gathers them at its end.
 class Lanes {
@@ -229,13 +269,25 @@ inline Cell raise(Cell& cell, Cell value) {
 }
 inline void count(Cell& cell, Cell amount) { add(cell, amount); }
 inline void keep_largest(Cell& cell, Cell value) { raise(cell, value); }
+inline void set_bits(Cell& cell, Cell bits) { std::atomic_ref(cell).fetch_or(bits); }
 inline Cell raise_if(bool condition, Cell& cell, Cell value) { return condition ? raise(cell, value) : value; }
+
+// The operations above order memory already, and no copy here is asynchronous.
+inline void fence() {}
+inline void fence_with_host() {}
+inline void finish_async_copies() {}
+inline void finish_bulk_copies() {}
+inline void trap() { throw std::runtime_error("the kernel has trapped"); }
+inline void copy_pieces(Cell to, Cell from, std::uint32_t step) {
+  std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), std::size_t{pieces_at_once} * step);
+}
 
 inline int lowest_bit(std::uint64_t mask) { return std::countr_zero(mask); }
 inline std::uint32_t highest_bit(std::uint32_t mask) { return 31 - std::countl_zero(mask); }
 inline std::uint32_t count_bits(std::uint32_t mask) { return std::popcount(mask); }
 inline std::uint32_t lane_number() { return 0; }
 inline std::uint32_t warp_number() { return 0; }
+inline std::uint32_t sm_number() { return 0; }
 
 inline std::uint32_t in_cta(std::uint32_t address, std::uint32_t rank) { return (address & 0xff'ffff) | rank << 24; }
 template <class Item>

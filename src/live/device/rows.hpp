@@ -119,6 +119,7 @@ WARPSTACK_PROBE bool for_each_due(const World& world, const platform::Lanes& lan
     if (!lanes.any(own.bytes != 0)) continue;
     Need need;
     if (own.bytes != 0) need = look_up(world, guesses, own.first, own.bytes, action).need_at(world, own.first);
+    if (world.asks_host() && need.action != Need::nothing) need.action |= Access::is_tma;
     if (lanes.any(!handle(request(world, lanes, need, arrival)))) return false;
   }
   return true;

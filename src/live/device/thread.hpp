@@ -17,6 +17,7 @@ struct Access {
   static constexpr std::uint32_t reads = 8;
   static constexpr std::uint32_t writes = 16;
   static constexpr std::uint32_t is_async = 32;
+  static constexpr std::uint32_t is_tma = 64;
 
   /// A kernel's memory instructions take the slots in turn.
   static constexpr int slots = 16;
@@ -56,7 +57,22 @@ struct CopyForm {
   static constexpr std::uint32_t maps_change = 1 << 10;
   /// The map is a parameter, and its tensor starts in a range.
   static constexpr std::uint32_t is_in_flash = 1 << 11;
+  static constexpr std::uint32_t is_store = 1 << 12;
+  /// The instruction has just run.
+  static constexpr std::uint32_t is_issued = 1 << 13;
   static constexpr int rank_shift = 16;
+};
+
+/// A lane's part in an instruction that runs once for each page of a file that its lanes need.
+struct PagedAccess {
+  /// 0 if the lane reaches no memory.
+  Cell address = 0;
+  /// 1 while the lane has yet to run the instruction.
+  std::uint32_t is_left = 0;
+  /// 1 if it is to run it now.
+  std::uint32_t goes = 0;
+  /// The page that the warp has pinned.
+  FilePage held = no_page;
 };
 
 /// Lets a probe see at once that a tile needs no page beyond those of an earlier one. That is so if the map is the same

@@ -77,6 +77,8 @@ class Timeout {
     return true;
   }
 
+  [[nodiscard]] WARPSTACK_PROBE Nanoseconds waited() const { return started_ == 0 ? 0 : platform::timer() - started_; }
+
  private:
   Nanoseconds started_ = 0;
   Nanoseconds beat_seen_ = 0;
@@ -87,8 +89,8 @@ WARPSTACK_PROBE RingSlot& slot_of(const World& world, Cell ticket) {
   return platform::global(world.ring())[ticket & ((Cell{1} << world.ring_shift()) - 1)];
 }
 
-/// Sends a request to the host, and returns its `Due`.
-WARPSTACK_PROBE Cell post(const World& world, FlashPage page, bool is_write, Nanoseconds arrival) {
+/// Sends a request to the host, and returns its `Due`. `kind` has the bits of `RingSlot`.
+WARPSTACK_PROBE Cell post(const World& world, FlashPage page, Cell kind, Nanoseconds arrival) {
   Shared& shared = shared_of(world);
   // These three travel together. Once a wait has been given up, the host has no use for the rest of the ring.
   Cell answered = platform::load(shared.answered);
@@ -99,7 +101,9 @@ WARPSTACK_PROBE Cell post(const World& world, FlashPage page, bool is_write, Nan
   for (Timeout timeout;;) {
     const bool is_posted = ticket < answered + (Cell{1} << world.ring_shift());
     const Cell lap = Cell{RingSlot::lap_of(ticket, world.ring_shift())} << RingSlot::lap_shift;
-    platform::store_if(is_posted, slot_of(world, ticket).page, lap | (is_write ? RingSlot::is_write : 0) | page);
+    platform::store_if(
+        is_posted, slot_of(world, ticket).page,
+        lap | Cell{platform::sm_number()} << RingSlot::sm_shift | kind | page);
     platform::store_if(is_posted, slot_of(world, ticket).arrival, lap | static_cast<Cell>(arrival));
     if (is_posted) return Due::is_ticket | ticket;
     answered = platform::load(platform::global(world.mailbox())->answered);

@@ -76,7 +76,7 @@ struct alignas(128) GpuCounts {
   Cell idle_ps = 0;
 };
 
-enum class Fault : std::uint8_t { none, read_only, timed_out, service_lost };
+enum class Fault : std::uint8_t { none, read_only, timed_out, service_lost, cache_too_small, paging_failed };
 
 /// The head of the host memory that the GPU can reach. The GPU cannot use atomics there, so each word has one writer.
 struct Mailbox {
@@ -94,7 +94,10 @@ struct Mailbox {
 struct RingSlot {
   static constexpr int lap_shift = 48;
   static constexpr Cell content = (Cell{1} << lap_shift) - 1;
+  // Above the page.
   static constexpr Cell is_write = Cell{1} << 32;
+  static constexpr Cell is_tma = Cell{1} << 33;
+  static constexpr int sm_shift = 34;
 
   WARPSTACK_HOST_DEVICE static std::uint16_t lap_of(Cell ticket, std::uint32_t ring_shift) {
     return static_cast<std::uint16_t>((ticket >> ring_shift) + 1);
@@ -153,6 +156,79 @@ struct Shared {
   Cell displaced[displaced_pages] = {};
 };
 
+/// Counts the pages of `Paging` from 1.
+using FilePage = std::uint32_t;
+inline constexpr FilePage no_page = 0;
+
+/// The cache through which kernels page. See paging.hpp.
+struct Paging {
+  /// Small enough for random accesses, and large enough that the host spends its time on copying.
+  static constexpr std::uint32_t page_bytes = 1 << 16;
+  static constexpr int page_bits = 28;
+  /// So many misses are served at once.
+  static constexpr std::uint32_t doors = 256;
+
+  /// Page n can be only in frame `(n - 1) % frame_count`.
+  struct Frame {
+    static constexpr Cell pin_bits = (1 << 24) - 1;
+    static constexpr Cell is_changed = 1 << 24;
+    /// A warp is exchanging its content.
+    static constexpr Cell is_busy = 1 << 25;
+    /// Another page waits for it, so it gets no more pins until it has none.
+    static constexpr Cell is_wanted = 1 << 26;
+
+    WARPSTACK_HOST_DEVICE static Cell holding(FilePage page) { return Cell{page} << 32; }
+    WARPSTACK_HOST_DEVICE static FilePage page_in(Cell state) { return static_cast<FilePage>(state >> 32); }
+
+    Cell state = 0;
+    /// On the GPU's timer.
+    Cell kept_until = 0;
+  };
+
+  /// Where a warp asks the host to write back one page from the door's buffer, and to read another into it.
+  struct alignas(128) Door {
+    WARPSTACK_HOST_DEVICE static std::uint32_t serial_of(Cell turns) { return (turns / 2 + 1) & 0xff; }
+    WARPSTACK_HOST_DEVICE static Cell request_for(std::uint32_t serial, FilePage leaving, FilePage coming) {
+      return (Cell{serial} << page_bits | leaving) << page_bits | coming;
+    }
+    static std::uint32_t serial_in(Cell request) { return request >> 2 * page_bits; }
+    static FilePage leaving_in(Cell request) { return coming_in(request >> page_bits); }
+    static FilePage coming_in(Cell request) { return request & ((1 << page_bits) - 1); }
+
+    Cell request = 0;
+    /// Twice the request's serial number, and 1 more if it failed.
+    alignas(64) Cell answer = 0;
+  };
+
+  [[nodiscard]] WARPSTACK_HOST_DEVICE FilePage page_at(Cell address) const {
+    return address - first < bytes ? static_cast<FilePage>((address - first) / page_bytes) + 1 : no_page;
+  }
+  [[nodiscard]] WARPSTACK_HOST_DEVICE Cell address_of(FilePage page) const {
+    return first + Cell{page - 1} * page_bytes;
+  }
+
+  /// The addresses that files may have.
+  Cell first = 0;
+  Cell bytes = 0;
+  Divisor frame_count;
+  Frame* frames = nullptr;
+  /// For each door, how often it has been taken and given back.
+  Cell* turns = nullptr;
+  // In the host's memory.
+  Door* door_list = nullptr;
+  Cell buffers = 0;
+};
+
+/// One side of a copy or a fill, for transfer.cu.
+struct Transfer {
+  Cell address = 0;
+  Cell pitch = 0;
+  Cell row_bytes = 0;
+  Cell rows = 0;
+  /// `Access::reads` or `Access::writes`.
+  std::uint32_t action = 0;
+};
+
 // X(type, name, description)
 #define WARPSTACK_LIVE_CONSTANTS(X)                                                                                   \
   X(Shared*, shared, "")                                                                                              \
@@ -203,6 +279,7 @@ struct alignas(128) World {
 
     bool operator==(const Timing&) const = default;
   } timing;
+  const Paging* paging = nullptr;
   Constants constants;
 
 #define WARPSTACK_LIVE_GETTER(type, name, description) \
@@ -210,8 +287,8 @@ struct alignas(128) World {
   WARPSTACK_LIVE_CONSTANTS(WARPSTACK_LIVE_GETTER)
 #undef WARPSTACK_LIVE_GETTER
 
-#ifdef __CUDA_ARCH__
-  /// The GPU's code is compiled for each answer.
+#ifdef WARPSTACK_ASKS_HOST
+  /// The machine code is compiled for each answer.
   [[nodiscard]] __device__ static constexpr bool asks_host() { return WARPSTACK_ASKS_HOST; }
 
   /// Loading constants would take a third of a probe's time. So each word is an instruction that the compiler cannot

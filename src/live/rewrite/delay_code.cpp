@@ -33,6 +33,12 @@ constexpr Nanoseconds lead_in_borrowed_registers = 630;
 
 std::int32_t place_of_slot(int slot) { return ProbeBuilder::accesses + 8 * slot; }
 
+/// It lies where a `Copy` would.
+constexpr std::int32_t in_paged_access(std::size_t offset) {
+  static_assert(sizeof(PagedAccess) + 4 <= sizeof(Copy));
+  return ProbeBuilder::copy + static_cast<std::int32_t>(offset);
+}
+
 /// The predicate that says which lanes make an access, if it is a `cp.async` that may only fill with zeros.
 Predicate reads_of(const isa::Instruction& instruction, const Sites::Access& access) {
   const Operand& last = instruction.operands.back();
@@ -47,10 +53,19 @@ class DelayWriter {
       : kernel_(kernel), sites_(sites), runtime_(runtime), target_(target), allocator_(std::move(allocator)) {
     for (const std::uint32_t position : sites_.stack_starts) after(position, lower_stack());
     for (const Sites::Group& group : sites_.groups) before(group.position, follow_group(group));
-    for (const Sites::Copy& copy : sites_.copies) before(copy.position, describe_copy(copy));
+    const bool pages = target_.paged.bytes() > 0;
+    for (const Sites::Copy& copy : sites_.copies) {
+      const bool is_load = is_copy_in(kernel_.code[copy.position].instruction);
+      before(copy.position, describe_copy(copy, is_load ? Routine::load : Routine::blocking_copy));
+      if (pages) before(copy.position, describe_copy(copy, Routine::paged_copy));
+      if (pages) after(copy.position, describe_copy(copy, Routine::paged_copy, CopyForm::is_issued));
+    }
     for (const std::uint32_t position : sites_.barrier_checks) after(position, check_barrier(position));
     for (const Sites::Batch& batch : sites_.batches) {
-      for (const Sites::Access& access : batch.accesses) before(access.position, record_address(access));
+      for (const Sites::Access& access : batch.accesses) {
+        before(access.position, record_address(access));
+        if (pages) run_page_by_page(access);
+      }
       after(batch.after, check_batch(batch));
     }
     std::size_t added_words = requirements_.functions.size();
@@ -65,8 +80,10 @@ class DelayWriter {
 
   [[nodiscard]] std::uint32_t registers_needed() const { return requirements_.registers; }
   void patch(isa::Cubin& cubin) {
-    instrument::patch(cubin, sites_.holds_barriers ? without_long_sleeps(kernel_) : kernel_, requirements_,
-                      std::move(insertions_));
+    isa::KernelCode changed = sites_.holds_barriers ? without_long_sleeps(kernel_) : kernel_;
+    for (const auto& [position, guard] : new_guards_)
+      changed.code[position].word = changed.code[position].word.with(kernel_.generation->operand.guard, guard.index);
+    instrument::patch(cubin, changed, requirements_, std::move(insertions_));
     if (sites_.holds_barriers && !kernel_.uses(isa::OpClass::barrier)) cubin.reserve_barrier(kernel_.symbol);
   }
 
@@ -81,12 +98,16 @@ class DelayWriter {
             static_cast<std::uint8_t>(Assembler::all_counters & ~sites_.group_counters), words_of_state};
   }
 
-  Words call_and_finish(ProbeBuilder& probe, Routine routine, std::int32_t operands = 0, Nanoseconds lead = 0) {
+  void call(ProbeBuilder& probe, Routine routine, std::int32_t operands, Nanoseconds lead = 0) {
     const RuntimeCode::Window window = allocator_.window();
     const auto [place, is_new] = functions_.try_emplace(routine, requirements_.functions.size());
     if (is_new) extend(requirements_.functions, runtime_.of(routine, window, target_.constants));
     requirements_.stack_bytes = std::max(requirements_.stack_bytes, runtime_.stack_bytes(routine, window));
     probe.call(place->second, target_.world, operands, lead);
+  }
+
+  Words call_and_finish(ProbeBuilder& probe, Routine routine, std::int32_t operands = 0, Nanoseconds lead = 0) {
+    call(probe, routine, operands, lead);
     return probe.finish();
   }
 
@@ -164,6 +185,76 @@ class DelayWriter {
     const isa::ControlBits control{.stall = ProbeBuilder::unrelated, .yield = true, .wait_mask = awaited};
     for (isa::Word& word : words) word = kernel_.generation->with_control(word, control);
     return words;
+  }
+
+  /// Fills in the `PagedAccess`, and sets `ProbeBuilder::test` if any lane may reach a file.
+  void describe_paged_access(ProbeBuilder& probe, const Sites::Access& access) const {
+    const isa::Decoded& decoded = kernel_.code[access.position];
+    const Predicate guard = predicate_of(decoded.instruction.guard);
+    const Predicate reads = reads_of(decoded.instruction, access);
+    const Register address = probe.spare;
+    Assembler& code = probe.code;
+    add_up(probe, address, decoded.addresses.back());
+    code.move(probe.word, 1U);
+    code.multiply_add_signed_wide(address, probe.word, static_cast<std::int32_t>(decoded.addresses.back().offset),
+                                  address);
+    if (reads != isa::always) code.when(!reads).move(address + 1, 0U);
+    if (guard != isa::always) code.when(!guard).move(probe.word, 0U);
+    code.store_local(Size::bits64, stack_pointer, in_paged_access(offsetof(PagedAccess, address)), address);
+    code.store_local(Size::bits32, stack_pointer, in_paged_access(offsetof(PagedAccess, is_left)), probe.word);
+    code.store_local(Size::bits32, stack_pointer, in_paged_access(offsetof(PagedAccess, held)), no_register);
+    // The upper half of the address says enough.
+    const Span paged = target_.paged;
+    code.add(address + 1, address + 1, -static_cast<std::int32_t>(paged.first >> 32));
+    code.move(address, static_cast<std::uint32_t>((paged.end >> 32) - (paged.first >> 32) + 1));
+    code.is_below(probe.test, address + 1, address, guard);
+    code.any(probe.test, probe.test);
+  }
+
+  /// If any lane may reach a file, a copy of the instruction runs in its place, for the lanes that `on_paged_access`
+  /// chooses and until it chooses none.
+  void run_page_by_page(const Sites::Access& access) {
+    constexpr std::int32_t place_of_test = in_paged_access(sizeof(PagedAccess));
+    const isa::Decoded& decoded = kernel_.code[access.position];
+    const isa::Generation& generation = *kernel_.generation;
+    Assembler code(generation);
+    const auto include = [&](ProbeBuilder& probe) {
+      for (const isa::Word word : probe.finish()) code.copy(word);
+    };
+    code.after(decoded.instruction.control->wait_mask).nop();
+    ProbeBuilder first = probe_at(access.position, 0);
+    const Predicate test = first.test;
+    const bool borrows_test = first.borrows_test();
+    first.take_test(place_of_test);
+    describe_paged_access(first, access);
+    include(first);
+    const std::size_t skip = code.here();
+    code.when(!test).branch(0);
+
+    ProbeBuilder turn = probe_at(access.position, 0);
+    turn.leave_test();
+    turn.code.move(turn.word, access.kind);
+    call(turn, Routine::paged_access, ProbeBuilder::copy);
+    turn.code.load_local(Size::bits32, turn.word, stack_pointer, in_paged_access(offsetof(PagedAccess, goes)));
+    turn.code.compare(test, turn.word, Comparison::not_equal, no_register);
+    include(turn);
+    const bool has_result = decoded.instruction.registers_written().any();
+    isa::ControlBits control{.stall = ProbeBuilder::for_guard, .yield = true};
+    (has_result ? control.write_counter : control.read_counter) = Assembler::counter;
+    code.copy(generation.with_control(decoded.word.with(generation.operand.guard, test.index), control));
+    code.any(test, test);
+    code.when(test).branch(static_cast<std::ptrdiff_t>(skip) + 1);
+    code.compare(test, no_register, Comparison::equal, no_register);
+
+    code.land(skip);
+    code.compare(test, no_register, Comparison::equal, no_register, !test);
+    code.when(test).compare(test, no_register, Comparison::equal, no_register, predicate_of(decoded.instruction.guard));
+    before(access.position, code.words());
+    new_guards_[access.position] = test;
+    if (!borrows_test) return;
+    ProbeBuilder last = probe_at(access.position, 0);
+    last.give_back_test(place_of_test);
+    after(access.position, last.finish());
   }
 
   /// Sets `ProbeBuilder::test` if `also` holds and the slot's memo knows the access at `address`.
@@ -271,8 +362,8 @@ class DelayWriter {
     return rank == 0 ? 0 : static_cast<int>(offsetof(TileMemo, strides) / 4) + rank;
   }
 
-  /// Fills in a `Copy` from the instruction's uniform registers.
-  Words describe_copy(const Sites::Copy& copy) {
+  /// Fills in a `Copy` from the instruction's uniform registers, and calls a function with it.
+  Words describe_copy(const Sites::Copy& copy, Routine routine, std::uint32_t more_form = 0) {
     const isa::Decoded& decoded = kernel_.code[copy.position];
     const isa::Instruction& instruction = decoded.instruction;
     const isa::Opcode& opcode = instruction.opcode;
@@ -282,14 +373,15 @@ class DelayWriter {
     const std::uint16_t address = decoded.addresses.at(opcode.is(isa::Trait::bulk_copy) && !is_load ? 0 : 1).uniform;
     const int first_coordinate = block + isa::registers_before_coordinates(opcode);
 
-    ProbeBuilder probe = probe_at(copy.position, words_of_tile(rank));
+    const bool has_memo = rank > 0 && routine != Routine::paged_copy;
+    ProbeBuilder probe = probe_at(copy.position, has_memo ? words_of_tile(rank) : 0);
     Assembler& code = probe.code;
-    if (rank > 0) consult_memo(probe, copy, {address}, first_coordinate, rank);
-    if (rank > 0 && !instruction.guard) {
+    if (has_memo) consult_memo(probe, copy, {address}, first_coordinate, rank);
+    if (has_memo && !instruction.guard) {
       probe.continue_if_any(!probe.test);
     } else {
       code.after(instruction.control->wait_mask).move(probe.word, 1U);
-      if (rank > 0) code.when(probe.test).move(probe.word, 0U);
+      if (has_memo) code.when(probe.test).move(probe.word, 0U);
       continue_if_executed(probe, instruction, probe.word);
     }
 
@@ -314,8 +406,9 @@ class DelayWriter {
                               (opcode.is(isa::Trait::bulk_copy) ? CopyForm::is_bulk : 0) |
                               (opcode.has(isa::Mod::MULTICAST) ? CopyForm::is_multicast : 0) |
                               (copy.map_in_flash ? CopyForm::is_in_flash : 0) |
-                              (sites_.changes_tensor_maps ? CopyForm::maps_change : 0));
-    return call_and_finish(probe, is_load ? Routine::load : Routine::store, ProbeBuilder::copy);
+                              (sites_.changes_tensor_maps ? CopyForm::maps_change : 0) |
+                              (is_load ? 0 : CopyForm::is_store) | more_form);
+    return call_and_finish(probe, routine, ProbeBuilder::copy);
   }
 
   /// Calls `on_barrier` if the mbarrier has stopped a lane, and is held or the CTA has new jobs.
@@ -362,6 +455,8 @@ class DelayWriter {
   instrument::Insertions insertions_;
   instrument::Requirements requirements_;
   std::map<Routine, std::size_t> functions_;
+  /// By position.
+  std::map<std::uint32_t, Predicate> new_guards_;
   /// The offsets of the words of `ThreadState` that must start as 0.
   std::set<std::size_t> cleared_;
 };

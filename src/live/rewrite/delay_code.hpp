@@ -5,6 +5,7 @@
 #include "base/units.hpp"
 #include "isa/cubin.hpp"
 #include "live/device/thread.hpp"
+#include "live/ranges.hpp"
 #include "live/rewrite/register_allocator.hpp"
 #include "live/rewrite/runtime_code.hpp"
 #include "live/rewrite/sites.hpp"
@@ -21,6 +22,8 @@ struct DelayTarget {
   Address tables = 0;
   /// The offsets of the parameters that point to a range's array.
   std::vector<std::uint32_t> pointers;
+  /// Accesses to these addresses must fetch their pages.
+  Span paged;
 };
 
 /// Rewrites a kernel so that its accesses wait for the flash.

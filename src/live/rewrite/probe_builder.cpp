@@ -71,6 +71,13 @@ std::vector<Register> ProbeBuilder::load_state(std::size_t offset, int words) {
   return registers;
 }
 
+void ProbeBuilder::take_test(std::int32_t place) {
+  if (borrows_test()) code.store_local(bits32, stack_pointer, place, predicates_);
+  leave_test();
+}
+
+void ProbeBuilder::give_back_test(std::int32_t place) { code.load_local(bits32, predicates_, stack_pointer, place); }
+
 void ProbeBuilder::continue_if_any(isa::Predicate fact) {
   // All lanes branch alike, so the warp does not diverge.
   code.stalling(for_guard).any(test, fact);

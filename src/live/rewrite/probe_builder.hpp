@@ -44,6 +44,13 @@ class ProbeBuilder {
   /// The call may change that word.
   void expect_change(std::size_t offset) { changing_.insert(offset); }
 
+  // Several probes at one instruction can hand `test` on. The first keeps the program's value at an offset from R1,
+  // each leaves its own value there, and the last gives the program's back.
+  [[nodiscard]] bool borrows_test() const { return borrowed_predicates_ != 0; }
+  void take_test(std::int32_t place);
+  void leave_test() { borrowed_predicates_ = 0; }
+  void give_back_test(std::int32_t place);
+
   /// The rest of the probe runs only if `fact` is true in some lane, or `flag` is not 0.
   void continue_if_any(isa::Predicate fact);
   void continue_if_any(isa::Register flag);

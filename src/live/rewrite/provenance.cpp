@@ -43,6 +43,8 @@ enum class Role : std::uint8_t { added, chosen, scaled, unknown };
 Role role_of(const isa::Opcode& opcode, std::span<const Operand* const> sources, std::size_t n) {
   if (opcode.is(Op::MOV, Op::UMOV, Op::R2UR, Op::IADD3, Op::UIADD3, Op::VIADD)) return Role::added;
   if (opcode.is(Op::LDC, Op::ULDC)) return sources.size() == 1 ? Role::added : Role::unknown;
+  // Each lane has what another had at the same place in the code.
+  if (opcode.is(Op::SHFL)) return n == 0 ? Role::added : Role::scaled;
   if (opcode.is(Op::SEL, Op::USEL)) return Role::chosen;
   if (opcode.is(Op::SHF, Op::USHF)) return Role::scaled;
   if (opcode.is(Op::LEA, Op::ULEA)) return n == 1 ? Role::added : Role::scaled;
@@ -54,8 +56,8 @@ Role role_of(const isa::Opcode& opcode, std::span<const Operand* const> sources,
 
 }  // namespace
 
-Provenance::Provenance(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers)
-    : generation_(kernel.generation), pointers_(pointers), follows_spills_(has_plain_stack(kernel)) {
+Provenance::Provenance(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers, Indices indices)
+    : generation_(kernel.generation), pointers_(pointers), indices_(indices), follows_spills_(has_plain_stack(kernel)) {
   for (const std::size_t position : called_code_of(kernel)) {
     const isa::Decoded& decoded = kernel.code[position];
     for (const Operand& operand : decoded.instruction.operands) {
@@ -130,8 +132,9 @@ Provenance::Facts Provenance::result_of(const isa::Decoded& decoded, int word) c
   }
   if (opcode.is(OpClass::load, OpClass::atomic, OpClass::texture)) {
     // Half a pointer may have been spilled.
-    const bool is_small = !opcode.is(OpClass::texture, isa::MemorySpace::local) && opcode.access_bytes() <= 4;
-    return facts | (is_small ? from_number | unscaled : from_pointer) | unanchored;
+    const bool may_be_index = !opcode.is(OpClass::texture, isa::MemorySpace::local) &&
+                              (opcode.access_bytes() <= 4 || indices_ == Indices::stay_in_array);
+    return facts | (may_be_index ? from_number | unscaled : from_pointer) | unanchored;
   }
 
   bool has_anchor = false;

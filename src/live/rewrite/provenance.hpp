@@ -6,18 +6,19 @@
 #include <span>
 
 #include "isa/kernel_code.hpp"
+#include "live/rewrite/indices.hpp"
 
 namespace warpstack::live {
 
 /// Where the value of each register may have come from, at one place in a kernel. It is a state for `solve_dataflow`.
 ///
 /// An address can lead to a range if it depends on a parameter that points to one, or on a pointer from memory.
-/// Whatever is loaded may be a pointer, with one exception: a number of up to 32 bits that ends up as an offset from a
-/// parameter.
+/// Whatever is loaded may be a pointer, with one exception: a number that ends up as an offset from a parameter, and
+/// that has up to 32 bits unless indices stay in their arrays.
 class Provenance {
  public:
   /// `pointers` are the offsets of the parameters that point to a range.
-  Provenance(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers);
+  Provenance(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers, Indices indices);
 
   void step(const isa::Decoded& decoded);
   void assume(const isa::Operand& predicate);
@@ -73,6 +74,7 @@ class Provenance {
 
   const isa::Generation* generation_;
   std::span<const std::uint32_t> pointers_;
+  Indices indices_;
   bool follows_spills_;
   std::bitset<all_places> changed_by_calls_;
   std::array<Place, all_places> places_{};

@@ -22,10 +22,10 @@ std::vector<bool> all_global_accesses(const isa::KernelCode& kernel) {
   return list_of<bool>(kernel.code, [](const isa::Decoded& one) { return reaches_global_memory(one.instruction); });
 }
 
-std::vector<bool> exposed_instructions(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers) {
+std::vector<bool> exposed_instructions(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers, Indices indices) {
   std::vector<bool> exposed = all_global_accesses(kernel);
   if (kernel.sections.size() > 1) return exposed;
-  solve_dataflow(kernel, Provenance(kernel, pointers), [&](std::size_t n, const Provenance& provenance) {
+  solve_dataflow(kernel, Provenance(kernel, pointers, indices), [&](std::size_t n, const Provenance& provenance) {
     // A tensor map or a texture holds its own pointer, and may lie in device memory.
     if (kernel.code[n].instruction.opcode.is(isa::Trait::tensor_copy, OpClass::texture, OpClass::unknown)) return;
     exposed[n] = exposed[n] && provenance.may_lead_to_range(kernel.code[n]);
@@ -33,10 +33,10 @@ std::vector<bool> exposed_instructions(const isa::KernelCode& kernel, std::span<
   return exposed;
 }
 
-Reach reach_of(const isa::KernelCode& kernel) {
+Reach reach_of(const isa::KernelCode& kernel, Indices indices) {
   if (kernel.calls_stored_pointers) return Reach::anywhere;
   if (std::ranges::none_of(kernel.code, reaches_global_memory, &isa::Decoded::instruction)) return Reach::nowhere;
-  const std::vector<bool> exposed = exposed_instructions(kernel, {});
+  const std::vector<bool> exposed = exposed_instructions(kernel, {}, indices);
   return std::ranges::find(exposed, true) == exposed.end() ? Reach::parameters : Reach::anywhere;
 }
 

@@ -153,9 +153,11 @@ std::vector<isa::BitField> register_fields_of(const Generation& generation, cons
   const isa::Opcode& opcode = decoded.instruction.opcode;
   // Bits 9 to 11 of an opcode say what its sources are.
   const bool has_only_registers = word.get(fields.opcode) >> 9 == 1;
-  const bool has_immediate = !has_only_registers && has(OperandKind::immediate, [&](const isa::Operand& operand) {
+  const auto fills_field = [&](const isa::Operand& operand) {
     return static_cast<std::uint32_t>(operand.value) == word.get(fields.immediate) && !operand.in_address;
-  });
+  };
+  // The compiler also moves a number as two halves.
+  const bool has_immediate = !has_only_registers && (opcode.is(Op::HFMA2) || has(OperandKind::immediate, fills_field));
   std::vector<isa::BitField> possible{fields.result, fields.a};
   if (opcode.results() != isa::Results::predicates) possible.push_back(fields.c);
   const bool adds_uniform =

@@ -14,8 +14,9 @@
 namespace warpstack::live {
 
 /// The functions of device/runtime.cu.
-enum class Routine : std::uint8_t { accesses, group, load, store, barrier };
-inline constexpr std::array<std::string_view, 5> routine_names{"accesses", "group", "load", "store", "barrier"};
+enum class Routine : std::uint8_t { accesses, group, load, blocking_copy, barrier, paged_access, paged_copy };
+inline constexpr std::array<std::string_view, 7> routine_names{"accesses", "group",        "load",      "blocking_copy",
+                                                               "barrier",  "paged_access", "paged_copy"};
 
 /// The machine code of those functions, changed so that it can run in the middle of any kernel.
 ///

@@ -100,6 +100,9 @@ CUresult cuStreamQuery(CUstream stream) { return is_busy(stream) ? CUDA_ERROR_NO
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
   return give(event, reinterpret_cast<CUevent>(&Objects<char>::make()));
 }
+#undef cuEventElapsedTime
+/// Everything takes a millisecond.
+CUresult cuEventElapsedTime(float* time, CUevent /*start*/, CUevent /*end*/) { return give(time, 1); }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   return REPORTED(cuStreamWaitEvent, nothing, stream, event, flags);
 }
@@ -131,7 +134,9 @@ SUCCEEDS(cuCtxSetLimit);
 SUCCEEDS(cuCtxSynchronize);
 SUCCEEDS(cuDevicePrimaryCtxRetain);
 SUCCEEDS(cuEventDestroy);
+SUCCEEDS(cuEventQuery);
 SUCCEEDS(cuEventSynchronize);
+SUCCEEDS(cuLinkDestroy);
 SUCCEEDS(cuMemAddressFree);
 SUCCEEDS(cuMemHostRegister);
 SUCCEEDS(cuMemHostUnregister);

@@ -20,6 +20,10 @@ struct CUfunc_st {
   std::string name;
 };
 
+struct CUlinkState_st {
+  std::string cubin;
+};
+
 struct CUmod_st {
   executor::Module& loaded;
 };
@@ -87,6 +91,22 @@ extern "C" {
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return REPORTED(
       cuModuleLoadData, [](const auto& p) { *p.module = load(static_cast<const char*>(p.image)); }, module, image);
+}
+
+CUresult cuLinkCreate(unsigned /*count*/, CUjit_option* /*options*/, void** /*values*/, CUlinkState* linker) {
+  return give(linker, &Objects<CUlinkState_st>::make());
+}
+
+/// Its one option is the number of registers.
+CUresult cuLinkAddData(CUlinkState linker, CUjitInputType /*type*/, void* ptx, size_t /*bytes*/, const char* /*name*/,
+                       unsigned /*count*/, CUjit_option* /*options*/, void** values) {
+  linker->cubin = assembled(static_cast<const char*>(ptx), reinterpret_cast<std::uintptr_t>(values[0]));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLinkComplete(CUlinkState linker, void** cubin, size_t* bytes) {
+  *cubin = linker->cubin.data();
+  return give(bytes, linker->cubin.size());
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {

@@ -18,7 +18,7 @@ namespace {
 CUmodule module = nullptr;
 constexpr int count = 64;
 
-CUresult scale(const void* in, void* out, float factor) {
+CUresult scale(const void* in, void* out, float factor, unsigned warps = 2) {
   struct {
     const void *in, *out;
     float factor;
@@ -28,7 +28,7 @@ CUresult scale(const void* in, void* out, float factor) {
   std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, &parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes};
   CUfunction function = nullptr;
   cuModuleGetFunction(&function, module, "scale");
-  return cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra.data());
+  return cuLaunchKernel(function, warps, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra.data());
 }
 
 float* new_ones() {
@@ -69,6 +69,26 @@ void capacity(hbfsim_context* context) {
   std::cout << " file " << first << '\n';
 }
 
+/// All that it uses of the file needs the same frame of a cache of 2 MiB.
+void paging(hbfsim_context* context) {
+  constexpr std::size_t apart = (2 << 20) / sizeof(float);
+  const std::vector<float> ones(3 * apart, 1);
+  std::ofstream("data.bin").write(reinterpret_cast<const char*>(ones.data()), 3 * apart * sizeof(float));
+  const hbfsim_range_options both{HBFSIM_RANGE_MODE_CAPACITY, HBFSIM_RANGE_READ_WRITE};
+  void* mapped = nullptr;
+  hbfsim_map_file(context, "data.bin", 0, 3 * apart * sizeof(float), &both, &mapped);
+  auto* const data = static_cast<float*>(mapped);
+  scale(data, data + apart, 2, 1);
+  scale(data + apart, data + 2 * apart, 3, 1);
+  hbfsim_flush(context);
+  hbfsim_stats stats{};
+  hbfsim_get_stats(context, &stats);
+  float last = 0;
+  std::ifstream("data.bin").seekg(2 * apart * sizeof(float)).read(reinterpret_cast<char*>(&last), sizeof last);
+  std::cout << "file " << last << " misses " << stats.capacity_cache_misses << " written "
+            << stats.capacity_dirty_writebacks << '\n';
+}
+
 /// A column that spans several granules, and a write that no call shows. The device is reset with no flush.
 void unflushed(hbfsim_context* context) {
   constexpr std::size_t pitch = 1 << 20;
@@ -107,6 +127,6 @@ int main(int argc, char** argv) {
   }
   if (step == "capacity") new_ones();
   if (hbfsim_context_create_v2(&options, &context) != HBFSIM_OK) return 1;
-  (step == "timing" ? timing : step == "unflushed" ? unflushed : capacity)(context);
+  (step == "timing" ? timing : step == "unflushed" ? unflushed : step == "paging" ? paging : capacity)(context);
   hbfsim_context_destroy(context);
 }

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <array>
+#include <cstdlib>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -52,7 +53,12 @@ inline CUdeviceptr new_one() {
   const float one = 1;
   CUdeviceptr address = 0;
   cuMemAlloc(&address, sizeof one);
-  cuMemcpyHtoD(address, &one, sizeof one);
+  // A copy would leave its page in the caches of `live`.
+  if (std::getenv("PROGRAM_MAKES_NO_COPIES") != nullptr) {
+    *reinterpret_cast<float*>(address) = one;
+  } else {
+    cuMemcpyHtoD(address, &one, sizeof one);
+  }
   return address;
 }
 

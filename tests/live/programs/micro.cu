@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -144,6 +145,27 @@ extern "C" __global__ void increment(Word* data, Word words) {
   for (Word n = thread_number(); n < words; n += all_threads()) ++data[n];
 }
 
+/// The word of a file that the nth random access goes to. No two are in the same 64 KiB.
+__host__ __device__ inline Word random_word(Word n, Word words) {
+  constexpr Word page_words = 8192, prime = 2'654'435'761;
+  return n * prime % (words / page_words) * page_words + scrambled(n) % page_words;
+}
+
+/// Adds to `count` words all over a file that it finds through a pointer, and then reads them back.
+extern "C" __global__ void scatter(Word* const* pointer, Word words, Word count, Word* total) {
+  Word* const data = *pointer;
+  Word sum = 0;
+  for (Word n = thread_number(); n < count; n += all_threads()) data[random_word(n, words)] += scrambled(n);
+  for (Word n = thread_number(); n < count; n += all_threads()) sum += (n + 1) * __ldcv(data + random_word(n, words));
+  add_up(total, sum);
+}
+
+/// All threads contend for a few words, of which many share a frame.
+extern "C" __global__ void contend(Word* data, Word words, Word* total) {
+  for (Word n = 0; n < 4; ++n) atomicAdd(data + scrambled(thread_number() * 4 + n) % 32 * (words / 32), n);
+  add_up(total, 1);
+}
+
 extern "C" __global__ void through_pointer(Word* const* pointer, Word* total) {
   add_up(total, (*pointer)[threadIdx.x]);
 }
@@ -174,7 +196,7 @@ void start(const std::string& more = "", double timeout = 2) {
   const warpstack_live_options options{profile.c_str(),
                                        overrides.c_str(),
                                        mode.c_str(),
-                                       number("scale", 1),
+                                       number("scale", 0),
                                        static_cast<uint64_t>(timeout * 1e9),
                                        0,
                                        number("allow", 0) != 0};
@@ -226,9 +248,9 @@ Word* new_data(Word words) {
   return data;
 }
 
-CUtensorMap tiles_of(Word* data, Word side) {
+CUtensorMap tiles_of(Word* data, Word side, Word stride = 0) {
   CUtensorMap map;
-  const cuuint64_t sizes[] = {side, side}, strides[] = {2 * side};
+  const cuuint64_t sizes[] = {side, side}, strides[] = {stride == 0 ? 2 * side : stride};
   const cuuint32_t box[] = {tile_side, tile_side}, ones[] = {1, 1};
   cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 2, data, sizes, strides, box, ones,
                          CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_NONE,
@@ -264,6 +286,11 @@ std::map<std::string, Pattern> all_patterns() {
                                                                 tiles_of(data, side), (float*)out, side);
              sequential<<<32, 256>>>((ulonglong2*)out, tile_side * side, total);
            }},
+          {"atomic",
+           [](Word* data, Word words) {
+             contend<<<16, 128>>>(data, words, total);
+             sequential<<<64, 256>>>((ulonglong2*)data, words, total);
+           }},
           {"multicast", [out](Word* data, Word) {
              multicast_tile<<<dim3(4, 2), 32>>>(tiles_of(data, side), tiles_of(out, side));
              sequential<<<32, 256>>>((ulonglong2*)out, tile_side * side / 2, total);
@@ -284,9 +311,9 @@ void compare(const std::string& name, const Pattern& pattern, Word* data, Word w
     return (of.milliseconds - nothing) * 1e6;
   };
   const Outcome native = measure([&] { pattern(data, words); });
-  start(overrides);
+  start(overrides, number("timeout", 2));
   LIVE(warpstack_live_register(data, 2 * words * sizeof(Word), 0));
-  measure([&] { pattern(data + words, words); });
+  if (number("warm", 1) != 0) measure([&] { pattern(data + words, words); });
   warpstack_live_statistics before;
   LIVE(warpstack_live_get_statistics(&before));
   const Outcome live = measure([&] { pattern(data, words); });
@@ -306,7 +333,8 @@ std::vector<std::string> split(const std::string& list) {
   return items;
 }
 
-/// `only`: names with commas. `mib`: the size. `reads`: values of timing.read to try.
+/// `only`: names with commas. `mib`: the size. `reads`: values of timing.read to try. `warm=0`: the first run is the
+/// one.
 void patterns() {
   const Word words = number("mib", 256) * mib / sizeof(Word);
   Word* const data = new_data(2 * words);
@@ -375,6 +403,119 @@ void capacity() {
         named("capacity"));
   LIVE(warpstack_live_stop());
   unlink(path.c_str());
+}
+
+/// A new file that has the bytes of `data`, so many times over.
+std::string file_with(const Word* data, Word words, Word times = 1) {
+  std::vector<Word> content(words);
+  CUDA(cudaMemcpy(content.data(), data, words * sizeof(Word), cudaMemcpyDeviceToHost));
+  const std::string path = new_file(0);
+  std::ofstream file(path, std::ios::binary);
+  while (times-- > 0) file.write(reinterpret_cast<const char*>(content.data()), words * sizeof(Word));
+  return path;
+}
+
+Word* map_with_cache(const std::string& path, Word bytes, Word cache_mib) {
+  start("front_end.cache=" + std::to_string(cache_mib), 10);
+  Word* data = nullptr;
+  LIVE(warpstack_live_map_file(path.c_str(), 0, bytes, 0, (void**)&data));
+  return data;
+}
+
+/// The patterns of `only` on a file of `mib`, through a cache of `cache_mib`.
+void paged_patterns() {
+  const Word words = number("mib", 32) * mib / sizeof(Word);
+  Word* const data = new_data(words);
+  const auto all = all_patterns();
+  for (const std::string& name : split(text("only", "gemm"))) {
+    const std::string path = file_with(data, words);
+    const Outcome native = measure([&] { all.at(name)(data, words); });
+    Word* const mapped = map_with_cache(path, words * sizeof(Word), number("cache_mib", 2));
+    const Outcome paged = measure([&] { all.at(name)(mapped, words); });
+    print(member("same", native.checksum == paged.checksum && native.checksum != 0) + named(name));
+    LIVE(warpstack_live_stop());
+    unlink(path.c_str());
+  }
+}
+
+/// One kernel changes `pages` words of a sparse file of `file_mib` at random, and reads them back.
+void paged_random() {
+  const Word bytes = number("file_mib", 1024) * mib, words = bytes / sizeof(Word), count = number("pages", 4096);
+  const std::string path = new_file(bytes);
+  const int file = open(path.c_str(), O_RDWR);
+  // Some start with a value from the host.
+  const auto first_value = [](Word n) { return n % 16 == 0 ? ~n : 0; };
+  for (Word n = 0; n < count; n += 16) {
+    const Word value = first_value(n);
+    if (pwrite(file, &value, sizeof value, random_word(n, words) * sizeof value) < 0)
+      std::perror("write"), std::exit(1);
+  }
+  Word* const data = map_with_cache(path, bytes, number("cache_mib", 64));
+  Word** pointer = nullptr;
+  CUDA(cudaMalloc(&pointer, sizeof data));
+  CUDA(cudaMemcpy(pointer, &data, sizeof data, cudaMemcpyHostToDevice));
+  const Outcome outcome = measure([&] { scatter<<<128, 128>>>(pointer, words, count, total); });
+  LIVE(warpstack_live_flush());
+  Word expected = 0, in_file = 0;
+  for (Word n = 0; n < count; ++n) {
+    expected += (n + 1) * (first_value(n) + scrambled(n));
+    in_file += (n + 1) * word_in_file(path, random_word(n, words));
+  }
+  print(member("same", outcome.checksum == expected && in_file == expected) + named("random"));
+  LIVE(warpstack_live_stop());
+  unlink(path.c_str());
+}
+
+/// One kernel reads a file of `file_mib` that the host has just written.
+void paged_sequential() {
+  constexpr Word piece_words = 64 * mib / sizeof(Word);
+  const Word pieces = number("file_mib", 1024) / 64, words = pieces * piece_words;
+  Word* const piece = new_data(piece_words);
+  const Outcome native = measure([&] { sequential<<<1056, 256>>>((ulonglong2*)piece, piece_words, total); });
+  const std::string path = file_with(piece, piece_words, pieces);
+  Word* const data = map_with_cache(path, words * sizeof(Word), number("cache_mib", 64));
+  const Outcome paged = measure([&] { sequential<<<1056, 256>>>((ulonglong2*)data, words, total); });
+  print(member("same", paged.checksum == pieces * native.checksum) + named("sequential"));
+  unlink(path.c_str());
+}
+
+/// Sets a file's words to 1 and flushes. Then the `fault` meets a kernel that pages, which ends the context.
+void paged_fault() {
+  constexpr Word bytes = 256 * mib, words = bytes / sizeof(Word);
+  const std::string path = new_file(bytes), fault = text("fault", "");
+  Word* const data = map_with_cache(path, bytes, 2);
+  increment<<<256, 256>>>(data, words);
+  LIVE(warpstack_live_flush());
+  const rlimit full{bytes / 2, RLIM_INFINITY};
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (fault == "full-disk") setrlimit(RLIMIT_FSIZE, &full);
+  if (fault == "truncated" && truncate(path.c_str(), bytes / 2) != 0) std::exit(1);
+  if (fault == "small-cache") {
+    // Every other row of a tile needs the same frame.
+    multicast_tile<<<dim3(4, 2), 32>>>(tiles_of(data, 256, mib), tiles_of(new_data(mib), 128));
+  } else {
+    increment<<<256, 256>>>(data, words);
+  }
+  CUDA(cudaGetLastError());
+  if (fault == "killed") usleep(5'000), std::raise(SIGKILL);
+  const bool has_failed = cudaDeviceSynchronize() != cudaSuccess && warpstack_live_flush() != WARPSTACK_LIVE_OK;
+  std::printf("{%s\"message\": \"%s\"}\n", member("failed", has_failed).c_str(), warpstack_live_error());
+}
+
+/// Reads of a range by a copy, and writes by a fill.
+void copies() {
+  constexpr Word bytes = 256 * mib;
+  Word *const data = new_data(2 * bytes / sizeof(Word)), *const other = new_data(bytes / sizeof(Word));
+  start();
+  LIVE(warpstack_live_register(data, 2 * bytes, 0));
+  CUDA(cudaMemcpy(other, data + bytes / sizeof(Word), 8, cudaMemcpyDeviceToDevice));
+  LIVE(warpstack_live_reset_statistics());
+  const Outcome copy = measure([&] { cudaMemcpyAsync(other, data, bytes, cudaMemcpyDeviceToDevice); });
+  print(member("bytes", bytes) + member("live_ns", copy.milliseconds * 1e6) + named("copy"));
+  LIVE(warpstack_live_reset_statistics());
+  CUDA(cudaMemset(data, 1, bytes));
+  LIVE(warpstack_live_flush());
+  print(member("bytes", bytes) + named("fill"));
 }
 
 /// Says whether a call failed, and why.
@@ -458,9 +599,17 @@ void service_fault() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (*)()> cases{{"patterns", patterns},         {"plain", plain},
-                                                {"capacity", capacity},         {"file-faults", file_faults},
-                                                {"range-faults", range_faults}, {"service-fault", service_fault}};
+  const std::map<std::string, void (*)()> cases{{"patterns", patterns},
+                                                {"plain", plain},
+                                                {"capacity", capacity},
+                                                {"file-faults", file_faults},
+                                                {"range-faults", range_faults},
+                                                {"service-fault", service_fault},
+                                                {"paged-patterns", paged_patterns},
+                                                {"paged-random", paged_random},
+                                                {"paged-sequential", paged_sequential},
+                                                {"paged-fault", paged_fault},
+                                                {"copies", copies}};
   if (argc < 2 || !cases.count(argv[1])) return 2;
   for (const std::string word : std::vector(argv + 2, argv + argc))
     given[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);

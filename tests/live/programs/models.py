@@ -4,7 +4,6 @@ PyTorch programs for scripts/check_live.py. Each prints lines of JSON.
 """
 
 import collections
-import contextlib
 import ctypes
 import fcntl
 import itertools
@@ -181,44 +180,56 @@ def llama(layers="16", hidden="2048", inner="8192", tokens="8"):
 
 
 def offloaded(file="weights.bin"):
-    import_torch(fcntl.LOCK_SH)
+    torch = import_torch(fcntl.LOCK_SH)
     model = new_llama(8, vocabulary=8192)
-    expected = model.generate(4)
-    weight_bytes = sum(weight.nbytes for weight in model.parameters())
-    with warpstack.live.start(overrides={"front_end.cache": weight_bytes // 4 // 2**20}):
-        warpstack.live.offload(model, file)
-        say(
-            name="offloaded",
-            same=model.generate(4) == expected,
-            weight_bytes=weight_bytes,
-            report=warpstack.live.report(),
-        )
-    os.remove(file)
+    weight = torch.nn.Parameter(torch.randn(14336, 4096, device="cuda"), requires_grad=False)
+    inputs = [torch.randn(rows, 4096, device="cuda") for rows in (1, 64, 512)]
+    # The second is one matrix, which each of three kernels of cuBLAS reads as a whole.
+    for name, target, weight_bytes, work in (
+        ("a Llama", model, sum(one.nbytes for one in model.parameters()), lambda: model.generate(4)),
+        (
+            "GEMMs",
+            [weight],
+            weight.nbytes,
+            lambda: [(x @ weight.T).cpu().view(torch.uint8).numpy().tobytes() for x in inputs],
+        ),
+    ):
+        expected = work()
+        with warpstack.live.start(overrides={"front_end.cache": weight_bytes // 4 // 2**20}):
+            warpstack.live.offload(target, file)
+            os.remove(file)
+            say(name=name, same=work() == expected, weight_bytes=weight_bytes, report=warpstack.live.report())
 
 
-def gemm():
-    """Decode GEMMs on weights that have not been read, traced and run live, for comparison with `sim --flash`."""
+def against_sim():
+    """Decode GEMMs and a decode step on weights that have not been read, traced and run live, for `sim --flash`."""
     torch = import_torch()
     timer = KernelTimes()
-    for rows, columns, buffers in ((8192, 2048, (40,)), (14336, 4096, (40, 128))):
-        name = f"gemm_{rows}x{columns}"
-        weights = torch.randn(5, rows, columns, device="cuda", dtype=torch.bfloat16)
-        x = torch.randn(1, columns, device="cuda", dtype=torch.bfloat16)
 
-        def times(part, x=x, weights=weights):
-            return x @ weights[part].T
-
-        times(0)
+    def measure(name, work, weights, buffers=(None,)):
+        work()
         with warpstack.trace(f"{name}.wst"):
-            warpstack.name_tensor("weights", weights)
-            times(1)
-        native = timer.of(lambda: times(2))[1].total()
-        for buffer, (mode, scale) in itertools.product(buffers, (("fast", 1), ("reference", 20))):
-            with warpstack.live.start(overrides={"front_end.buffer": buffer}, mode=mode, time_scale=scale):
+            for number, weight in enumerate(weights):
+                warpstack.name_tensor(f"weights.{number}", weight)
+            work()
+        # This empties L2.
+        torch.zeros(1 << 28, dtype=torch.uint8, device="cuda").sum()
+        native = timer.of(work)[1].total()
+        for profile, buffer in itertools.product(("nominal", "ocp-grade2"), buffers):
+            overrides = {} if buffer is None else {"front_end.buffer": buffer}
+            with warpstack.live.start(profile, overrides=overrides, mode="lines"):
                 warpstack.live.place(weights)
-                times(3)
-                live = timer.of(lambda: times(4))[1].total()
-                say(name=name, native_ns=native, live_ns=live / scale, report=warpstack.live.report())
+                work()
+                warpstack.live.flush()
+                say(name=name, native_ns=native, report=warpstack.live.report())
+
+    for rows, columns, buffers in ((8192, 2048, (None,)), (14336, 4096, (None, 128))):
+        weight = torch.randn(rows, columns, device="cuda", dtype=torch.bfloat16)
+        x = torch.randn(1, columns, device="cuda", dtype=torch.bfloat16)
+        measure(f"gemm_{rows}x{columns}", lambda x=x, weight=weight: x @ weight.T, [weight], buffers)
+    model = new_llama(1, vocabulary=8192)
+    model.prompt = model.prompt[:, :1]
+    measure("decode_step", lambda: model.generate(1), [weight.data for weight in model.parameters()])
 
 
 def attention():
@@ -244,8 +255,7 @@ def libraries():
     for name, make in CASES.items():
         function, *inputs = make()
         expected = function(*(tensor.clone() for tensor in inputs))
-        # Some, such as `sort`, read their input with a copy, and then nothing is modelled.
-        with contextlib.suppress(warpstack.live.LiveError), warpstack.live.start(timeout=2):
+        with warpstack.live.start(timeout=2):
             warpstack.live.place(inputs)
             result = function(*inputs)
             torch.cuda.synchronize()
@@ -293,6 +303,6 @@ def experts():
 
 
 if __name__ == "__main__":
-    cases = (llama, offloaded, gemm, attention, libraries, experts)
+    cases = (llama, offloaded, against_sim, attention, libraries, experts)
     case = {function.__name__: function for function in cases}[sys.argv[1]]
     case(**dict(word.split("=", 1) for word in sys.argv[2:]))
