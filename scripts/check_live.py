@@ -305,7 +305,8 @@ def check_vllm_experts() -> Iterator[Finding]:
         steps = served("experts", *instant, variables=(f"WARPSTACK_CACHE={empty}",))
     placed, weights = steps["flash 1"]["report"]["most_placed_bytes"], steps["wrong layer"]["weight_bytes"]
     yield placed >= weights, f"{placed / 1e9:.1f} GB of {weights / 1e9:.1f} GB are in flash"
-    yield steps["wrong layer"]["tokens"] != steps["native 1"]["tokens"], "one wrong layer changes the tokens"
+    for part in ("tokens", "logits"):
+        yield steps["wrong layer"][part] != steps["native 16"][part], f"one wrong layer changes the {part}"
     for sequences in (1, 16):
         native, live = steps[f"native {sequences}"], steps[f"flash {sequences}"]
         report = live["report"]
@@ -424,14 +425,15 @@ def check_sim() -> Iterator[Finding]:
 
     def compare(name: str, line: Line, place: str) -> Finding:
         report = line["report"]
-        profile, buffer = report["profile"]["name"], report["profile"]["front_end"]["buffer"]
-        options = ("--flash", profile, "--place", place, "--set", f"flash.front_end.buffer={buffer}")
+        profile, front_end = report["profile"]["name"], report["profile"]["front_end"]
+        settings = [f"front_end.{key}={json.dumps(front_end[key])}" for key in ("buffer", "staggered")]
+        options = ("--flash", profile, "--place", place, *(f"--set=flash.{setting}" for setting in settings))
         result = result_of("sim", f"{name}.wst", "--gpu", card, "--cold", "--threads", "2", *options)
         # At its time scale the GPU's own work takes no time, so what a native run spends outside HBM is added.
         in_hbm_ns = min(report["read_bytes"], report["most_placed_bytes"]) / HBM_BYTES_PER_NS[card]
         live_ns = report["modeled_ns"] + max(line["native_ns"] - in_hbm_ns, 0)
         holds, text = off_by(live_ns, sum(kernel["duration_ns"] for kernel in result["kernels"]), 0.1)
-        return holds, f"ns of {name} in {profile} with a buffer of {buffer} MiB, live against sim: {text}"
+        return holds, f"ns of {name} in {profile} with {' and '.join(settings)}, live against sim: {text}"
 
     with ThreadPoolExecutor(4) as simulations:
         compared = [simulations.submit(compare, line["name"], line, "weights*") for line in model("against_sim")]
@@ -440,8 +442,8 @@ def check_sim() -> Iterator[Finding]:
             target = ["--profiler-range", "--", program(), "plain", *words]
             with gpu(SHARED):
                 run(f"{name}_trace", "warpstack", "trace", "-o", f"{name}.wst", *target)
-            for profile in ("nominal", "ocp-grade2"):
-                (line,) = micro("patterns", *words, f"profile={profile}", "mode=lines", "warm=0", "timeout=20")
+            for flash in (("profile=nominal",), ("front_end.staggered=true",), ("profile=ocp-grade2",)):
+                (line,) = micro("patterns", *words, *flash, "mode=lines", "warm=0", "timeout=20")
                 compared.append(simulations.submit(compare, name, line, "size>=256MiB"))
         yield from (one.result() for one in compared)
 

@@ -30,7 +30,7 @@ Constants constants_for(Gpu& gpu, const Options& options, const flash::Settings&
   const FastModel model(settings);
   const flash::HybridSettings& hybrid = settings.hybrid;
   const double sample_period = std::min(hybrid.window / std::max(hybrid.sample_rate, 1e-12), 4e9);
-  return {.asks_host = options.mode == flash::Mode::reference,
+  return {.asks_host = options.mode == flash::Mode::reference ? 1U : 0U,
           .frames = Divisor(frames_in_tag_cache(gpu, options, settings)),
           .page_shift = static_cast<std::uint32_t>(std::countr_zero(options.request_bytes(settings))),
           .grace = static_cast<std::uint32_t>(spread_of_warps.count()),

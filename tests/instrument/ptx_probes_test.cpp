@@ -22,7 +22,7 @@ class PtxProbes : public WithKernels {
         live::add_ptx_probes(
             ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() { .reg .b64 %a<4>; .reg .b32 %r<4>;" + body +
                 "}",
-            "k", 0, {})
+            "k", 0, {}, {})
             .text;
     std::string outline;
     for (std::size_t at = text.find(".entry k"); at < text.size(); ++at) {
@@ -53,8 +53,10 @@ TEST_F(PtxProbes, HardKernelsStillAssemble) {
   TempDir folder;
   for (const char* name : {"multicast_tile", "copy_through_shared"}) {
     const live::PtxWithProbes probed =
-        live::add_ptx_probes(read_file(built_path("kernels.ptx")), name, 0, paged_addresses);
+        live::add_ptx_probes(read_file(built_path("kernels.ptx")), name, 0, {}, paged_addresses);
     EXPECT_GE(probed.covered, 2);
+    EXPECT_EQ(probed.text.find(std::to_string(live::Constants::placeholder / 1000)), std::string::npos)
+        << "a placeholder is left";
     folder.write("probed.ptx", probed.text);
     const Outcome outcome = run_shell(folder.path(), shell_word(WARPSTACK_PTXAS) + " -arch=sm_90a -O0 probed.ptx");
     EXPECT_EQ(outcome.status, 0) << name << outcome.err;

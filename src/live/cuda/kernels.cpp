@@ -58,12 +58,14 @@ Kernels::Kernel& Kernels::find(const instrument::Launch& launch) {
 std::optional<Kernels::Probed> Kernels::rewrite_machine_code(const instrument::Launch& launch, const Variant& variant) {
   const isa::Disassembler disassembler;
   const Timing& timing = emulator_.timing();
-  if (!runtime_) runtime_.emplace(disassembler, timing.constants().asks_host);
+  if (!runtime_) runtime_.emplace(disassembler, timing.constants().asks_host != 0);
   isa::Cubin cubin(*modules_.image_of(launch.function, launch.name));
   const isa::KernelCode code = isa::read_kernel(cubin, launch.name, disassembler, isa::SourceLines::unwanted);
   const std::vector<std::uint32_t>& pointers = variant.exposure.pointers;
-  const Sites sites(code, variant.is_general ? all_global_accesses(code) : exposed_instructions(code, pointers, variant.exposure.indices),
-                    variant.exposure.maps);
+  const Sites sites(
+      code,
+      variant.is_general ? all_global_accesses(code) : exposed_instructions(code, pointers, variant.exposure.indices),
+      variant.exposure.maps);
   if (sites.covered == 0) return std::nullopt;
   add_delays(cubin, code, sites, *runtime_,
              {timing.world(), timing.constants(), variant.register_limits, timing.tables(), pointers, variant.paged});
@@ -74,7 +76,8 @@ std::optional<Kernels::Probed> Kernels::rewrite_ptx(const Kernel& kernel, const 
                                                     const Variant& variant) {
   const std::string source = modules_.sources.ptx_of(launch.function, launch.name, kernel.image.lock().get());
   if (source.empty()) throw InputError("{}, and its module has no PTX for this GPU", kernel.why_ptx);
-  PtxWithProbes probed = add_ptx_probes(source, launch.name, emulator_.timing().world(), variant.paged);
+  const Timing& timing = emulator_.timing();
+  PtxWithProbes probed = add_ptx_probes(source, launch.name, timing.world(), timing.constants(), variant.paged);
   if (probed.covered == 0) return std::nullopt;
   return Probed{compile_ptx(driver_, std::move(probed.text), variant.register_limits[1]), probed.covered};
 }
@@ -139,7 +142,8 @@ void Kernels::wait_for_pages(const Transfer& transfer, CUstream stream) {
   if (transfer_ == nullptr) {
     instrument::Modules::loading_own = true;
     const ScopeExit loaded([] { instrument::Modules::loading_own = false; });
-    driver_.check(driver_.cuModuleLoadData(&transfer_module_, transfer_ptx().c_str()), "time a copy");
+    driver_.check(driver_.cuModuleLoadData(&transfer_module_, transfer_ptx(emulator_.timing().constants()).c_str()),
+                  "time a copy");
     driver_.check(driver_.cuModuleGetFunction(&transfer_, transfer_module_, "warpstack_transfer"), "time a copy");
   }
   struct {

@@ -256,8 +256,8 @@ struct Constants {
   /// In machine code, this plus an offset stands for a word of the struct. See `World::fixed`.
   static constexpr std::uint32_t placeholder = 0x5eed'0000;
 
-  /// The host answers every request. Otherwise the fast model does.
-  bool asks_host = false;
+  /// 1 if the host answers every request. Otherwise the fast model does.
+  std::uint32_t asks_host = 0;
   // NOLINTBEGIN(bugprone-macro-parentheses)
 #define WARPSTACK_LIVE_MEMBER(type, name, description) type name{};
   WARPSTACK_LIVE_CONSTANTS(WARPSTACK_LIVE_MEMBER)
@@ -287,30 +287,38 @@ struct alignas(128) World {
   WARPSTACK_LIVE_CONSTANTS(WARPSTACK_LIVE_GETTER)
 #undef WARPSTACK_LIVE_GETTER
 
+#ifdef __CUDA_ARCH__
 #ifdef WARPSTACK_ASKS_HOST
   /// The machine code is compiled for each answer.
   [[nodiscard]] __device__ static constexpr bool asks_host() { return WARPSTACK_ASKS_HOST; }
+#else
+  [[nodiscard]] __device__ bool asks_host() const { return fixed(constants.asks_host) != 0; }
+#endif
 
   /// Loading constants would take a third of a probe's time. So each word is an instruction that the compiler cannot
-  /// see through, and that `RuntimeCode` replaces with the word's value.
+  /// see through, and that `RuntimeCode` or `add_ptx_probes` replaces with the word's value.
   template <class Value>
   [[nodiscard]] __device__ __forceinline__ Value fixed(const Value& member) const {
     const auto offset =
         static_cast<std::uint32_t>(reinterpret_cast<const char*>(&member) - reinterpret_cast<const char*>(&constants));
-    const auto unknown = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(this));
     std::uint32_t words[sizeof(Value) / 4];
 #pragma unroll
     for (std::uint32_t n = 0; n < sizeof(Value) / 4; ++n) {
+#ifdef WARPSTACK_ASKS_HOST
+      const auto unknown = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(this));
       asm volatile("prmt.b32 %0, %1, %2, %1;"
                    : "=r"(words[n])
                    : "r"(unknown), "r"(Constants::placeholder + offset + 4 * n));
+#else
+      asm volatile("mov.b32 %0, %1;" : "=r"(words[n]) : "r"(Constants::placeholder + offset + 4 * n));
+#endif
     }
     Value value;
     memcpy(&value, words, sizeof value);
     return value;
   }
 #else
-  [[nodiscard]] WARPSTACK_HOST_DEVICE bool asks_host() const { return constants.asks_host; }
+  [[nodiscard]] WARPSTACK_HOST_DEVICE bool asks_host() const { return constants.asks_host != 0; }
   template <class Value>
   [[nodiscard]] WARPSTACK_HOST_DEVICE static Value fixed(const Value& member) {
     return member;

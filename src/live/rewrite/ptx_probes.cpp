@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <set>
 
 #include "base/characters.hpp"
@@ -33,10 +34,20 @@ constexpr std::size_t at_slots = sizeof(ThreadState);
 constexpr std::size_t at_operands = at_slots + Access::slots * sizeof(Cell);
 constexpr std::size_t block_bytes = at_operands + sizeof(Copy);
 
-std::string_view without_header(std::string_view ptx) {
+/// Built-in code without its header, and with the run's constants in place of their placeholders.
+std::string completed(std::string_view ptx, const Constants& constants) {
   constexpr std::string_view last_line = ".address_size 64";
   if (ptx.empty()) throw Failure("this build cannot emulate flash live, since CMake found no nvcc");
-  return ptx.substr(ptx.find(last_line) + last_line.size());
+  std::string text(ptx.substr(ptx.find(last_line) + last_line.size()));
+  for (std::uint32_t offset = 0; offset < sizeof constants; offset += 4) {
+    std::uint32_t value = 0;
+    std::memcpy(&value, reinterpret_cast<const char*>(&constants) + offset, sizeof value);
+    const std::string placeholder = fmt::format(" {};", Constants::placeholder + offset);
+    // In hexadecimal, no value looks like a placeholder.
+    for (std::size_t at = 0; (at = text.find(placeholder, at)) != std::string::npos;)
+      text.replace(at, placeholder.size(), fmt::format(" {:#x};", value));
+  }
+  return text;
 }
 
 std::string header_for(std::string_view version, std::string_view target) {
@@ -299,12 +310,13 @@ std::set<std::string_view> functions_used_by(const ptx::Module& module, std::str
 
 }  // namespace
 
-PtxWithProbes add_ptx_probes(std::string_view source, std::string_view kernel, Address world, Span paged) {
+PtxWithProbes add_ptx_probes(std::string_view source, std::string_view kernel, Address world,
+                             const Constants& constants, Span paged) {
   const ptx::Module module = ptx::parse(source, "its PTX", ptx::Kept::all);
   const std::set<std::string_view> used = functions_used_by(module, kernel);
   // A debugger's tables name the labels of all kernels.
   const bool keeps_kernels = source.find(".debug_info") != std::string_view::npos;
-  PtxWithProbes result{header_for(module.version, module.target).append(without_header(built_in_ptx[0]))};
+  PtxWithProbes result{header_for(module.version, module.target).append(completed(built_in_ptx[0], constants))};
   const char* copied = source.data() + module.end_of_header;
   for (const ptx::Function& function : module.functions) {
     const bool is_used = used.contains(function.name);
@@ -320,6 +332,8 @@ PtxWithProbes add_ptx_probes(std::string_view source, std::string_view kernel, A
   return result;
 }
 
-std::string transfer_ptx() { return header_for("", "").append(without_header(built_in_ptx[1])); }
+std::string transfer_ptx(const Constants& constants) {
+  return header_for("", "").append(completed(built_in_ptx[1], constants));
+}
 
 }  // namespace warpstack::live

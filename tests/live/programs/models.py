@@ -23,6 +23,8 @@ INSTANT = {
     "queue.bandwidth_cap": 1e9,
     "front_end.latency": 0,
 }
+# Each profile with front_end.staggered. Without that, a few nanoseconds between SMs decide the time on `nominal`.
+FLASHES_AGAINST_SIM = (("nominal", False), ("nominal", True), ("ocp-grade2", False))
 STARTED = time.monotonic()
 
 
@@ -215,8 +217,8 @@ def against_sim():
         # This empties L2.
         torch.zeros(1 << 28, dtype=torch.uint8, device="cuda").sum()
         native = timer.of(work)[1].total()
-        for profile, buffer in itertools.product(("nominal", "ocp-grade2"), buffers):
-            overrides = {} if buffer is None else {"front_end.buffer": buffer}
+        for (profile, staggered), buffer in itertools.product(FLASHES_AGAINST_SIM, buffers):
+            overrides = {"front_end.staggered": staggered} | ({} if buffer is None else {"front_end.buffer": buffer})
             with warpstack.live.start(profile, overrides=overrides, mode="lines"):
                 warpstack.live.place(weights)
                 work()

@@ -135,7 +135,7 @@ def experts():
     torch.manual_seed(0)
     for weight in model.parameters():
         weight.data.normal_(*((0, 0.02) if weight.dim() > 1 else (1, 0.1)))
-    # Otherwise the mean over the prompt drowns the last token, and the model repeats itself.
+    # Tokens then differ enough to choose different experts.
     model.model.embed_tokens.weight.data.mul_(100)
 
     # Other programs may use the GPU up to here.
@@ -153,7 +153,7 @@ def experts():
     twentieth, next_one = (model.model.layers[n].mlp.parameters() for n in (20, 21))
     for weight, other in zip(twentieth, next_one):
         weight.data.copy_(other)
-    say("wrong layer", **generate(engine), weight_bytes=sum(weight.nbytes for weight in model.parameters()))
+    say("wrong layer", **generate(engine, 16), weight_bytes=sum(weight.nbytes for weight in model.parameters()))
 
 
 if __name__ == "__main__":
