@@ -21,7 +21,7 @@ double share_of(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
-std::string describe_ns(double nanoseconds) { return flash::describe_seconds(nanoseconds * 1e-9); }
+std::string describe_ns(double ns) { return flash::describe_seconds(ns * 1e-9); }
 std::uint64_t requests_in(const Counts& counts) { return counts[page_reads] + counts[page_writes]; }
 double mean_latency_ns(const Counts& counts) { return share_of(counts[latency_ps], requests_in(counts)) / 1e3; }
 
@@ -132,7 +132,7 @@ void Report::write_text(const TextSink& out) const {
   const Counts& counts = record.counts;
   const flash::Settings& settings = profile.settings;
   const auto in_mib = [](std::uint64_t bytes) { return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / mib); };
-  const auto time = [](std::uint64_t nanoseconds) { return describe_ns(static_cast<double>(nanoseconds)); };
+  const auto time = [](std::uint64_t ns) { return describe_ns(static_cast<double>(ns)); };
   TextTable table({{"Flash"},
                    {fmt::format("{}{}, {} mode, time scale {}", shortened(settings.name, 40),
                                 settings.validated ? "" : " (synthetic)", options.mode_name(), options.time_scale)}});

@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   ptx::Module module;
   ptx::Rewritten result;
   try {
-    module = ptx::parse({reinterpret_cast<const char*>(data), size}, "input");
+    module = ptx::parse({reinterpret_cast<const char*>(data), size}, "input", ptx::Kept::all);
     result = ptx::rewrite(module);
   } catch (const InputError&) {
     return 0;
