@@ -198,8 +198,7 @@ extern "C" __global__ void __cluster_dims__(2)
   if (threadIdx.x == 0 && waits) expect_bytes(&tile.barrier, bytes);
   if (threadIdx.x == 0 && blockIdx.x == 0) {
     COPY(load_1d, "prefetch.tensormap [%1];" LOAD("1d." SHARED ".global", "%2", ""))
-    COPY(load_2d,
-         "cp.async.bulk.prefetch.tensor.2d.L2.global [%1,{%2,%3}];" LOAD("2d." SHARED ".global", "%2,%3", ""))
+    COPY(load_2d, "cp.async.bulk.prefetch.tensor.2d.L2.global [%1,{%2,%3}];" LOAD("2d." SHARED ".global", "%2,%3", ""))
     COPY(load_3d, LOAD("3d." SHARED ".global", "%2,%3,%4", ""))
     COPY(load_4d, LOAD("4d." SHARED ".global", "%2,%3,%4,%5", ""))
     COPY(load_5d, LOAD("5d." SHARED ".global", "%2,%3,%4,%5,%6", ""))
