@@ -51,8 +51,7 @@ std::string demangled(const std::string& name) {
   return text ? text.get() : name;
 }
 
-std::string short_name(const std::string& name) {
-  constexpr std::size_t width = 40;
+std::string short_name(const std::string& name, std::size_t width) {
   constexpr std::string_view return_type = "void ";
   const std::string signature = demangled(name);
   std::string_view core = without_parameters(signature);

@@ -19,6 +19,12 @@ constexpr std::size_t most_scopes = 200;
 constexpr std::size_t most_intervals = 400;
 constexpr std::size_t most_hot_spots = 10;
 
+/// A page can wrap a name, so it cuts only the most nested of templates.
+std::string page_name(const std::string& kernel) {
+  constexpr std::size_t width = 100;
+  return trace::short_name(kernel, width);
+}
+
 /// What the reader can look at: the whole run, a layer or a kernel.
 struct Scope {
   std::string name;
@@ -36,8 +42,7 @@ Scope scope_of(Grouping grouping, const KernelRecord& kernel) {
   if (grouping == Grouping::run) return {.name = "whole run"};
   if (grouping == Grouping::layer) return {.name = kernel.layer.empty() ? "outside any layer" : kernel.layer};
   const Launch& launch = kernel.launch;
-  return {
-      .name = trace::short_name(launch.name), .full_name = trace::demangled(launch.name), .shape = launch.shape_text()};
+  return {.name = page_name(launch.name), .full_name = trace::demangled(launch.name), .shape = launch.shape_text()};
 }
 
 void merge_the_smallest(std::vector<Scope>& scopes, std::string_view noun) {
@@ -80,7 +85,7 @@ std::vector<Scope> scopes_of(const std::vector<LabelledRun>& runs, Grouping grou
 void write_hot_spots(JsonWriter& json, const KernelGroup& group) {
   json.objects(hottest_in(group, most_hot_spots), [&](const HotSpot& spot) {
     const auto& [kernel, instruction] = spot;
-    json.key("kernel").value(trace::short_name(std::string(kernel)));
+    json.key("kernel").value(page_name(std::string(kernel)));
     json.key("pc").value(instruction.pc);
     json.key("opcode").value(instruction.opcode);
     json.key("source").value(instruction.line == 0 ? "" : fmt::format("{}:{}", instruction.file, instruction.line));
@@ -171,7 +176,7 @@ void write_findings(JsonWriter& json, const std::vector<FindingRecord>& findings
   json.objects(at_most(most_scopes, findings), [&](const FindingRecord& finding) {
     if (finding.kernel) json.key("kernel").value(*finding.kernel);
     if (finding.pc) json.key("pc").value(*finding.pc);
-    json.key("name").value(trace::short_name(finding.name));
+    json.key("name").value(page_name(finding.name));
     json.key("full_name").value(trace::demangled(finding.name));
     json.key("function").value(finding.function);
     json.key("launches").value(finding.launches);
@@ -188,7 +193,7 @@ void write_findings(JsonWriter& json, const std::vector<FindingRecord>& findings
 void write_source(JsonWriter& json, const std::vector<SourceRecord>& functions) {
   json.objects(at_most(most_scopes, functions), [&](const SourceRecord& function) {
     json.key("kernel").value(function.kernel);
-    json.key("name").value(trace::short_name(function.name));
+    json.key("name").value(page_name(function.name));
     json.key("function").value(function.function);
     json.key("duration_ns").value(function.duration_ns);
     json.key("code").value(function.json);
