@@ -108,6 +108,7 @@ class Llm(unittest.TestCase):
         page, reader = self.folder / "s.sweep/report.html", Path(__file__).parents[2] / "long/page_reader.js"
         page.write_text(f"{page.read_text()}<script>{reader.read_text()}</script>")
         options = ["--no-sandbox", "--disable-gpu", "--user-data-dir=profile", "--virtual-time-budget=60000"]
+        options.append("--window-size=1280,900")
         command = [browser, *options, "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom", page.as_uri()]
         shown = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=True).stdout
         seen = json.loads(shown.split("SEEN")[1])
