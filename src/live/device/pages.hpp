@@ -142,6 +142,12 @@ WARPSTACK_PROBE Picoseconds serve(const World& world, const platform::Lanes& lan
   return (served > passed ? served : passed) + world.timing.hold;
 }
 
+/// In the bits of `RingSlot`.
+WARPSTACK_PROBE Cell kind_of_request(const World& world, const Need& need, bool is_write) {
+  if (is_write) return RingSlot::is_write;
+  return world.asks_host() && (need.action & Access::is_tma) != 0 ? RingSlot::is_tma : 0;
+}
+
 struct Booking {
   Cell due = Due::at_once;
   /// When the model's last request ends, or 0 if there was none.
@@ -152,7 +158,6 @@ struct Booking {
 WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, const Need& need, bool reads,
                              FlashPage evicted, bool writes_back, Nanoseconds arrival) {
   const FlashPage page = need.page;
-  const Cell kind_of_read = (need.action & Access::is_tma) != 0 ? RingSlot::is_tma : 0;
   Booking booking;
   // A loop keeps the model's code from being there twice.
   WARPSTACK_ROLLED
@@ -163,7 +168,7 @@ WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, c
     GpuCounts& counts = counts_of(world, page);
     if (asks) platform::count(is_write ? counts[Counter::page_writes] : counts[Counter::page_reads], 1);
     if (world.asks_host()) {
-      if (asks) booking.due = post(world, which, is_write ? RingSlot::is_write : kind_of_read, arrival);
+      if (asks) booking.due = post(world, which, kind_of_request(world, need, is_write), arrival);
       continue;
     }
 
@@ -171,7 +176,7 @@ WARPSTACK_PROBE Booking book(const World& world, const platform::Lanes& lanes, c
     const Picoseconds start = modeled(world, arrival);
     const Sample sample(world, lanes, asks, which);
     const Picoseconds end = serve(world, lanes, asks, which, is_write, start);
-    if (sample.takes_lane(world, lanes)) post(world, which, is_write ? RingSlot::is_write : 0, arrival);
+    if (sample.takes_lane(world, lanes)) post(world, which, kind_of_request(world, need, is_write), arrival);
     if (!asks) continue;
     platform::count(counts[Counter::latency_ps], static_cast<Cell>(end - start));
     const Picoseconds after_write = booking.finished == 0 ? 0 : booking.finished + world.timing.read.latency;

@@ -154,7 +154,7 @@ class BodyWriter {
   }
 
   void take(const ptx::Instruction& instruction) {
-    copy_until(instruction.text.data());
+    copy_until(instruction.text.begin());
     const bool is_bulk = is_named(instruction, {"cp"}) && instruction.has("bulk");
     const bool is_tile = is_bulk && instruction.has("tensor");
     const ptx::Access access = instruction.brackets.empty() || is_tile ? ptx::Access{ptx::Access::Coverage::other_space}
@@ -233,7 +233,7 @@ class BodyWriter {
         "ld.local.u32 %warpstack_word, [warpstack_block+{}]; setp.ne.u32 %warpstack_test, %warpstack_word, 0; "
         "@%warpstack_test {} {}vote.sync.any.pred %warpstack_test, %warpstack_test, %warpstack_lanes; "
         "@%warpstack_test bra $warpstack_turn_{}; ",
-        at_operands + offsetof(PagedAccess, goes), std::string_view(instruction.words[0].data(), copied_),
+        at_operands + offsetof(PagedAccess, goes), std::string_view(instruction.words[0].begin(), copied_),
         (kind & Access::is_async) != 0 ? "cp.async.wait_all; " : "", covered);
   }
 
@@ -322,7 +322,7 @@ PtxWithProbes add_ptx_probes(std::string_view source, std::string_view kernel, A
     const bool is_used = used.contains(function.name);
     if (!is_used && (!function.is_kernel || keeps_kernels)) continue;
     const std::string_view replaced = is_used ? function.body : function.text;
-    result.text.append(std::exchange(copied, replaced.data() + replaced.size()), replaced.data());
+    result.text.append(std::exchange(copied, replaced.data() + replaced.size()), replaced.begin());
     if (!is_used) continue;
     const BodyWriter body(function, world, paged.bytes() > 0);
     result.text += body.text;

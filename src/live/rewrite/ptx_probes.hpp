@@ -17,8 +17,8 @@ struct PtxWithProbes {
 
 /// `world` is the address of the `World`, and accesses to `paged` fetch their pages. Other kernels are left out. Throws
 /// InputError with the reason if the kernel cannot be covered.
-PtxWithProbes add_ptx_probes(std::string_view ptx, std::string_view kernel, Address world, const Constants& constants,
-                             Span paged);
+PtxWithProbes add_ptx_probes(std::string_view source, std::string_view kernel, Address world,
+                             const Constants& constants, Span paged);
 
 /// A module with the kernel of device/transfer.cu.
 std::string transfer_ptx(const Constants& constants);
