@@ -5,6 +5,26 @@
 namespace warpstack::instrument {
 namespace {
 
+/// A stream's write of a value, or its wait for one, as the copy that touches the same page.
+trace::Copy copy_of_word(Address address, bool is_written) {
+  using enum trace::Copy::Kind;
+  return is_written ? trace::Copy{fill, address, 0, 4} : trace::Copy{device_to_host, 0, address, 4};
+}
+
+Copies copies_of_words(const CUstreamBatchMemOpParams* operations, std::size_t count) {
+  Copies copies;
+  for (const CUstreamBatchMemOpParams& one : std::span(operations, operations == nullptr ? 0 : count)) {
+    if (one.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 || one.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)
+      copies.push_back(copy_of_word(one.writeValue.address, true));
+    if (one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 || one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64)
+      copies.push_back(copy_of_word(one.waitValue.address, false));
+  }
+  return copies;
+}
+
+}  // namespace
+namespace {
+
 EventKey key_of(CUevent event) { return reinterpret_cast<EventKey>(event); }
 
 /// An ordinary context's events cover the green contexts that were made from it.
@@ -93,27 +113,15 @@ void Interceptor::watch_values() {
         awaited(stream, to_wait.address, to_wait.value64, 64, to_wait.flags);
     }
   };
-  const auto announce_word = [this](CUstream stream, Address address, std::uint64_t bytes, bool is_written) {
-    using enum trace::Copy::Kind;
-    announce_copies(stream, [&] {
-      return Copies{is_written ? trace::Copy{fill, address, 0, bytes} : trace::Copy{device_to_host, 0, address, bytes}};
-    });
-  };
-  const auto watch_word = [=, this](auto api, auto handle, bool is_written) {
-    before(api, [=](const auto& p, const Call& call) {
-      announce_word(call.stream(p.stream), p.addr, sizeof p.value, is_written);
+  const auto watch_word = [this](auto api, auto handle, bool is_written) {
+    before(api, [this, is_written](const auto& p, const Call& call) {
+      announce_copies(call.stream(p.stream), [&] { return Copies{copy_of_word(p.addr, is_written)}; });
     });
     after(api, handle);
   };
-  const auto watch_batch = [=, this](auto api) {
-    before(api, [=](const auto& p, const Call& call) {
-      for (const CUstreamBatchMemOpParams& one : std::span(p.paramArray, p.paramArray == nullptr ? 0 : p.count)) {
-        const auto is = [&](auto... operations) { return ((one.operation == operations) || ...); };
-        const bool is_written = is(CU_STREAM_MEM_OP_WRITE_VALUE_32, CU_STREAM_MEM_OP_WRITE_VALUE_64);
-        if (is_written || is(CU_STREAM_MEM_OP_WAIT_VALUE_32, CU_STREAM_MEM_OP_WAIT_VALUE_64))
-          announce_word(call.stream(p.stream), is_written ? one.writeValue.address : one.waitValue.address, 4,
-                        is_written);
-      }
+  const auto watch_batch = [this, batch](auto api) {
+    before(api, [this](const auto& p, const Call& call) {
+      announce_copies(call.stream(p.stream), [&] { return copies_of_words(p.paramArray, p.count); });
     });
     after(api, batch);
   };
