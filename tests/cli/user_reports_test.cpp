@@ -37,9 +37,9 @@ TEST_F(Reported, UnknownOpcodesAndAnotherGenerationAreNamedBeforeARunThatHangs) 
 }
 
 TEST_F(Reported, AnUnknownBinaryVersionIsRefusedWithTheKnownOnes) {
-  write_trace("future", TraceBuilder().kernel({.architecture = 120}, Lines{"0000 ffffffff 0 EXIT 0 0"}));
-  expect_refusal("sim future --gpu h100", "80, 86, 87, 89, 90; --set architecture=120 runs it anyway");
-  output_of("sim future --gpu h100 --set architecture=120");
+  write_trace("future", TraceBuilder().kernel({.architecture = 130}, Lines{"0000 ffffffff 0 EXIT 0 0"}));
+  expect_refusal("sim future --gpu h100", "120; --set architecture=130 runs it anyway");
+  output_of("sim future --gpu h100 --set architecture=130");
 }
 
 TEST_F(Reported, ASlowAndThenAQuickInstructionOfOnePipeEndAtEverySpacing) {

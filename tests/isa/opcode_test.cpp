@@ -37,12 +37,12 @@ TEST(Opcodes, AnUnknownModifierKeepsItsPlace) {
 TEST(Opcodes, AnUnknownWarpgroupMmaIsKnownByItsFamily) {
   EXPECT_EQ(Opcode("OGMMA.64x8x16").op(), Op::unknown_warpgroup_mma);
   EXPECT_EQ(Opcode("OGMMA.64x8x16").op_class(), OpClass::unknown);
-  EXPECT_EQ(Opcode("OMMA.16816").op(), Op::unknown);
+  EXPECT_EQ(Opcode("ZMMA.16816").op(), Op::unknown);
 }
 
 TEST(Opcodes, AnUnknownComparisonStillWritesPredicates) {
-  EXPECT_EQ(Opcode("UFSETP.GT").results(), Results::predicates);
-  EXPECT_EQ(Opcode("UFSETP.GT").op_class(), OpClass::unknown);
+  EXPECT_EQ(Opcode("ZSETP.GT").results(), Results::predicates);
+  EXPECT_EQ(Opcode("ZSETP.GT").op_class(), OpClass::unknown);
 }
 
 TEST(Opcodes, AnMmaHasAShapeAndAType) {

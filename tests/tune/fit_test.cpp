@@ -244,7 +244,7 @@ TEST(MachineFile, LoadsAsTheFittedMachineWithAnOriginForEveryValue) {
   EXPECT_FALSE(loaded.validated);
   EXPECT_EQ(loaded.sm.clock, 1755);
   for (const Parameter& parameter : loaded.in.declared()) {
-    if (parameter.key == "name" || parameter.key == "validated") continue;
+    if (parameter.key == "name" || parameter.key == "validated" || parameter.key == "compared") continue;
     EXPECT_NE(parameter.given.origin, "") << parameter.key;
     EXPECT_EQ(parameter.given.value,
               std::ranges::find(fit.machine.in.declared(), parameter.key, &Parameter::key)->given.value)
