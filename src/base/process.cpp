@@ -11,6 +11,8 @@
 #include <sstream>
 #include <system_error>
 
+#include "base/cpu_quota.hpp"
+
 namespace warpstack {
 namespace {
 
@@ -48,8 +50,13 @@ std::optional<std::filesystem::path> find_executable(const std::string& name) {
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 std::size_t usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  cpu_set_t allowed;
+  double cores =
+      std::min<double>(::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1, cpu_quota("/"));
+  for (const char* variable : {"SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"}) {
+    if (double given = 0; std::istringstream(environment(variable)) >> given) cores = std::min(cores, given);
+  }
+  return static_cast<std::size_t>(std::max(cores, 1.0));
 }
 
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {

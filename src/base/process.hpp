@@ -21,7 +21,7 @@ std::optional<std::filesystem::path> find_executable(const std::string& name);
 /// The file of this program, with links followed.
 std::filesystem::path own_program();
 
-/// The cores that this process may run on.
+/// The cores that this process may keep busy, by its affinity, its container's quota and Slurm's allocation.
 std::size_t usable_cores();
 
 /// Pointers to the strings and then a null, as `exec` takes them.

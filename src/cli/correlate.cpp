@@ -72,7 +72,7 @@ void run_correlate(const CorrelateArguments& arguments) {
       .power = arguments.spec.load_power(gpu::make_settings(machine.values)),
       .at_measured_clocks = arguments.measured_clocks,
       .warm = arguments.warm,
-      .threads = *arguments.spec.threads,
+      .threads = arguments.spec.options().threads,
       .device = arguments.spec.device};
 
   Paths inputs = request.measured;

@@ -27,6 +27,8 @@ struct Options {
   const FlashOptions* flash = nullptr;
   /// Host threads. Results do not depend on it.
   int threads = 1;
+  /// Whether fewer of them work while that is quicker, as on a busy host.
+  bool adapts_threads = false;
   /// Whether, and how finely, each kernel's counts are also kept over time.
   std::optional<Time> timeline_interval;
   /// The warps of each kernel whose instructions the observer sees.

@@ -29,7 +29,8 @@ class Replay {
   Replay(const trace::Trace& trace, const Settings& settings, const Options& options, const ReplayObserver& observer)
       : observer_(observer),
         node_(trace, settings, options.cold),
-        run_{settings, options, std::make_shared<Workers>(options.threads), node_, [this] { pause(); }} {
+        run_{settings, options, std::make_shared<Workers>(options.threads, options.adapts_threads), node_,
+             [this] { pause(); }} {
     if (node_.gpus.size() < 2) {
       hosts_.emplace_back(trace, std::span<const std::size_t>(), 0, run_, observer);
       return;

@@ -58,7 +58,7 @@ void Gpu::run_step(ComponentGroup<Component>& components, int together, Collect 
 void Gpu::run_window(Time end) {
   window_end_ = end;
   is_shared_ =
-      system_.workers().count() > 1 && sms_.count_due(end) + slices_.count_due(end) >= fewest_components_to_share;
+      system_.workers().can_help() && sms_.count_due(end) + slices_.count_due(end) >= fewest_components_to_share;
   run_sms();
   run_requests();
   run_slices();

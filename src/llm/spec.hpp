@@ -18,7 +18,7 @@ struct Spec {
   std::string only;
   std::string kernels = "sampled";
   /// The options that `shared_options` names.
-  run::RunSpec run{.threads = std::nullopt};
+  run::RunSpec run;
 };
 
 /// Declares one member of `Spec`, for the command line and for study files.

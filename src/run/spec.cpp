@@ -4,6 +4,7 @@
 
 #include "base/characters.hpp"
 #include "base/error.hpp"
+#include "base/process.hpp"
 #include "run/coverage.hpp"
 #include "run/spreading.hpp"
 #include "trace/kernel_choice.hpp"
@@ -111,7 +112,11 @@ power::Throttling RunSpec::throttling(const power::Choice& chosen) const {
 }
 
 gpu::Options RunSpec::options() const {
-  gpu::Options options{.cold = cold, .sample = sample, .threads = *threads, .profiles_stalls = source};
+  gpu::Options options{.cold = cold,
+                       .sample = sample,
+                       .threads = threads.value_or(static_cast<int>(usable_cores())),
+                       .adapts_threads = true,
+                       .profiles_stalls = source};
   if (!launch.empty()) options.launch = launch == "graph" ? trace::LaunchKind::graph : trace::LaunchKind::stream;
   if (timeline || interval)
     options.timeline_interval = std::chrono::nanoseconds(interval.value_or(default_interval_ns));

@@ -30,7 +30,8 @@ struct RunSpec {
   bool cold = false;
   std::string launch;
   bool sample = false;
-  std::optional<int> threads = 1;
+  /// By default, one for each usable core.
+  std::optional<int> threads;
 
   std::string flash;
   std::vector<std::string> place;

@@ -29,7 +29,7 @@ std::span<const RunOption> run_options() {
       {.name = "launch", .member = &RunSpec::launch,
        .help = "The cost of a launch, in place of the trace's", .choices = {"stream", "graph"}},
       {.name = "threads", .member = &RunSpec::threads,
-       .help = "Host threads; results do not depend on them", .most = 1024, .role = host},
+       .help = "Host threads; results do not depend on them (default: the usable cores)", .most = 1024, .role = host},
 
       {.name = "gains", .member = &RunSpec::gains,
        .help = "Measure what each finding would gain, by replaying the run without its cause"},

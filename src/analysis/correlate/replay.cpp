@@ -98,7 +98,7 @@ class Replayer {
   }
 
   void simulate(const trace::Trace& trace, std::size_t first_row, const GivenValues& machine, bool as_one = false) {
-    gpu::Options options{.cold = cold_, .threads = request_.threads};
+    gpu::Options options{.cold = cold_, .threads = request_.threads, .adapts_threads = true};
     if (!as_one) options.timeline_interval = measured_interval(trace, first_row);
     const auto instructions = static_cast<double>(trace::warp_instructions_in(trace));
     const run::Result result = run::simulate(
