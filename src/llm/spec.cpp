@@ -120,7 +120,7 @@ Target Question::target() const {
     const isa::SmLimits sm = gpu::sm_limits(settings);
     return static_cast<Count>(sm.shared_bytes - sm.reserved_shared_bytes);
   };
-  return {.architecture = compiled_for.architecture,
+  return {.architecture = static_cast<std::uint32_t>(compiled_for.architecture),
           .sms = machine.sms(),
           .tensor_rate = std::llround(power::design_of(compiled_for).tensor_rate),
           .shared_bytes = std::min(shared_bytes_of(machine), shared_bytes_of(compiled_for)),

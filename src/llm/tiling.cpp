@@ -25,11 +25,12 @@ Count ctas_for(Count units, Count room) { return divide_up(units, divide_up(unit
 /// What each of two CTAs on an SM can have.
 Count half_of_shared(const Target& target) { return (target.shared_bytes - kib) / 2; }
 
-Count stages_within(Count room, Count stage_bytes, Count most) {
+/// Triton counts a warp's registers as a stage, if it multiplies from them.
+Count stages_within(Count room, Count stage_bytes, Count most, const Target& target) {
   constexpr Count barrier_bytes = kib;
-  const Count stages = std::min((room - barrier_bytes) / stage_bytes, most);
-  if (stages < 1) throw InputError("the machine's shared memory is too small for a tile of {} bytes", stage_bytes);
-  return stages;
+  const Count buffers = (room - barrier_bytes) / stage_bytes;
+  if (buffers < 1) throw InputError("the machine's shared memory is too small for a tile of {} bytes", stage_bytes);
+  return std::min(buffers + (target.has_warp_mmas() ? 1 : 0), most);
 }
 
 /// The mean number of tiles of `rows` that one matrix needs, if its rows are drawn from a binomial distribution.
@@ -91,15 +92,18 @@ Division division_for_many_rows(const Product& product, Count row_tiles, Count s
   const auto element = static_cast<double>(bytes_of(product.precision));
   const auto division_with = [&](Count columns, Count splits) {
     const auto area = static_cast<double>(most_tile_rows * columns);
-    const double for_each_depth = element * std::max(area / 2 / static_cast<double>(target.tensor_rate),
-                                                     static_cast<double>(most_tile_rows + columns) / bytes_into_sm);
+    const double multiplying = area / 2 / static_cast<double>(target.tensor_rate);
+    const double loading = static_cast<double>(most_tile_rows + columns) / bytes_into_sm;
+    const double for_each_depth =
+        element * (target.has_warp_mmas() ? multiplying + loading : std::max(multiplying, loading));
     const double unit = for_each_depth * static_cast<double>(product.depth) / static_cast<double>(splits) +
                         area * (splits > 1 ? 8 : 2) / bytes_of_results;
     const Count rounds = divide_up(row_tiles * divide_up(product.columns, columns) * splits, target.sms);
     return Division{columns, splits, static_cast<double>(rounds) * unit + (splits > 1 ? 2 : 1) * kernel_cycles};
   };
   std::vector<Division> choices;
-  for (Count columns = target.has_room_for_widest() ? 256 : 128; columns >= 64; columns /= 2) {
+  const bool has_room_for_widest = target.shared_bytes >= 192 * kib && !target.has_warp_mmas();
+  for (Count columns = has_room_for_widest ? 256 : 128; columns >= 64; columns /= 2) {
     for (Count splits = 1; splits <= (product.groups ? 1 : most_splits); ++splits) {
       if (steps % splits == 0) choices.push_back(division_with(columns, splits));
     }
@@ -157,12 +161,16 @@ Tiled tile_product(const Product& product, const Target& target) {
   const Count columns = division.columns;
   const Count splits = division.splits;
   const Count tiles = round_up(blocks, band) * divide_up(product.columns, columns);
-  const Count ctas = ctas_for(tiles * splits, target.sms);
+  // Warps that load their own operands leave the tensor cores idle meanwhile, and a second CTA fills these gaps.
+  const bool are_two = target.has_warp_mmas() && rows == most_tile_rows;
+  const Count ctas = are_two ? std::min(tiles * splits, 2 * target.sms) : ctas_for(tiles * splits, target.sms);
   // A flattened loop fetches the next tile while it stores the last, for which it needs shared memory of its own.
-  const bool flattens = tiles * splits > ctas;
+  const bool flattens = !are_two && tiles * splits > ctas;
   const Count stage_bytes = (rows + columns) * depth * element;
-  const Count stages =
-      stages_within(target.shared_bytes - (flattens ? std::min(32 * kib, 4 * rows * columns) : 0), stage_bytes, 8);
+  const Count room =
+      are_two ? half_of_shared(target) : target.shared_bytes - (flattens ? std::min(32 * kib, 4 * rows * columns) : 0);
+  // More stages for two would leave too little of L1, in which asynchronous copies hold their lines.
+  const Count stages = stages_within(room, stage_bytes, are_two ? 4 : 8, target);
 
   const auto launch = [=](Count units, Count steps) {
     const Count strips = divide_up(units, band * splits);
@@ -178,7 +186,7 @@ Tiled tile_product(const Product& product, const Target& target) {
         {"tile_depth", depth},
         {"splits", splits},
         {"band", band},
-        {"warps", columns == 256 ? 8 : 4},
+        {"warps", columns == 256 && !target.has_tensor_memory() ? 8 : 4},
         {"stages", stages},
         {"flatten", flattens ? 1 : 0},
         {"ordered", target.is_ordered ? 1 : 0},
@@ -224,7 +232,7 @@ Tiled tile_cache_attention(const Attention& attention, const Target& target) {
   const bool has_room_for_two = half_of_shared(target) >= 3 * page_bytes + query_bytes + kib;
   const bool are_two = has_room_for_two && unsplit * splits > target.sms;
   const Count stages =
-      stages_within((are_two ? half_of_shared(target) : target.shared_bytes) - query_bytes, page_bytes, 5);
+      stages_within((are_two ? half_of_shared(target) : target.shared_bytes) - query_bytes, page_bytes, 5, target);
   const Count ctas = ctas_for(unsplit * splits, (are_two ? 2 : 1) * target.sms);
 
   const auto launch = [=](Count units, Count steps) {
@@ -259,13 +267,19 @@ Tiled tile_cache_attention(const Attention& attention, const Target& target) {
 }
 
 Operator tile_prompt_attention(const Attention& attention, const Target& target) {
-  constexpr Count block = 64;
-  const Count query_bytes = block * (attention.size + attention.extra) * bf16_bytes;
-  const Count stage_bytes = query_bytes + block * attention.size * bf16_bytes;
+  // The queries of a unit, and the keys of a step.
+  const Count block = target.has(isa::Feature::warpgroup_mma) || attention.size > 128 ? 64 : 128;
+  const Count query_row = (attention.size + attention.extra) * bf16_bytes;
+  const Count key_row = query_row + attention.size * bf16_bytes;
+  Count keys = target.has_tensor_memory() ? 64 : block;
+  while (keys > 32 && block * query_row + keys * key_row + 8 * kib > target.shared_bytes) keys /= 2;
+  const Count query_bytes = block * query_row;
+  const Count stage_bytes = keys * key_row;
+  const Count warps = target.has_warp_mmas() ? block / 16 : 4;
   // With two CTAs on an SM, one multiplies while the other does its softmax.
-  const bool are_two = half_of_shared(target) >= query_bytes + 2 * stage_bytes + kib;
-  const Count stages =
-      stages_within((are_two ? half_of_shared(target) : target.shared_bytes) - query_bytes, stage_bytes, 3);
+  const bool are_two = warps == 4 && half_of_shared(target) >= query_bytes + 2 * stage_bytes + kib;
+  const Count stages = stages_within((are_two ? half_of_shared(target) : target.shared_bytes) - query_bytes,
+                                     stage_bytes, target.has_warp_mmas() ? 2 : 3, target);
   const Count blocks = divide_up(attention.context, block);
   const Count all_units = attention.sequences * attention.heads * divide_up<Count>(blocks, 2);
   const Count ctas = ctas_for(all_units, (are_two ? 2 : 1) * target.sms);
@@ -275,11 +289,13 @@ Operator tile_prompt_attention(const Attention& attention, const Target& target)
                    {"units", units},
                    {"steps", steps},
                    {"block", block},
+                   {"keys", keys},
+                   {"one_loop", target.has_tensor_memory() ? 1 : 0},
                    {"heads", attention.heads},
                    {"group", attention.heads / attention.kv_heads},
                    {"size", attention.size},
                    {"extra", attention.extra},
-                   {"warps", 4},
+                   {"warps", warps},
                    {"stages", stages},
                    {"out_dtype", dtype_of(attention.result)}}};
   };

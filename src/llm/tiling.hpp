@@ -1,9 +1,10 @@
 #pragma once
 
-#include "base/units.hpp"
+#include "isa/features.hpp"
 #include "llm/operator.hpp"
 
-// The tiles and grids of the matrix and attention kernels. The rules pick what was quickest on an H200.
+// The tiles and grids of the matrix and attention kernels. The rules pick what was quickest on an H200, and for
+// other generations in simulation.
 namespace warpstack::llm {
 
 /// The tokens in a page of the KV cache.
@@ -12,7 +13,7 @@ inline constexpr Count page_tokens = 64;
 /// What the kernels are fitted to.
 struct Target {
   /// The compute capability, as 10 × major + minor.
-  Count architecture = 90;
+  std::uint32_t architecture = 90;
   Count sms = 0;
   /// The 16-bit multiply-adds of an SM in a cycle, on the usual card of that generation.
   Count tensor_rate = 2048;
@@ -21,9 +22,10 @@ struct Target {
   /// Weights and KV pages lie in the order in which they are read, and not row by row and sequence by sequence.
   bool is_ordered = true;
 
-  [[nodiscard]] bool has_room_for_widest() const { return shared_bytes >= (has_warp_mmas() ? 96 : 192) * kib; }
+  [[nodiscard]] bool has_tensor_memory() const { return has(isa::Feature::tensor_memory); }
   /// Each warp multiplies for itself, with both operands in its registers.
-  [[nodiscard]] bool has_warp_mmas() const { return architecture < 90 || architecture >= 120; }
+  [[nodiscard]] bool has_warp_mmas() const { return !has(isa::Feature::warpgroup_mma) && !has_tensor_memory(); }
+  [[nodiscard]] bool has(isa::Feature feature) const { return isa::has_feature(architecture, feature); }
 };
 
 /// As Python names it.

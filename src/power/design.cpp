@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "isa/features.hpp"
+
 namespace warpstack::power {
 GivenValues design_values(const gpu::Settings& machine) {
   GivenValues values;
@@ -10,7 +12,9 @@ GivenValues design_values(const gpu::Settings& machine) {
   };
   give("sms", machine.sms());
   give("sub_cores", machine.sm.sub_cores);
-  give("tensor_rate", machine.sm.sub_cores * std::max(machine.tensor.warpgroup_rate, machine.tensor.mma_rate));
+  const bool has_tensor_memory = isa::has_feature(machine.architecture, isa::Feature::tensor_memory);
+  const int widest_rate = has_tensor_memory ? machine.tensor_memory.mma_rate : machine.tensor.warpgroup_rate;
+  give("tensor_rate", machine.sm.sub_cores * std::max(widest_rate, machine.tensor.mma_rate));
   give("registers", machine.sm.registers);
   give("l1_size", machine.l1.size);
   give("l2_size", machine.l2.slices * machine.l2.slice_size);

@@ -73,7 +73,8 @@ TEST(Machines, EachHasThePublishedBandwidthAndTensorRateOfItsCard) {
     const gpu::DramSettings& dram = machine.dram;
     EXPECT_EQ(machine.sms(), sms);
     EXPECT_NEAR(dram.channels * dram.pseudo_channels * dram.bus_width * dram.clock / 4e3, gb_per_s, 2) << name;
-    EXPECT_NEAR(sms * 8 * machine.tensor.warpgroup_rate * machine.sm.clock / 1e6, teraflops, 5) << name;
+    const int rate = machine.architecture == 100 ? machine.tensor_memory.mma_rate : machine.tensor.mma_rate;
+    EXPECT_NEAR(sms * 8 * rate * machine.sm.clock / 1e6, teraflops, 5) << name;
   }
 }
 

@@ -175,6 +175,8 @@ def _attend_to_block(
 
 @triton.jit(do_not_specialize=["units", "blocks"])
 def attend_to_prompt_kernel(
+    queries: Tiles,
+    queries_extra: Tiles,
     qkv: Tiles,
     qkv_extra: Tiles,
     out: tl.tensor,
@@ -184,27 +186,32 @@ def attend_to_prompt_kernel(
     HEADS: tl.constexpr,
     GROUP: tl.constexpr,
     EXTRA: tl.constexpr,
+    ONE_LOOP: tl.constexpr,
 ) -> None:
     """A persistent, causal kernel. Each unit takes an early and a late block of queries, so all have equal work."""
-    BLOCK: tl.constexpr = qkv.block_shape[0]
+    BLOCK: tl.constexpr = queries.block_shape[0]
+    KEYS: tl.constexpr = qkv.block_shape[0]
     SIZE: tl.constexpr = qkv.block_shape[1]
     QUERIES: tl.constexpr = HEADS * (SIZE + EXTRA)
     pairs, token = tl.cdiv(blocks, 2), tl.arange(0, BLOCK)
+    ahead = tl.arange(0, KEYS)[None, :] - token[:, None]
     for unit in range(tl.program_id(0), units, tl.num_programs(0)):
         pair, head, start = unit % pairs, unit // pairs % HEADS, unit // (pairs * HEADS) * blocks * BLOCK
         column, extra_column = QUERIES + head // GROUP * 2 * SIZE, QUERIES + HEADS // GROUP * 2 * SIZE
         for side in range(2 - (2 * pair + 1 == blocks).to(tl.int32)):
             row = start + tl.where(side == 0, blocks - 1 - pair, pair) * BLOCK
-            q, q_extra = load_tile(qkv, row, head * (SIZE + EXTRA)), 0
+            q, q_extra = load_tile(queries, row, head * (SIZE + EXTRA)), 0
             if EXTRA:
-                q_extra = load_tile(qkv_extra, row, head * (SIZE + EXTRA) + SIZE)
+                q_extra = load_tile(queries_extra, row, head * (SIZE + EXTRA) + SIZE)
             total, mixed = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK, SIZE), tl.float32)
             state = total + MASKED, total, mixed
-            for earlier in range(start, row, BLOCK):
-                at = earlier, column, extra_column, scale
-                state = _attend_to_block(q, q_extra, qkv, qkv_extra, at, state, None)
-            at, causal = (row, column, extra_column, scale), token[:, None] >= token[None, :]
-            _, total, mixed = _attend_to_block(q, q_extra, qkv, qkv_extra, at, state, causal)
+            for earlier in range(start, row + BLOCK * ONE_LOOP, KEYS):
+                at, causal = (earlier, column, extra_column, scale), ahead <= row - earlier if ONE_LOOP else None
+                state = _attend_to_block(q, q_extra, qkv, qkv_extra, at, state, causal)
+            for part in tl.static_range(0, BLOCK * (1 - ONE_LOOP), KEYS):
+                at = row + part, column, extra_column, scale
+                state = _attend_to_block(q, q_extra, qkv, qkv_extra, at, state, ahead <= -part)
+            _, total, mixed = state
             first = ((row + token[:, None]).to(tl.int64) * HEADS + head) * SIZE
             store_rounded(out + first + tl.arange(0, SIZE)[None, :], mixed * (1 / total)[:, None], None)
 
@@ -216,6 +223,8 @@ def attend_to_prompt(
     units: int,
     steps: int,
     block: int,
+    keys: int,
+    one_loop: int,
     heads: int,
     group: int,
     size: int,
@@ -224,13 +233,15 @@ def attend_to_prompt(
     stages: int,
     out_dtype: str,
 ) -> None:
-    """A token's row has its queries, a key and a value for each KV head, and the extra part of the keys."""
+    """A token's row has its queries, a key and a value for each KV head, and the extra part of the keys.
+
+    With `one_loop`, every step has the causal mask. The last steps then need no tensor memory of their own.
+    """
     blocks = steps - 1
     tokens = triton.cdiv(units, triton.cdiv(blocks, 2) * heads) * blocks * block
     qkv = memory.input((tokens, heads * (size + extra) + heads // group * 2 * size + extra), "bfloat16")
     attend_to_prompt_kernel[(min(ctas, units),)](
-        tiles_of(qkv, block, size),
-        tiles_of(qkv, block, extra) if extra else None,
+        *(tiles_of(qkv, rows, columns) if columns else None for rows in (block, keys) for columns in (size, extra)),
         memory.output((tokens, heads, size), out_dtype),
         softmax_scale(size + extra),
         units,
@@ -238,6 +249,7 @@ def attend_to_prompt(
         heads,
         group,
         extra,
+        one_loop,
         num_warps=warps,
         num_stages=stages,
     )

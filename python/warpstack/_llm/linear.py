@@ -109,8 +109,8 @@ def linear(
     shape = (strips * steps * tile_columns, tile_depth) if ordered else (columns, depth)
     weight = memory.stored((max(matrices, 1) * shape[0], shape[1]), dtype)
     linear_kernel[(min(ctas, units),)](
-        tiles_of(memory.input((tokens, depth), dtype), tile_rows, tile_depth),
-        tiles_of(weight, tile_columns, tile_depth),
+        tiles_of(memory.input((tokens, depth), dtype), tile_rows, tile_depth, is_ragged=True),
+        tiles_of(weight, tile_columns, tile_depth, is_ragged=not ordered),
         memory.output((splits, tokens, columns), out_dtype),
         table,
         1.0,

@@ -18,21 +18,24 @@ class Pointed(NamedTuple):
     rows: int
     columns: int
     block_shape: tuple[tl.constexpr, ...]
+    is_ragged: tl.constexpr
 
 
-def tiles_of(matrix: Any, rows: int, columns: int) -> Any:
+def tiles_of(matrix: Any, rows: int, columns: int, *, is_ragged: bool = False) -> Any:
+    """If it `is_ragged`, a tile may reach past the last row. What it holds there is not defined."""
     if triton.runtime.driver.active.get_current_target().arch >= FIRST_WITH_TMA:
         return TensorDescriptor.from_tensor(matrix, [rows, columns])
-    return Pointed(matrix, matrix.shape[0], matrix.shape[1], (tl.constexpr(rows), tl.constexpr(columns)))
+    return Pointed(matrix, *matrix.shape, (tl.constexpr(rows), tl.constexpr(columns)), tl.constexpr(is_ragged))
 
 
 @triton.jit
 def load_tile(matrix: Tiles, row: int, column: int) -> tl.tensor:
-    """Rows past the end of the matrix are zero."""
     if isinstance(matrix, tl.tensor_descriptor):
         tile = matrix.load([row, column])
     else:
         down, across = tl.arange(0, matrix.block_shape[0])[:, None], tl.arange(0, matrix.block_shape[1])[None, :]
+        if matrix.is_ragged:
+            down = tl.minimum(down, matrix.rows - 1 - row)
         first = matrix.base + tl.cast(row, tl.int64) * matrix.columns + column
-        tile = tl.load(first + (down * matrix.columns + across), down < matrix.rows - row, other=0.0)
+        tile = tl.load(first + (down * matrix.columns + across))
     return tile

@@ -107,7 +107,7 @@ class Attention(unittest.TestCase):
         assert_close(done.outputs[0], np.einsum("hs,hsd->hd", softmax(logs * np.log(2)), parts))
 
     def test_a_prompt_attends_to_its_earlier_tokens(self) -> None:
-        sizes = dict(ctas=3, units=4, steps=4, block=64, heads=2, group=2, size=64, extra=64, warps=4, stages=2)
+        sizes = dict(ctas=3, units=4, steps=4, block=64, keys=64, one_loop=0, heads=2, group=2, size=64, extra=64, warps=4, stages=2)
         done = run("attend_to_prompt", **sizes, out_dtype="bfloat16")
         queries, keys, values, extra = np.split(done.inputs[0], [256, 320, 384], axis=1)
         scores = queries.reshape(192, 2, 128).swapaxes(0, 1) @ np.hstack([keys, extra]).T / np.sqrt(128)
