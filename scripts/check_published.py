@@ -28,7 +28,7 @@ CARDS = {"h100": "h100_sxm", "a100": "a100_sxm", "l40s": "l40s", "b200": "b200_s
 # What one SM finds in L2, since each partition keeps its own copies.
 L2_BYTES = {"h100": 25 << 20, "a100": 20 << 20, "l40s": 96 << 20, "b200": 63 << 20}
 # The tables do not give their clocks. These are fitted to the large products of the half that is not set aside.
-MEGAHERTZ = {"h100": 1800, "a100": 1410, "l40s": 1750, "b200": 1700}
+MEGAHERTZ = {"h100": 1800, "a100": 1410, "l40s": 1800, "b200": 1700}
 SHARES = {"product": 0.6, "decode": 0.2, "prefill": 0.2}
 TOLERANCE = 0.12
 HEAD_SIZE = 128

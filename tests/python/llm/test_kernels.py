@@ -42,9 +42,9 @@ class Arrays:
         return values
 
 
-def run(kernel: str, **arguments: Any) -> Arrays:
+def run(kernel: str, gpu: str = "h100", **arguments: Any) -> Arrays:
     arrays = Arrays()
-    with warpstack.execute():
+    with warpstack.execute(gpu=gpu):
         LAUNCHERS[kernel](arrays, **arguments)
     return arrays
 
@@ -84,18 +84,19 @@ class Products(unittest.TestCase):
 
     def test_each_block_of_rows_takes_its_own_expert(self) -> None:
         sizes = dict(ctas=4, units=6, steps=2, tokens=20, columns=96, splits=1, matrices=4, used_matrices=2, blocks=3)
-        done = run("linear", **TILE, **sizes, ordered=0, dtype="int8", out_dtype="bfloat16")
-        weights = done.weight.reshape(-1, 96, 256)
-        expected = np.concatenate([done.inputs[0][first:end] @ weights[n].T for n, first, end in done.tables[0]])
-        assert_close(done.outputs[0][0], expected)
+        for gpu in ("h100", "a100"):
+            done = run("linear", gpu, **TILE, **sizes, ordered=0, dtype="int8", out_dtype="bfloat16")
+            weights = done.weight.reshape(-1, 96, 256)
+            expected = np.concatenate([done.inputs[0][first:end] @ weights[n].T for n, first, end in done.tables[0]])
+            assert_close(done.outputs[0][0], expected)
 
 
 class Attention(unittest.TestCase):
     def test_queries_attend_to_their_sequences_pages(self) -> None:
-        for kv_heads, extra in ((2, 0), (1, 64)):
+        for gpu, kv_heads, extra in (("h100", 2, 0), ("h100", 1, 64), ("l40s", 2, 0)):
             sizes = dict(ctas=4, units=2 * kv_heads, steps=3, splits=1, context=150, page_tokens=64, kv_heads=kv_heads)
             shape = dict(group=3, tile_heads=8, size=64, extra=extra, warps=4, stages=3, ordered=1)
-            done = run("attend_to_cache", **sizes, **shape, out_dtype="bfloat16")
+            done = run("attend_to_cache", gpu, **sizes, **shape, out_dtype="bfloat16")
             pages = done.weight.reshape(6, kv_heads, -1, 64, 64 + extra)[done.tables[1]]
             cache = pages.transpose(3, 0, 2, 1, 4, 5).reshape(-1, 2, kv_heads, 192, 64 + extra)[..., :150, :]
             scores = done.inputs[0].reshape(2, kv_heads, 3, -1) @ cache[0].swapaxes(-1, -2) / np.sqrt(64 + extra)
@@ -107,11 +108,13 @@ class Attention(unittest.TestCase):
         assert_close(done.outputs[0], np.einsum("hs,hsd->hd", softmax(logs * np.log(2)), parts))
 
     def test_a_prompt_attends_to_its_earlier_tokens(self) -> None:
-        sizes = dict(ctas=3, units=4, steps=4, block=64, keys=64, one_loop=0, heads=2, group=2, size=64, extra=64, warps=4, stages=2)
-        done = run("attend_to_prompt", **sizes, out_dtype="bfloat16")
-        queries, keys, values, extra = np.split(done.inputs[0], [256, 320, 384], axis=1)
-        scores = queries.reshape(192, 2, 128).swapaxes(0, 1) @ np.hstack([keys, extra]).T / np.sqrt(128)
-        assert_close(done.outputs[0], (softmax(np.where(np.tri(192), scores, -np.inf)) @ values).swapaxes(0, 1))
+        sizes = dict(ctas=3, units=4, steps=4, heads=2, group=2, size=64, extra=64, warps=4, stages=2)
+        for gpu, block, keys, one_loop in (("h100", 64, 64, 0), ("a100", 64, 32, 0), ("b200", 128, 64, 1)):
+            done = run("attend_to_prompt", gpu, **sizes, block=block, keys=keys, one_loop=one_loop, out_dtype="bfloat16")
+            queries, *parts = np.split(done.inputs[0], [256, 320, 384], axis=1)
+            scores = queries.reshape(-1, 2, 128).swapaxes(0, 1) @ np.hstack(parts[::2]).T / np.sqrt(128)
+            shares = softmax(np.where(np.tri(3 * block), scores, -np.inf))
+            assert_close(done.outputs[0], (shares @ parts[1]).swapaxes(0, 1))
 
 
 class Tokens(unittest.TestCase):

@@ -79,6 +79,15 @@ class Llm(unittest.TestCase):
         whole = warpstack.simulate(trace, "h100", changes, **options).total
         self.assertAlmostEqual(answer["step_ns"] / whole["duration_ns"], 1, delta=0.05)
 
+    def test_other_generations_run_their_own_code(self) -> None:
+        for gpu, bytes_per_ns in (("a100", 2039), ("b200", 7672)):
+            answer = warpstack.llm(self.folder, gpu, context=256, only="mlp.gate_up_proj")
+            self.assertEqual(answer.total["checked"], "compared with published times")
+            self.assertEqual(answer.json["warnings"], [])
+            self.assertGreater(answer.total["step_ns"], 8 * 2 * 1024 * 4096 / bytes_per_ns)
+        with self.assertRaisesRegex(warpstack.SimulationError, "has no FP8"):
+            warpstack.llm(self.folder, "a100", weights="fp8")
+
     def test_the_largest_batch_fills_the_memory(self) -> None:
         small = {"dram.stack_capacity": 0.0305, "dram.reserved": 0}
         answer = self.ask(small, batch="max")
