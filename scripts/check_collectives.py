@@ -19,7 +19,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-MACHINES = {"h100_sxm": "h100", "h200_sxm": "h200", "a100_sxm": "a100"}
+MACHINES = {"h100_sxm": "h100", "h200_sxm": "h200", "a100_sxm": "a100", "b200_sxm": "b200", "l40s": "l40s"}
 KINDS = {
     "all_reduce": "all-reduce",
     "all_gather": "all-gather",
@@ -64,7 +64,7 @@ def main() -> int:
     for (machine, name), by_size in sorted(groups.items()):
         cells = [f"{statistics.mean(sized):.1%} | {max(sized):.0%}" if sized else " | " for sized in by_size.values()]
         print(f"| `{machine}` | {name} | {sum(map(len, by_size.values()))} | {' | '.join(cells)} |")
-        if machine != "a100" and name != "vLLM's all-reduce":
+        if machine.startswith("h") and name != "vLLM's all-reduce":
             misses += sum(statistics.mean(sized) > LIMITS[is_large] for is_large, sized in by_size.items() if sized)
     return 1 if misses or not rows else 0
 
