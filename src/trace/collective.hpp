@@ -74,6 +74,9 @@ inline constexpr std::array<std::string_view, 7> collective_names{
     "all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broadcast", "reduce", "send-receive"};
 
 inline std::string_view name_of(Collective::Kind kind) { return collective_names.at(static_cast<std::size_t>(kind)); }
+constexpr bool has_root(Collective::Kind kind) {
+  return kind == Collective::Kind::broadcast || kind == Collective::Kind::reduce;
+}
 
 /// The size of a collective, or the sum of its messages.
 inline std::uint64_t bytes_of(const Collective& collective) {

@@ -18,7 +18,7 @@ Schedule ring(const Task& task, const Settings& machine) {
   const int rounds = task.kind == Kind::all_reduce ? 2 : 1;
   const int steps = rounds * (task.ranks - 1);
   // With a root, the whole buffer passes through every rank.
-  const bool has_root = task.kind == Kind::broadcast || task.kind == Kind::reduce;
+  const bool has_root = trace::has_root(task.kind);
   const double sent = has_root ? task.bytes : steps * task.shard();
   // Each ring leaves a node by another GPU's port.
   const double to_network = task.nodes > 1 ? sent / task.ranks_per_node() : 0;

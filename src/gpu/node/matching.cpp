@@ -164,9 +164,9 @@ class Matcher {
 Matching match_ranks(const trace::Trace& trace) { return Matcher(trace).match(); }
 
 std::string describe(const Collective& collective) {
-  const bool has_root = collective.kind == Collective::Kind::broadcast || collective.kind == Collective::Kind::reduce;
   return fmt::format("{} of {} of {}{}", trace::name_of(collective.kind), counted(trace::bytes_of(collective), "byte"),
-                     trace::excerpt(collective.type), has_root ? fmt::format(" with root {}", collective.root) : "");
+                     trace::excerpt(collective.type),
+                     has_root(collective.kind) ? fmt::format(" with root {}", collective.root) : "");
 }
 
 }  // namespace warpstack::gpu
