@@ -1,6 +1,6 @@
 # scripts/build-docs builds the site from this file.
 site_name: warpstack
-site_description: A fast, cycle-level simulator of NVIDIA Hopper GPUs
+site_description: A fast, cycle-level simulator of NVIDIA GPUs
 site_dir: build/site
 strict: true
 use_directory_urls: false
@@ -77,6 +77,7 @@ nav:
       - results/findings.md
       - results/speed.md
       - results/executor.md
+      - results/generations.md
       - results/several-gpus.md
       - results/llm.md
       - results/flash.md
