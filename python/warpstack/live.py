@@ -181,14 +181,14 @@ def _bytes_at(address: int, size: int, device: Any) -> Any:
 
 
 def offload(
-    target: Any, path: str | os.PathLike[str], patterns: str | Sequence[str] = "*", *, writable: bool = False
+    model: Any, path: str | os.PathLike[str], patterns: str | Sequence[str] = "*", *, writable: bool = False
 ) -> list[str]:
     """Moves tensors into a new file, in capacity mode, and returns their names.
 
-    `target` and `patterns` are as for `place`. The tensors keep their shapes and strides, and can be used only while the
-    flash exists. Unless they are `writable`, a write to them is an error.
+    `model` is any target of `place`. The tensors keep their shapes and strides, and can be used only while the flash
+    exists. Unless they are `writable`, a write to them is an error.
     """
-    tensors = _chosen(target, patterns)
+    tensors = _chosen(model, patterns)
     device = next(iter(tensors.values())).device
     moved: dict[int, Any] = {}
     with open(path, "xb") as file, contextlib.ExitStack() as undo:
