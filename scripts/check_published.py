@@ -91,7 +91,11 @@ def simulated(machine: str, shape: Shape) -> float:
         heads, kv_heads, batch, context = shape.sizes
         config |= dict(hidden_size=64, intermediate_size=64, num_attention_heads=heads, num_key_value_heads=kv_heads)
         options = dict(only="self_attn.attend*", step=shape.kind, batch=batch, context=context)
-    changes = {"sm.clock": MEGAHERTZ[machine], "dram.stack_capacity": 1024, "ideal.l2": shape.work()[2] <= L2_BYTES[machine]}
+    changes = {
+        "sm.clock": MEGAHERTZ[machine],
+        "dram.stack_capacity": 1024,
+        "ideal.l2": shape.work()[2] <= L2_BYTES[machine],
+    }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(config))
         return float(warpstack.llm(folder, machine, changes, threads=1, power="none", **options).total["step_ns"]) / 1e3

@@ -38,7 +38,8 @@ enum {
    * its allocation may, and more kernels get probes. */
   WARPSTACK_LIVE_WHOLE_ARRAY = 2,
   /* No kernel gets to the range from a pointer to the end of its array, or from another array by a 64-bit index that it
-   * loads. If that is said of all ranges and no file is mapped, kernels that only look things up with such indices need no probes. */
+   * loads. If that is said of all ranges and no file is mapped, kernels that only look things up with such indices need
+   * no probes. */
   WARPSTACK_LIVE_BOUNDED_INDICES = 4,
 };
 

@@ -39,7 +39,8 @@ Time added_by(const Launches& launches) {
 /// The one of median time, since the first often meets cold caches.
 const run::KernelResult& typical_of(Launches launches) {
   const auto middle = launches.begin() + (std::ssize(launches) - 1) / 2;
-  std::ranges::nth_element(launches, middle, {}, [](const auto* launch) { return std::pair(launch->added, launch->command); });
+  std::ranges::nth_element(launches, middle, {},
+                           [](const auto* launch) { return std::pair(launch->added, launch->command); });
   return **middle;
 }
 
@@ -48,7 +49,8 @@ void locate(Finding::Case& found, const trace::Code& code) {
   for (const std::size_t position : found.diagnosis.instructions) {
     const isa::Instruction& instruction = code.instructions[position];
     if (found.pcs.size() < most_listed) found.pcs.push_back(instruction.pc);
-    if (found.places.size() < most_listed && instruction.source_line != 0 && instruction.source_file < code.source_files.size())
+    if (found.places.size() < most_listed && instruction.source_line != 0 &&
+        instruction.source_file < code.source_files.size())
       find_or_add(found.places, {code.source_files[instruction.source_file], instruction.source_line});
   }
 }
@@ -61,7 +63,8 @@ std::map<std::string_view, Finding::Case> cases_in(const Run& run, const Launche
   std::map<std::string_view, Finding::Case> cases;
   for (const auto& [kind, examine] : kinds_of_kernels) {
     std::optional<Diagnosis> diagnosis = subject.sites.empty() ? std::nullopt : examine(subject);
-    if (diagnosis && diagnosis->saving > 0) locate(cases[kind] = {std::move(*diagnosis), &subject.result, launches}, code);
+    if (diagnosis && diagnosis->saving > 0)
+      locate(cases[kind] = {std::move(*diagnosis), &subject.result, launches}, code);
   }
   for (auto& [kind, found] : cases) {
     double taken = 0;
@@ -84,7 +87,8 @@ void examine_kernels(const Run& run, Threshold threshold, std::vector<Finding>& 
     const run::KernelResult* recorded = nullptr;
     for (const auto& [shape, launches] : shapes) {
       added += added_by(launches);
-      const auto simulated = std::ranges::find_if(launches, [](const auto* one) { return one->estimated != run::Estimated::repeat; });
+      const auto simulated =
+          std::ranges::find_if(launches, [](const auto* one) { return one->estimated != run::Estimated::repeat; });
       if (simulated != launches.end()) recorded = *simulated;
     }
     if (recorded == nullptr || share_of(added, run.result.total.duration) < threshold.of_run) continue;
@@ -120,9 +124,7 @@ std::vector<Finding> candidates_in(const Run& run, Threshold threshold) {
 void rank(std::vector<Finding>& findings, const Run& run, Threshold threshold) {
   const Time total = run.result.total.duration;
   for (Finding& finding : findings) {
-    std::erase_if(finding.cases, [&](const Finding::Case& one) {
-      return !is_worth(one, threshold);
-    });
+    std::erase_if(finding.cases, [&](const Finding::Case& one) { return !is_worth(one, threshold); });
     std::ranges::stable_sort(finding.cases, std::greater(), &Finding::Case::saved);
     finding.gain = 0;
     for (const Finding::Case& one : finding.cases) finding.gain += share_of(one.saved, total);

@@ -29,7 +29,8 @@ std::string Finding::where() const {
 std::string Finding::text() const {
   const Diagnosis& diagnosis = worst().diagnosis;
   const std::string place = where();
-  return fmt::format("{}{}{}. {} {}", diagnosis.title, place.empty() ? "" : " ", place, diagnosis.evidence, diagnosis.advice);
+  return fmt::format("{}{}{}. {} {}", diagnosis.title, place.empty() ? "" : " ", place, diagnosis.evidence,
+                     diagnosis.advice);
 }
 
 std::vector<Finding> find_causes(const Run& run) { return candidates_in(run, worth_listing); }

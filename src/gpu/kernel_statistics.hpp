@@ -16,7 +16,8 @@ class KernelStatistics {
   Statistics& of_thread(int thread = 0) { return threads_[thread]; }
 
   void open(const Launch& launch) {
-    for (Statistics& thread : threads_) thread.open(launch.slot, launch.program.operations().size(), launch.profiles_stalls);
+    for (Statistics& thread : threads_)
+      thread.open(launch.slot, launch.program.operations().size(), launch.profiles_stalls);
   }
   void close(const Launch& launch) {
     for (Statistics& thread : threads_) thread.close(launch.slot);

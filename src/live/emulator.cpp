@@ -63,9 +63,9 @@ void Emulator::reset_counts() {
   // These describe the run, and count nothing.
   for (const Counter level : {Counter::most_ranges, Counter::most_placed_bytes}) counted[level] = 0;
   edit([&] {
- before_reset_ += counted;
- own_.was_used_earlier = record.was_used();
- });
+    before_reset_ += counted;
+    own_.was_used_earlier = record.was_used();
+  });
 }
 
 void Emulator::add(const FlashRange& range) {
@@ -103,7 +103,11 @@ void Emulator::forget(Span span) {
     ranges_changed_ = true;
     for (const Span rest : {Span{first, span.first}, Span{span.end, range.span.end}}) {
       if (rest.first < rest.end)
-        add({.span = rest, .object = range.object, .is_writable = range.is_writable, .indices = range.indices, .name = range.name});
+        add({.span = rest,
+             .object = range.object,
+             .is_writable = range.is_writable,
+             .indices = range.indices,
+             .name = range.name});
     }
   }
 }

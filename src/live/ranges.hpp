@@ -68,7 +68,9 @@ class Ranges {
   /// `start` is the parameters' offset among the launch's constants. Maps are looked for only if asked.
   [[nodiscard]] Exposure exposure_of(std::string_view parameters, std::uint32_t start, bool with_maps) const;
   /// What holds for all ranges.
-  [[nodiscard]] Indices indices() const { return open_to_indices_ > 0 ? Indices::may_leave_array : Indices::stay_in_array; }
+  [[nodiscard]] Indices indices() const {
+    return open_to_indices_ > 0 ? Indices::may_leave_array : Indices::stay_in_array;
+  }
   [[nodiscard]] std::size_t size() const { return by_address_.size(); }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   [[nodiscard]] FlashPage page_of(const FlashRange& range, Address address) const;

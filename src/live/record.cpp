@@ -14,7 +14,8 @@ namespace warpstack::live {
 static_assert(std::is_trivially_copyable_v<Record>);
 
 bool Record::was_used() const {
-  return was_used_earlier || counts[Counter::filter_misses] + counts[Counter::page_reads] + counts[Counter::page_writes] > 0;
+  return was_used_earlier ||
+         counts[Counter::filter_misses] + counts[Counter::page_reads] + counts[Counter::page_writes] > 0;
 }
 
 void Record::note_uncovered(std::string_view kernel) {

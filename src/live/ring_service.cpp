@@ -76,7 +76,8 @@ void RingService::answer_completions() {
     if (completion.status != flash::Status::ok)
       throw Failure("a request to the flash failed: {}", name_of(completion.status));
     const Cell ticket = completion.request.id;
-    const Time end = ports_ ? ports_->answer(completion.finished, sender_in(slot_of(ticket).page)) : completion.finished;
+    const Time end =
+        ports_ ? ports_->answer(completion.finished, sender_in(slot_of(ticket).page)) : completion.finished;
     const auto finished = static_cast<Cell>(static_cast<double>(end.count()) / picoseconds_per_ns_);
     --unanswered_;
     platform::store(slot_of(ticket).answer,

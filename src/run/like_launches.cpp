@@ -10,7 +10,9 @@ std::uint64_t function_key(const trace::Kernel& kernel, const trace::Code& code)
   constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
   std::uint64_t key = std::hash<std::string>()(kernel.name);
   for (const isa::Instruction& instruction : code.instructions)
-    key = (std::rotl(key, 5) ^ (std::uint64_t{instruction.pc} << 8 | static_cast<std::uint64_t>(instruction.opcode.op_class()))) * odd;
+    key = (std::rotl(key, 5) ^
+           (std::uint64_t{instruction.pc} << 8 | static_cast<std::uint64_t>(instruction.opcode.op_class()))) *
+          odd;
   return key;
 }
 

@@ -108,8 +108,8 @@ struct KernelResult {
   std::vector<double> watts_over_time;
 
   void serialize(auto& archive) {
-    archive(command, function, start, added, ctas_per_sm, occupancy_limit, shared_carveout_bytes, figures, hot_instructions,
-            timeline);
+    archive(command, function, start, added, ctas_per_sm, occupancy_limit, shared_carveout_bytes, figures,
+            hot_instructions, timeline);
   }
 };
 

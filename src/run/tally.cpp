@@ -42,7 +42,8 @@ Time Tally::take_back_from(Time start) {
 std::size_t Tally::add_to_function(const gpu::KernelRun& run, const trace::Code& code) {
   const std::uint64_t key = function_key(trace_.kernel_at(run.command), code);
   const auto [entry, is_new] = function_positions_.try_emplace(key, result_.functions.size());
-  FunctionProfile& function = is_new ? result_.functions.emplace_back(FunctionProfile{key}) : result_.functions[entry->second];
+  FunctionProfile& function =
+      is_new ? result_.functions.emplace_back(FunctionProfile{key}) : result_.functions[entry->second];
   gpu::add_each(function.instructions, run.instructions);
   function.details += run.profile;
   return entry->second;

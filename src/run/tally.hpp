@@ -31,9 +31,9 @@ class Tally {
   Result finish(Time run_end) &&;
 
   void serialize(Archive& archive) {
-    archive(result_.kernels, result_.functions, function_positions_, result_.unknown_opcodes, result_.copies, result_.copy_times,
-            result_.communication.collectives, result_.communication.counts, end_, end_of_collectives_, launch_cost_,
-            sm_active_cycles_, counts_, copied_spans_);
+    archive(result_.kernels, result_.functions, function_positions_, result_.unknown_opcodes, result_.copies,
+            result_.copy_times, result_.communication.collectives, result_.communication.counts, end_,
+            end_of_collectives_, launch_cost_, sm_active_cycles_, counts_, copied_spans_);
   }
 
  private:

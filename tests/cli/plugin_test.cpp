@@ -210,7 +210,7 @@ TEST_F(Plugins, AnObserverSeesTheRunAndCannotSpoilItsJson) {
   folder.write("s.toml", "trace = 'stream'\n");
   output_of("sweep s.toml");
   EXPECT_THAT(output_of("sweep s.toml --plugin watch.cpp"), HasSubstr(" 1 to simulate"));
-  EXPECT_EQ(shell("grep -h loads s.sweep/runs/*/log").out, "64 loads\n");
+  EXPECT_EQ(shell("grep -h ' loads$' s.sweep/runs/*/log").out, "64 loads\n");
 }
 
 TEST_F(Plugins, TheDramTraceHasALineForEachSectorThatRamulatorCanParse) {

@@ -39,13 +39,15 @@ TEST_F(Sweep, GivesARowForEachCombinationWithTheFiguresOfSim) {
 TEST_F(Sweep, ComparesEachDesignWithTheBaselineOverAllWorkloads) {
   const std::string study = "trace = 'trace'\nkernel = ['2', '3']\ncold = true\nset.dram.latency = [900, 200]\n";
   folder.write("s.toml", study + "baseline.set.dram.latency = 200\n");
-  EXPECT_THAT(output_of("sweep s.toml"), testing::ContainsRegex("200 +1.000  the baseline\n900 +0.[0-9]+  of 2 workloads"));
+  EXPECT_THAT(output_of("sweep s.toml"),
+              testing::ContainsRegex("200 +1.000  the baseline\n900 +0.[0-9]+  of 2 workloads"));
   std::istringstream cells(columns("duration_ns speedup"));
   const std::vector<double> figures{std::istream_iterator<double>(cells), {}};
   ASSERT_EQ(figures.size(), 8);
   EXPECT_NEAR(figures[1], figures[2] / figures[0], 1e-5);
   EXPECT_NEAR(figures[5], figures[6] / figures[4], 1e-5);
-  EXPECT_NEAR(std::stod(shell("awk -F, '$1 == 900 { print $2 }' s.sweep/speedups.csv").out), std::sqrt(figures[1] * figures[5]), 1e-5);
+  EXPECT_NEAR(std::stod(shell("awk -F, '$1 == 900 { print $2 }' s.sweep/speedups.csv").out),
+              std::sqrt(figures[1] * figures[5]), 1e-5);
   folder.write("s.toml", study);
   EXPECT_THAT(output_of("sweep s.toml"), testing::ContainsRegex("900 +1.000  the baseline"));
   expect_study_refusal(study + "baseline.set.dram.latency = 300", "s.toml:5: no run has set.dram.latency = 300");

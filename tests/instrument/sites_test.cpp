@@ -75,12 +75,14 @@ TEST(Reach, ASmallNumberFromMemoryStaysInTheArrayThatItIndexes) {
 
 TEST(Reach, AWideIndexStaysInItsArrayIfTheProgramSaysSoAndAPointerStillLeadsAnywhere) {
   const auto reach_after = [](const std::string& address) {
-    return live::reach_of(code_from({"LDC.64 R2, c[0x0][0x210]", "LDG.E.64 R4, desc[UR4][R2.64]", address, "STG.E desc[UR4][R6.64], R8"}),
-                          live::Indices::stay_in_array);
+    return live::reach_of(
+        code_from({"LDC.64 R2, c[0x0][0x210]", "LDG.E.64 R4, desc[UR4][R2.64]", address, "STG.E desc[UR4][R6.64], R8"}),
+        live::Indices::stay_in_array);
   };
   EXPECT_EQ(reach_after("IMAD.WIDE R6, R4, 0x8, R2"), Reach::parameters);
   EXPECT_EQ(reach_after("LEA.HI.X R7, R4, R3, R5, 0x2, P0"), Reach::parameters);
-  for (const char* as_pointer : {"MOV R7, R5", "IMAD.WIDE R6, R9, 0x8, R4", "IADD3.X R7, R5, R3, RZ, P0, !PT", "LEA.HI.X R7, R9, R5, RZ, 0x2, P0"})
+  for (const char* as_pointer : {"MOV R7, R5", "IMAD.WIDE R6, R9, 0x8, R4", "IADD3.X R7, R5, R3, RZ, P0, !PT",
+                                 "LEA.HI.X R7, R9, R5, RZ, 0x2, P0"})
     EXPECT_EQ(reach_after(as_pointer), Reach::anywhere) << as_pointer;
 }
 

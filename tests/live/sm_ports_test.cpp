@@ -15,11 +15,13 @@ double reads_in_a_row(std::uint64_t pages, bool is_tma) {
   flash::PageCache page_cache(profile.settings, device);
   live::SmPorts ports(page_cache);
   for (std::uint64_t page = 0; page < pages; ++page)
-    ports.submit({.address = page * profile.settings.geometry.page_bytes, .bytes = live::SmPorts::line_bytes}, {3, is_tma});
+    ports.submit({.address = page * profile.settings.geometry.page_bytes, .bytes = live::SmPorts::line_bytes},
+                 {3, is_tma});
   Time end{};
   while (ports.next_event() != flash::no_event || page_cache.pending() > 0) {
     ports.next_event() < page_cache.next_event() ? ports.step() : static_cast<void>(page_cache.step());
-    for (const flash::Completion& line : std::exchange(page_cache.completions, {})) end = ports.answer(line.finished, {3, is_tma});
+    for (const flash::Completion& line : std::exchange(page_cache.completions, {}))
+      end = ports.answer(line.finished, {3, is_tma});
   }
   return to_nanoseconds(end) / 100'000;
 }

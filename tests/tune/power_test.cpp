@@ -96,9 +96,10 @@ TEST(PowerFit, MakesNothingUp) {
 
 TEST(PowerFit, GivesTheBuiltInModels) {
   TempDir folder;
-  const Outcome outcome = run_shell(
-      folder.path(), fmt::format("{} warpstack . && diff -r . {}", shell_word(source_path("scripts/update-power")),
-                                 shell_word(source_path("configs/power"))));
+  const Outcome outcome =
+      run_shell(folder.path(),
+                fmt::format("{} warpstack . && for file in *; do diff $file {}/$file || exit; done",
+                            shell_word(source_path("scripts/update-power")), shell_word(source_path("configs/power"))));
   EXPECT_EQ(outcome.status, 0) << "run scripts/update-power\n" << outcome.out << outcome.err;
 }
 

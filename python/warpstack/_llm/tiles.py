@@ -1,6 +1,6 @@
 """A matrix that is read tile by tile: through TMA where the GPU has it, and otherwise through pointers."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import triton
 import triton.language as tl
@@ -8,7 +8,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 FIRST_WITH_TMA = 90
 # What `tiles_of` becomes inside a kernel.
-Tiles = tl.core.base_value
+Tiles: TypeAlias = tl.core.base_value
 
 
 class Pointed(NamedTuple):
@@ -25,7 +25,8 @@ def tiles_of(matrix: Any, rows: int, columns: int, *, is_ragged: bool = False) -
     """If it `is_ragged`, a tile may reach past the last row. What it holds there is not defined."""
     if triton.runtime.driver.active.get_current_target().arch >= FIRST_WITH_TMA:
         return TensorDescriptor.from_tensor(matrix, [rows, columns])
-    return Pointed(matrix, *matrix.shape, (tl.constexpr(rows), tl.constexpr(columns)), tl.constexpr(is_ragged))
+    block = tl.constexpr(rows), tl.constexpr(columns)
+    return Pointed(matrix, matrix.shape[0], matrix.shape[1], block, tl.constexpr(is_ragged))
 
 
 @triton.jit

@@ -19,7 +19,9 @@ std::optional<Diagnosis> bank_conflicts(const Subject& kernel) {
       .evidence = fmt::format("These accesses take {:.1f} wavefronts per request where {:.1f} would do. The conflicts "
                               "are {} of the work of L1 and shared memory.",
                               wavefronts / requests, (wavefronts - conflicts) / requests, percent(1 - left.wavefronts)),
-      .advice = "Pad each row of the array by one element, or swizzle its columns, so that a warp's lanes use different banks.",
+      .advice =
+          "Pad each row of the array by one element, or swizzle its columns, so that a warp's lanes use different "
+          "banks.",
       .saving = std::max(kernel.saving_with(left), std::min(waited, kernel.headroom(left))),
       .instructions = conflicted.ranked_by(&Site::excess_wavefronts),
       .remedy = {.instruction = [](gpu::Operation& operation) { operation.reliefs.has_no_conflicts = true; }}};

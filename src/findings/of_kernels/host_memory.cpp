@@ -11,7 +11,8 @@ std::optional<Diagnosis> host_memory(const Subject& kernel) {
   if (read + written == 0) return std::nullopt;
   // Even one access leaves the kernel waiting for a round trip.
   const double latency = static_cast<double>(Clock(kernel.machine.sm.clock).cycle_at(kernel.machine.host.latency));
-  const double of_traffic = (read + written) / (read + written + kernel.count(l2_read_sectors) + kernel.count(l2_write_sectors));
+  const double of_traffic =
+      (read + written) / (read + written + kernel.count(l2_read_sectors) + kernel.count(l2_write_sectors));
   const double waited = read > 0 ? kernel.stall_share(gpu::Stall::global_memory) : 0;
   return Diagnosis{
       .title = "Host memory",

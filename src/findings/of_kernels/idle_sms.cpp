@@ -20,12 +20,16 @@ std::optional<Diagnosis> idle_sms(const Subject& kernel) {
   const double speed = std::min(sms / ctas, std::max({trips, warps / ctas / kernel.machine.sm.sub_cores, 1.0}));
   // What keeps an SM's units busy can be shared out even if it is no loop.
   const double divisible = std::max(in_loops, kernel.pressure());
-  const double start_up = (1 - share_of(loops.sum(&Site::executed), kernel.sites.sum(&Site::executed))) * (1 - divisible);
-  const trace::Spread spread{static_cast<int>(ctas), speed, std::llround(start_up * kernel.count(gpu::Counter::warp_instructions))};
+  const double start_up =
+      (1 - share_of(loops.sum(&Site::executed), kernel.sites.sum(&Site::executed))) * (1 - divisible);
+  const trace::Spread spread{static_cast<int>(ctas), speed,
+                             std::llround(start_up * kernel.count(gpu::Counter::warp_instructions))};
   return Diagnosis{
       .title = "Idle SMs",
-      .evidence = fmt::format("Its grid has {} for {} SMs, so {} of them get no work.", counted(std::llround(ctas), "CTA"), sms, percent(1 - ctas / sms)),
-      .advice = "Divide the work among more CTAs, as with smaller tiles or a split reduction, or run other work beside it.",
+      .evidence = fmt::format("Its grid has {} for {} SMs, so {} of them get no work.",
+                              counted(std::llround(ctas), "CTA"), sms, percent(1 - ctas / sms)),
+      .advice =
+          "Divide the work among more CTAs, as with smaller tiles or a split reduction, or run other work beside it.",
       .saving = std::min(divisible * (1 - 1 / speed), Subject::headroom_at(kernel.chip_pressure())),
       .remedy = spreading(spread),
       .level = Level::launch};

@@ -9,7 +9,8 @@ std::optional<Diagnosis> instruction_cache(const Subject& kernel) {
   constexpr double least_bytes = 8 * kib;
   double lines = 0;
   std::uint32_t latest = ~0U;
-  for (const Site& site : kernel.sites) lines += std::exchange(latest, site.instruction->pc / line_bytes) != site.instruction->pc / line_bytes ? 1 : 0;
+  for (const Site& site : kernel.sites)
+    lines += std::exchange(latest, site.instruction->pc / line_bytes) != site.instruction->pc / line_bytes ? 1 : 0;
   if (lines * line_bytes < least_bytes) return std::nullopt;
 
   const double sms = std::min<double>(kernel.count(gpu::Counter::ctas), kernel.machine.sms());
@@ -19,10 +20,11 @@ std::optional<Diagnosis> instruction_cache(const Subject& kernel) {
   const double share = kernel.stall_share(gpu::Stall::instruction_fetch);
   return Diagnosis{
       .title = "Instruction-cache misses",
-      .evidence = fmt::format("Warps wait for code in {} of their cycles. It runs {:.0f} KiB of code, {}.", percent(share),
-                              lines * line_bytes / kib,
-                              overflows ? fmt::format("and an SM holds {} KiB, so it fetches each line {:.1f} times", capacity, fetches)
-                                        : "too briefly to make up for fetching it"),
+      .evidence = fmt::format(
+          "Warps wait for code in {} of their cycles. It runs {:.0f} KiB of code, {}.", percent(share),
+          lines * line_bytes / kib,
+          overflows ? fmt::format("and an SM holds {} KiB, so it fetches each line {:.1f} times", capacity, fetches)
+                    : "too briefly to make up for fetching it"),
       .advice = overflows ? "Unroll and inline less, so that the main loop fits."
                           : "Unroll and inline less, or give each launch more work.",
       .saving = std::min(share, kernel.headroom()),

@@ -26,23 +26,28 @@ std::optional<Diagnosis> spills(const Subject& kernel) {
   const Sites local = kernel.sites.of(isa::MemorySpace::local);
   if (local.empty()) return std::nullopt;
   const double written = kernel.count(local_write_sectors);
-  const double of_writes = share_of(written, written + kernel.count(l1_write_sectors) + kernel.count(tma_write_sectors));
+  const double of_writes =
+      share_of(written, written + kernel.count(l1_write_sectors) + kernel.count(tma_write_sectors));
   const double missed = kernel.count(local_read_misses);
   const double of_misses = share_of(missed, missed + kernel.count(l1_read_misses) + kernel.count(tma_read_sectors));
   const WorkLeft left{.wavefronts = 1 - share_of(local.sum(&Site::wavefronts), kernel.count(gpu::Unit::l1)),
                       .reads = 1 - of_misses,
                       .writes = 1 - of_writes};
-  const double waited = share_of(local.sum(&Site::stalled), kernel.warp_cycles()) + of_misses * kernel.stall_share(gpu::Stall::global_memory);
+  const double waited = share_of(local.sum(&Site::stalled), kernel.warp_cycles()) +
+                        of_misses * kernel.stall_share(gpu::Stall::global_memory);
   const bool are_spills = 2 * local.where(is_spill).sum(&Site::sectors) > local.sum(&Site::sectors);
   return Diagnosis{
       .title = are_spills ? "Register spills" : "Arrays in local memory",
-      .evidence = fmt::format("With {} registers for each thread, it {} {} and reads back {}. That is {} of all that it writes.",
-                              kernel.launch.registers_per_thread, are_spills ? "spills" : "writes to local memory",
-                              size_text(written * sector_bytes), size_text(kernel.count(local_read_sectors) * sector_bytes), percent(of_writes)),
-      .advice = are_spills ? "Allow more registers, with fewer threads in __launch_bounds__ or a higher -maxrregcount, or "
-                             "keep fewer values alive, as with a smaller tile."
-                           : "Index each thread's arrays with constants, as in unrolled loops, so that they can stay in "
-                             "registers and need not spill.",
+      .evidence = fmt::format(
+          "With {} registers for each thread, it {} {} and reads back {}. That is {} of all that it writes.",
+          kernel.launch.registers_per_thread, are_spills ? "spills" : "writes to local memory",
+          size_text(written * sector_bytes), size_text(kernel.count(local_read_sectors) * sector_bytes),
+          percent(of_writes)),
+      .advice = are_spills
+                    ? "Allow more registers, with fewer threads in __launch_bounds__ or a higher -maxrregcount, or "
+                      "keep fewer values alive, as with a smaller tile."
+                    : "Index each thread's arrays with constants, as in unrolled loops, so that they can stay in "
+                      "registers and need not spill.",
       .saving = std::max(kernel.saving_with(left), std::min(waited, kernel.headroom(left))),
       .instructions = local.ranked_by(&Site::sectors),
       .remedy = {.instruction = keep_in_registers}};

@@ -7,9 +7,10 @@ namespace warpstack::findings {
 std::optional<Diagnosis> uncoalesced_access(const Subject& kernel) {
   using enum gpu::Counter;
   using isa::OpClass;
-  const Sites scattered = kernel.sites.of(OpClass::load, OpClass::store, OpClass::async_copy).where([](const Site& site) {
-    return !site.is(isa::MemorySpace::local) && site.excess_sectors > site.sectors / 3;
-  });
+  const Sites scattered =
+      kernel.sites.of(OpClass::load, OpClass::store, OpClass::async_copy).where([](const Site& site) {
+        return !site.is(isa::MemorySpace::local) && site.excess_sectors > site.sectors / 3;
+      });
   if (scattered.empty()) return std::nullopt;
   const Sites stores = scattered.of(OpClass::store);
   const double excess = scattered.sum(&Site::excess_sectors);
@@ -25,14 +26,18 @@ std::optional<Diagnosis> uncoalesced_access(const Subject& kernel) {
   const double waited = share_of(excess_wavefronts * kernel.machine.l1.pass_latency, kernel.warp_cycles());
   const double sectors = scattered.sum(&Site::sectors);
   const double requests = scattered.sum(&Site::requests);
-  const char* const which = stores.empty() ? "loads" : stores.size() == scattered.size() ? "stores" : "loads and stores";
+  const char* const which = stores.empty()                      ? "loads"
+                            : stores.size() == scattered.size() ? "stores"
+                                                                : "loads and stores";
   return Diagnosis{
       .title = "Uncoalesced global access",
-      .evidence = fmt::format("These {} take {:.1f} sectors per request where {:.1f} would do, so {} of their {} are excessive.",
-                              which, sectors / requests, (sectors - excess) / requests, percent(excess / sectors),
-                              size_text(sectors * sector_bytes)),
-      .advice = "Have neighbouring threads use neighbouring addresses: swap the indices, keep each field in an array of "
-                "its own, or pass a tile through shared memory.",
+      .evidence = fmt::format(
+          "These {} take {:.1f} sectors per request where {:.1f} would do, so {} of their {} are excessive.", which,
+          sectors / requests, (sectors - excess) / requests, percent(excess / sectors),
+          size_text(sectors * sector_bytes)),
+      .advice =
+          "Have neighbouring threads use neighbouring addresses: swap the indices, keep each field in an array of "
+          "its own, or pass a tile through shared memory.",
       .saving = std::max(kernel.saving_with(left), std::min(waited, kernel.headroom(left))),
       .instructions = scattered.ranked_by(&Site::excess_sectors),
       .remedy = {.instruction = [](gpu::Operation& operation) { operation.reliefs.is_coalesced = true; }}};

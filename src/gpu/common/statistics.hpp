@@ -41,7 +41,8 @@ class Statistics {
   void open(KernelSlot kernel, std::size_t code_size, bool profiles_stalls = false) {
     counts_[kernel] = {};
     instructions_[kernel].assign(code_size, {});
-    profiles_[kernel] = {std::vector<AccessCounts>(code_size), std::vector<StallCounts>(profiles_stalls ? code_size : 0),
+    profiles_[kernel] = {std::vector<AccessCounts>(code_size),
+                         std::vector<StallCounts>(profiles_stalls ? code_size : 0),
                          std::vector<std::int64_t>(CodeProfile::atomic_buckets)};
   }
   void set(KernelSlot kernel, const Counts& counts, std::vector<InstructionCounts> instructions) {

@@ -45,7 +45,9 @@ class TmaUnit {
     /// As in `Reliefs`.
     bool runs_ahead = false;
 
-    void serialize(auto& archive) { archive(type, kernel, origin, descriptor, delivery, flush, descriptor_line, runs_ahead); }
+    void serialize(auto& archive) {
+      archive(type, kernel, origin, descriptor, delivery, flush, descriptor_line, runs_ahead);
+    }
   };
 
   TmaUnit(const TmaSettings& settings, const Clock& clock, SmPort& port, std::vector<Completion>& completions);

@@ -115,13 +115,13 @@ void Interceptor::watch_values() {
   };
   const auto watch_word = [this](auto api, auto handle, bool is_written) {
     before(api, [this, is_written](const auto& p, const Call& call) {
-      announce_copies(call.stream(p.stream), [&] { return Copies{copy_of_word(p.addr, is_written)}; });
+      this->announce_copies(call.stream(p.stream), [&] { return Copies{copy_of_word(p.addr, is_written)}; });
     });
     after(api, handle);
   };
   const auto watch_batch = [this, batch](auto api) {
     before(api, [this](const auto& p, const Call& call) {
-      announce_copies(call.stream(p.stream), [&] { return copies_of_words(p.paramArray, p.count); });
+      this->announce_copies(call.stream(p.stream), [&] { return copies_of_words(p.paramArray, p.count); });
     });
     after(api, batch);
   };

@@ -122,10 +122,11 @@ warpstack_live_status warpstack_live_register(const void* address, size_t bytes,
     check_flags(flags);
     const Span span = span_at(address, bytes);
     const Span allocation = Session::of_process().allocation_of(span);
-    flash.add({.span = span,
-               .object = (flags & WARPSTACK_LIVE_WHOLE_ARRAY) != 0 ? span : allocation,
-               .is_writable = (flags & WARPSTACK_LIVE_READ_ONLY) == 0,
-               .indices = (flags & WARPSTACK_LIVE_BOUNDED_INDICES) != 0 ? Indices::stay_in_array : Indices::may_leave_array});
+    flash.add(
+        {.span = span,
+         .object = (flags & WARPSTACK_LIVE_WHOLE_ARRAY) != 0 ? span : allocation,
+         .is_writable = (flags & WARPSTACK_LIVE_READ_ONLY) == 0,
+         .indices = (flags & WARPSTACK_LIVE_BOUNDED_INDICES) != 0 ? Indices::stay_in_array : Indices::may_leave_array});
   });
 }
 

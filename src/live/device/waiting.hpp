@@ -101,9 +101,8 @@ WARPSTACK_PROBE Cell post(const World& world, FlashPage page, Cell kind, Nanosec
   for (Timeout timeout;;) {
     const bool is_posted = ticket < answered + (Cell{1} << world.ring_shift());
     const Cell lap = Cell{RingSlot::lap_of(ticket, world.ring_shift())} << RingSlot::lap_shift;
-    platform::store_if(
-        is_posted, slot_of(world, ticket).page,
-        lap | Cell{platform::sm_number()} << RingSlot::sm_shift | kind | page);
+    platform::store_if(is_posted, slot_of(world, ticket).page,
+                       lap | Cell{platform::sm_number()} << RingSlot::sm_shift | kind | page);
     platform::store_if(is_posted, slot_of(world, ticket).arrival, lap | static_cast<Cell>(arrival));
     if (is_posted) return Due::is_ticket | ticket;
     answered = platform::load(platform::global(world.mailbox())->answered);

@@ -22,7 +22,8 @@ std::vector<bool> all_global_accesses(const isa::KernelCode& kernel) {
   return list_of<bool>(kernel.code, [](const isa::Decoded& one) { return reaches_global_memory(one.instruction); });
 }
 
-std::vector<bool> exposed_instructions(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers, Indices indices) {
+std::vector<bool> exposed_instructions(const isa::KernelCode& kernel, std::span<const std::uint32_t> pointers,
+                                       Indices indices) {
   std::vector<bool> exposed = all_global_accesses(kernel);
   if (kernel.sections.size() > 1) return exposed;
   solve_dataflow(kernel, Provenance(kernel, pointers, indices), [&](std::size_t n, const Provenance& provenance) {

@@ -110,7 +110,9 @@ class Attention(unittest.TestCase):
     def test_a_prompt_attends_to_its_earlier_tokens(self) -> None:
         sizes = dict(ctas=3, units=4, steps=4, heads=2, group=2, size=64, extra=64, warps=4, stages=2)
         for gpu, block, keys, one_loop in (("h100", 64, 64, 0), ("a100", 64, 32, 0), ("b200", 128, 64, 1)):
-            done = run("attend_to_prompt", gpu, **sizes, block=block, keys=keys, one_loop=one_loop, out_dtype="bfloat16")
+            done = run(
+                "attend_to_prompt", gpu, **sizes, block=block, keys=keys, one_loop=one_loop, out_dtype="bfloat16"
+            )
             queries, *parts = np.split(done.inputs[0], [256, 320, 384], axis=1)
             scores = queries.reshape(-1, 2, 128).swapaxes(0, 1) @ np.hstack(parts[::2]).T / np.sqrt(128)
             shares = softmax(np.where(np.tri(3 * block), scores, -np.inf))
