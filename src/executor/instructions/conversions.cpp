@@ -166,7 +166,8 @@ Action integer_to_float(Form& form) {
     // Rounding twice must not show, so the bits that a double has no room for become one.
     const bool is_long = (from.is_signed ? x + (std::uint64_t{1} << 52) : x) >> 53 != 0;
     if (!to.is_double() && is_long && x % 2048 != 0) x = (x & ~std::uint64_t{2047}) | 2048;
-    return from.is_signed ? static_cast<double>(static_cast<std::int64_t>(x)) : static_cast<double>(x);
+    // Clang converts an unsigned number with a subtraction, which gives -0 when rounding down.
+    return from.is_signed ? static_cast<double>(static_cast<std::int64_t>(x)) : std::abs(static_cast<double>(x));
   };
   return [=](Warp& warp, LaneMask mask) {
     const RoundingScope scope(rounding);
