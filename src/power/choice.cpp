@@ -29,7 +29,7 @@ std::ptrdiff_t values_in_common(const gpu::Settings& one, const gpu::Settings& o
 std::string original_of(const gpu::Settings& machine, const std::vector<std::string>& names) {
   if (std::ranges::count(names, machine.name) > 0) return machine.name;
   const auto likeness = list_of<std::pair<bool, std::ptrdiff_t>>(names, [&](const std::string& name) {
-    const gpu::Settings built_in = gpu::load_machine(name);
+    const gpu::Settings& built_in = *std::ranges::find(gpu::built_in_settings(), name, &gpu::Settings::name);
     return std::pair(built_in.architecture == machine.architecture, values_in_common(machine, built_in));
   });
   return names[std::ranges::max_element(likeness) - likeness.begin()];

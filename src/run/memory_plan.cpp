@@ -141,11 +141,11 @@ bool has_own_capacity(const gpu::Settings& machine) {
     return (parameter.key.starts_with("dram.stack") || parameter.key == "dram.reserved") &&
            parameter.given.place.starts_with("--set");
   };
-  const auto has_the_same = [&](const std::string& name) {
-    return gpu::load_machine(name).dram.capacity_bytes() == machine.dram.capacity_bytes();
+  const auto has_the_same = [&](const gpu::Settings& built_in) {
+    return built_in.dram.capacity_bytes() == machine.dram.capacity_bytes();
   };
   return std::ranges::any_of(machine.in.declared(), is_set) ||
-         std::ranges::none_of(gpu::built_in_machines(), has_the_same);
+         std::ranges::none_of(gpu::built_in_settings(), has_the_same);
 }
 
 /// A machine that stands for the traced card holds what that card holds, and whatever really ran there.

@@ -65,9 +65,7 @@ MachineChoice machine_for_code(std::uint32_t architecture) {
 }  // namespace
 
 gpu::Settings nearest_machine(std::uint32_t architecture, std::uint64_t l2_bytes) {
-  std::vector<gpu::Settings> machines;
-  for (const std::string& name : gpu::built_in_machines()) machines.push_back(gpu::load_machine(name));
-  return *std::ranges::min_element(machines, {}, [&](const gpu::Settings& machine) {
+  return *std::ranges::min_element(gpu::built_in_settings(), {}, [&](const gpu::Settings& machine) {
     const auto wanted = static_cast<int>(architecture);
     return std::tuple(std::abs(machine.architecture / 10 - wanted / 10), std::abs(machine.architecture - wanted),
                       l2_bytes == 0 ? 0 : std::abs(l2_bytes_of(machine) - static_cast<std::int64_t>(l2_bytes)));

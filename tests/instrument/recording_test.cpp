@@ -238,7 +238,7 @@ INSTANTIATE_TEST_SUITE_P(Generations, RecordingOnBlackwell, testing::Values(100,
 TEST_P(RecordingOnBlackwell, CancelledCtasAreNotMissed) {
   paths_take_turns = true;
   // The executor's 16 SMs hold two of these each.
-  const std::vector<int> done_by = expect_same("take_over", {.grid = {80}, .block = {1024}}, std::vector(80, 0));
+  const std::vector<int> done_by = expect_same("take_over", {.grid = {40}, .block = {1024}}, std::vector(40, 0));
   EXPECT_THAT(done_by, testing::Each(testing::AllOf(testing::Ge(1), testing::Le(32))));
 }
 

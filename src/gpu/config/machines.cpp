@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "base/lists.hpp"
 #include "gpu/config/dependent_settings.hpp"
 
 namespace warpstack::gpu {
@@ -33,6 +34,12 @@ void mark_borrowed_values(GivenValues& values) {
 }  // namespace
 
 std::vector<std::string> built_in_machines() { return machine_catalogue.names(); }
+
+const std::vector<Settings>& built_in_settings() {
+  static const auto all =
+      list_of<Settings>(built_in_machines(), [](const std::string& name) { return load_machine(name); });
+  return all;
+}
 
 Settings load_machine(std::string_view name_or_path, const std::vector<std::string>& overrides) {
   return make_settings(read_machine_files(name_or_path, overrides).values);

@@ -13,6 +13,8 @@ inline constexpr std::string_view default_machine = "h100";
 
 /// The files of `configs/gpu`, in alphabetical order.
 std::vector<std::string> built_in_machines();
+/// The same machines, read once.
+const std::vector<Settings>& built_in_settings();
 
 /// A built-in machine or a TOML file, changed by `KEY=VALUE` overrides. Throws `InputError`.
 Settings load_machine(std::string_view name_or_path, const std::vector<std::string>& overrides = {});

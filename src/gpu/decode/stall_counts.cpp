@@ -16,16 +16,9 @@ const Settings* compilers_card(const isa::Generation& generation) {
     static const Settings card = load_machine("h100");
     return &card;
   }
-  static const std::map<int, Settings> cards = [] {
-    std::map<int, Settings> all;
-    for (const std::string& name : built_in_machines()) {
-      Settings card = load_machine(name);
-      all.try_emplace(card.architecture, std::move(card));
-    }
-    return all;
-  }();
-  const auto found = cards.find(static_cast<int>(generation.architecture));
-  return found == cards.end() ? nullptr : &found->second;
+  const std::vector<Settings>& cards = built_in_settings();
+  const auto found = std::ranges::find(cards, static_cast<int>(generation.architecture), &Settings::architecture);
+  return found == cards.end() ? nullptr : &*found;
 }
 
 bool has_latencies_of(const Settings& card, const Settings& machine) {
