@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "base/process.hpp"
 #include "cli/progress_bar.hpp"
 #include "command_test.hpp"
 #include "trace/kernel_choice.hpp"
@@ -40,7 +41,7 @@ TEST_F(Sim, JsonHasTheFixedKeys) {
   EXPECT_EQ(result.at("schema"), 1);
   EXPECT_EQ(result.at("gpu").at("name"), "h200");
   EXPECT_EQ(result.at("total").at("warp_instructions"), 1612);
-  EXPECT_EQ(result.at("host").at("threads"), 1);
+  EXPECT_EQ(result.at("host").at("threads"), usable_cores());
   for (const char* key :
        {"id", "name", "cycles", "sm_active_cycles", "duration_ns", "warp_instructions", "thread_instructions",
         "l1_read_sectors", "l1_read_misses", "l1_write_sectors", "l2_read_sectors", "l2_read_misses",
