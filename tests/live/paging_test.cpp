@@ -76,6 +76,7 @@ TEST_F(LivePaging, WarpsThatContendForFramesLoseNoUpdateAndSeeNoOtherPage) {
   constexpr int warps = 3;
   constexpr int steps = 40;
   std::vector<std::jthread> threads;
+  threads.reserve(warps);
   for (int warp = 0; warp < warps; ++warp) {
     threads.emplace_back([&, warp] {
       std::mt19937 random(warp);

@@ -139,10 +139,25 @@ Action store_of(Form& form) {
   };
 }
 
+constexpr int two_quads_bytes = 32;
+
+void load_word(Warp& warp, const AccessPart& part, std::ptrdiff_t word, Result to) {
+  const bool has_shapes = warp.launch().has_shapes;
+  const LaneMask missing = has_shapes ? part.missing_lanes(warp, two_quads_bytes) : 0;
+  if (has_shapes) warp.missing.set(to, 1, part.lanes, missing);
+  for (const int lane : SetBits(part.lanes & ~missing))
+    std::memcpy(&warp.row(to)[lane], part.origin + part.offsets[lane] + 4 * word, 4);
+}
+
+void store_word(Warp& warp, const AccessPart& part, std::ptrdiff_t word, Source from) {
+  const LaneMask missing = warp.launch().has_shapes ? warp.missing.in(from) : 0;
+  for (const int lane : SetBits(part.prepare_write(warp, two_quads_bytes, missing)))
+    std::memcpy(part.origin + part.offsets[lane] + 4 * word, &warp.row(from)[lane], 4);
+}
+
 /// An access of 256 bits is two of 128 with a group of registers each. A last immediate may choose among the words,
 /// and a group then has only those.
 Action access_two_quads(Form& form) {
-  constexpr int bytes = 32;
   const bool loads = form.opcode().is(isa::OpClass::load);
   const bool is_watched = take_cache_policy(form);
   form.allow({"256", "ENL2", "EFL2", "ELL2"});
@@ -166,20 +181,11 @@ Action access_two_quads(Form& form) {
   return [=, address = form.address()](Warp& warp, LaneMask mask) {
     warp.addresses.compute(warp, address, mask);
     if (is_watched && !loads ? warp.waits_for_turn()
-                             : waits_for_updates(warp, MemorySpace::global, warp.addresses, bytes, mask))
+                             : waits_for_updates(warp, MemorySpace::global, warp.addresses, two_quads_bytes, mask))
       return;
-    const bool has_shapes = warp.launch().has_shapes;
-    for_each_part(warp, MemorySpace::global, warp.addresses, bytes, mask, [&](const AccessPart& part) {
-      for (const int n : SetBits(unsigned{words})) {
-        const LaneMask missing = !has_shapes ? 0
-                                 : loads     ? part.missing_lanes(warp, bytes)
-                                             : warp.missing.in(from.at(n));
-        if (loads && has_shapes) warp.missing.set(to.at(n), 1, part.lanes, missing);
-        for (const int lane : SetBits(loads ? part.lanes & ~missing : part.prepare_write(warp, bytes, missing))) {
-          std::byte* const place = part.origin + part.offsets[lane] + std::ptrdiff_t{4} * n;
-          loads ? std::memcpy(&warp.row(to.at(n))[lane], place, 4) : std::memcpy(place, &warp.row(from.at(n))[lane], 4);
-        }
-      }
+    for_each_part(warp, MemorySpace::global, warp.addresses, two_quads_bytes, mask, [&](const AccessPart& part) {
+      for (const int n : SetBits(unsigned{words}))
+        loads ? load_word(warp, part, n, to.at(n)) : store_word(warp, part, n, from.at(n));
     });
   };
 }

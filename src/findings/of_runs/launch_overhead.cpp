@@ -29,14 +29,17 @@ std::optional<Diagnosis> launch_overhead(const Run& run) {
   const double share = share_of(static_cast<double>(total.launch_cycles), static_cast<double>(total.cycles));
   const gpu::LaunchSettings& costs = run.machine.launch;
   const bool are_in_streams = 2 * std::ranges::count_if(kernels, is_in_stream) > std::ssize(kernels);
+  const auto short_ones = std::ranges::count_if(kernels, is_short);
   const auto launch_at_once = [](gpu::Settings& machine, gpu::Options&) {
     machine.launch.stream = machine.launch.graph = machine.launch.per_cta = machine.launch.completion = Time{};
   };
   return Diagnosis{
       .title = "Launch overhead",
       .evidence = fmt::format(
-          "Starting and ending {} takes {} of the run. For {} of them, that is over a third of their time.",
-          counted(kernels.size(), "kernel"), percent(share), with_commas(std::ranges::count_if(kernels, is_short))),
+          "Starting and ending {} takes {} of the run.{}", counted(kernels.size(), "kernel"), percent(share),
+          short_ones == 0
+              ? ""
+              : fmt::format(" For {} of them, that is over a third of their time.", with_commas(short_ones))),
       .advice =
           are_in_streams
               ? fmt::format(

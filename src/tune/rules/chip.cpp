@@ -40,7 +40,7 @@ void absorb_lone_pairs(std::vector<std::int64_t>& sizes) {
 std::vector<std::int64_t> even_gpcs(Card& card) {
   constexpr std::int64_t most_sms = 1024;
   const auto sms = std::min(static_cast<std::int64_t>(card.value("card", "sms", "sms")), most_sms);
-  const std::vector<std::int64_t> base(card.machine.gpc_sizes.begin(), card.machine.gpc_sizes.end());
+  std::vector<std::int64_t> base(card.machine.gpc_sizes.begin(), card.machine.gpc_sizes.end());
   if (sms == card.machine.sms()) return base;
   std::vector<std::int64_t> sizes(divide_up(sms, std::ranges::max(base)));
   for (std::int64_t sm = 0; sm < sms; ++sm) ++sizes[sm / 2 % std::ssize(sizes)];
