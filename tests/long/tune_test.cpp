@@ -13,7 +13,8 @@ namespace {
 void expect_built_in(const std::string& name, const std::string& option) {
   const Outcome outcome = run_shell(
       source_path("."), fmt::format("warpstack tune --from src/hardware/microbench/results/{0}.csv {1} -o - --base "
-                                    "configs/gpu/{0}.toml | sed '1a validated = true' | diff configs/gpu/{0}.toml -",
+                                    "configs/gpu/{0}.toml | sed '1a validated = true' | diff -I ^compared "
+                                    "configs/gpu/{0}.toml -",
                                     name, option));
   EXPECT_EQ(outcome.status, 0) << "run scripts/update-machines\n" << outcome.out;
   std::istringstream warnings(outcome.err);
